@@ -1,0 +1,1 @@
+"""Messages, events, the tool contract, errors and settings. Imports nothing heavy."""

@@ -1,0 +1,43 @@
+"""Asking the person whether a call may run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from seshat_jupyter.core.results import Preview
+
+Level = Literal["safe", "caution", "dangerous"]
+Scope = Literal["once", "turn", "session"]
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRequest:
+    """A call that waits for a decision. `reason` says why it asks."""
+
+    call_id: str
+    tool: str
+    arguments: dict[str, Any]
+    level: Level
+    preview: Preview
+    reason: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """The answer to an `ApprovalRequest`.
+
+    Attributes:
+        scope: How long a yes lasts. By default that is the session for a `caution` tool, and
+            one call otherwise.
+        arguments: Arguments to run in place of the proposed ones.
+        reason: Why not. The model is told.
+    """
+
+    allow: bool
+    scope: Scope | None = None
+    arguments: dict[str, Any] | None = None
+    reason: str = ""
+
+
+Approver = Callable[[ApprovalRequest], Decision | bool | None]
+"""Decides on a request, on the thread that started the turn. None means nobody is there."""

@@ -1,0 +1,33 @@
+"""The exception tree. Every message is written for the person who will read it."""
+
+
+class SeshatError(Exception):
+    """An expected failure, whose message names the cause and, where there is one, the remedy."""
+
+    def _render_traceback_(self) -> list[str]:
+        # IPython shows this in place of a traceback through our internals.
+        return [f"\x1b[31m{type(self).__name__}\x1b[0m: {self}"]
+
+
+class ConfigError(SeshatError, ValueError):
+    """A setting, argument or name is wrong or missing."""
+
+
+class ModelError(SeshatError):
+    """The model could not be reached, or gave no complete reply."""
+
+
+class ContextOverflowError(ModelError):
+    """The request is longer than the model's context window."""
+
+
+class ImageRejectedError(ModelError):
+    """The provider refused an image in the request."""
+
+
+class ToolError(SeshatError):
+    """Raised by a tool to tell the model what went wrong and what to do next."""
+
+
+class TurnError(SeshatError):
+    """A turn could not start, or ended before the model finished."""

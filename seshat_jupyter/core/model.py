@@ -1,0 +1,75 @@
+"""The contract between the loop and a model provider."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from seshat_jupyter.core.events import Emit
+from seshat_jupyter.core.messages import Message, ToolSchema, Usage
+
+Confirm = Callable[[str], Awaitable[bool]]
+"""Asks the person a yes or no question. With nobody there, the answer is no."""
+
+Finish = Literal["end_turn", "tool_use", "max_tokens", "refusal", "pause"]
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInfo:
+    """What the loop needs to know about a model.
+
+    Attributes:
+        label: `provider:name`, as shown to the person.
+        price: None when unknown, and all zeros for a model on this computer.
+        small: The model gets a short prompt, few tools, and help with its slips.
+        calls_tools: False when the model writes code fences in place of tool calls.
+    """
+
+    label: str
+    context_window: int
+    max_output_tokens: int
+    price: Price | None = None
+    sees_images: bool = True
+    small: bool = False
+    calls_tools: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One request. `tools` is the starting set; later ones are `ToolsAdded` blocks."""
+
+    system: str
+    messages: Sequence[Message]
+    tools: tuple[ToolSchema, ...] = ()
+    max_output_tokens: int | None = None
+    cache_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A complete reply. `pause` asks to be sent again as it is."""
+
+    message: Message
+    finish: Finish
+    usage: Usage
+
+
+class Provider(Protocol):
+    """One model at one endpoint. Creating it does no I/O; its methods run on the private loop."""
+
+    async def prepare(self, emit: Emit, confirm: Confirm) -> ModelInfo:
+        """Get ready to answer. Called before every turn, so it is cheap after the first."""
+
+    async def complete(self, request: Request, emit: Emit) -> Reply:
+        """Stream a reply as events and return it whole, or raise `ModelError`."""
+
+    async def aclose(self) -> None: ...

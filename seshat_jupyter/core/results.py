@@ -1,0 +1,75 @@
+"""What calls and turns give back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from seshat_jupyter.core.messages import Image, ToolCall, Usage
+
+CallStatus = Literal["done", "failed", "invalid", "denied", "interrupted", "not_run"]
+
+StopReason = Literal[
+    "end_turn",
+    "max_tokens",
+    "refusal",
+    "max_steps",
+    "max_time",
+    "repeated_failure",
+    "interrupted",
+    "error",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """Exactly what a call will do, as a person reads it.
+
+    Attributes:
+        language: How to highlight `text`.
+        argument: The argument that `text` is, if it is just one. Editing then changes that
+            argument; otherwise the person edits all arguments as JSON.
+    """
+
+    text: str
+    language: str = "json"
+    argument: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult:
+    """What a tool returns: text and images for the model, and optionally a view for the person.
+
+    `view` is any object that Jupyter can display, such as a DataFrame.
+    """
+
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+    view: object = field(default=None, repr=False, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class CallRecord:
+    """One call and how it ended. `decided_by` says who or what allowed or denied it."""
+
+    call: ToolCall
+    preview: Preview
+    status: CallStatus
+    result: ToolResult
+    decided_by: str = ""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """The outcome of a turn. `detail` explains any `stop_reason` but `end_turn`."""
+
+    text: str
+    stop_reason: StopReason
+    usage: Usage = field(default_factory=Usage)
+    model: str = ""
+    calls: tuple[CallRecord, ...] = field(default=(), repr=False)
+    seconds: float = field(default=0.0, repr=False)
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,58 @@
+"""Small helpers for text that is shown to a person or sent to a model."""
+
+import re
+from collections.abc import Iterable
+
+# Tables and code split into more tokens than prose does, so this errs towards too many.
+CHARS_PER_TOKEN = 3
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+def estimate_tokens(text: str) -> int:
+    return -(-len(text) // CHARS_PER_TOKEN)
+
+
+def replace_surrogates(text: str) -> str:
+    """Make text encodable: a lone surrogate breaks JSON encoders and notebook saves."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def strip_ansi(text: str) -> str:
+    return _ANSI.sub("", text)
+
+
+def shorten(text: str, limit: int) -> str:
+    """Return one line of at most `limit` characters."""
+    line = " ".join(text[: limit * 8].split())
+    return line if len(line) <= limit and len(text) <= limit * 8 else line[: limit - 1] + "…"
+
+
+def omission(characters: int) -> str:
+    return f"\n[… {characters:,} characters left out …]\n"
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start and the end of a long text, and say how much is missing."""
+    if len(text) <= limit:
+        return text
+    head = limit * 2 // 3
+    return text[:head] + omission(len(text) - limit) + text[len(text) - (limit - head) :]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
+    """Say that `name` is not a known `kind`, with the nearest valid names."""
+    import difflib
+
+    names = list(valid)
+    message = f"Unknown {kind} {shorten(name, 80)!r}."
+    if near := difflib.get_close_matches(name[:80], names, n=3, cutoff=0.5):
+        message += f" Did you mean {' or '.join(near)}?"
+    if 0 < len(names) <= 12:
+        message += f" Choose from: {', '.join(names)}."
+    return message

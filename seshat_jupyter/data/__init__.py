@@ -1,0 +1,1 @@
+"""Looking at the person's data without changing or computing it."""

@@ -1,0 +1,1 @@
+"""The IPython host: magics, the code runner, and asking the person."""

@@ -1,0 +1,1 @@
+"""What may run: modes, grants and the gate."""

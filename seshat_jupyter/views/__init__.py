@@ -1,0 +1,1 @@
+"""Events and results as HTML, text and widgets."""
