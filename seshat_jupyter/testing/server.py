@@ -1,0 +1,183 @@
+"""The scripted model: it takes one step of its script for each valid request."""
+
+import itertools
+import json
+import threading
+from collections import deque
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+from seshat_jupyter.testing.checks import BadRequestError, Json
+from seshat_jupyter.testing.connection import Listener, Response
+from seshat_jupyter.testing.script import (
+    Answer,
+    Call,
+    Error,
+    RawResponse,
+    RecordedRequest,
+    Reply,
+    Step,
+    reply,
+)
+from seshat_jupyter.testing.streams import FORMATS, WireFormat
+
+_NO_RETRY = {"x-should-retry": "false"}
+
+
+class ScriptedModel:
+    """A server for Anthropic Messages, OpenAI Responses, Chat Completions and Ollama's own API.
+
+    Each request takes the next reply: text, a `call`, `raw_call`, `reply`, `error` or
+    `raw_response`, or a function from the `RecordedRequest` to one of those. What such a function
+    raises is raised again when the `with` block ends. A history that the real APIs would refuse
+    gets a 400 and takes no reply.
+
+    Args:
+        require_key: Answer 401 to a request that does not carry `api_key`.
+        record: False keeps `requests` empty, which saves memory in long runs.
+
+    Attributes:
+        requests: Every request for a reply, oldest first.
+        metadata: The JSON for other paths, such as `/api/show`. Those requests are not recorded.
+    """
+
+    api_key = "scripted-key-0123456789"
+
+    def __init__(
+        self, replies: Iterable[Step] = (), *, require_key: bool = False, record: bool = True
+    ) -> None:
+        self.requests: list[RecordedRequest] = []
+        self.metadata: dict[str, Any] = {
+            "/api/show": {
+                "capabilities": ["completion", "tools", "vision"],
+                "model_info": {"general.parameter_count": 70 * 10**9, "x.context_length": 131_072},
+            }
+        }
+        self._script: deque[Step] = deque()
+        self._require_key = require_key
+        self._record = record
+        self._call_numbers = itertools.count(1)
+        self._failures: list[BaseException] = []
+        self._listener: Listener | None = None
+        self._running = False
+        self.add(*([replies] if isinstance(replies, str) else replies))
+
+    def __enter__(self) -> Self:
+        self._listener = Listener(self._respond)
+        self._running = True
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+        if self._failures:
+            raise self._failures[0]
+
+    def close(self) -> None:
+        """Stop listening and drop every connection, as a server that dies would."""
+        if self._running:
+            self._running = False
+            self._started.close()
+
+    @property
+    def base_url(self) -> str:
+        return f"http://127.0.0.1:{self._started.port}/v1"
+
+    @property
+    def remaining(self) -> int:
+        """How many replies are still in the script."""
+        return len(self._script)
+
+    @property
+    def hung_up(self) -> threading.Event:
+        """Set once a client has left in the middle of a response."""
+        return self._started.hung_up
+
+    def add(self, *replies: Step) -> None:
+        for step in replies:
+            if not callable(step):
+                _require_answer(step)
+        self._script.extend(replies)
+
+    def environment(self, provider: str = "compat") -> dict[str, str]:
+        """The variables that point a kernel or a `Client` at this server."""
+        return {
+            "SESHAT_MODEL": f"{provider}:scripted",
+            "SESHAT_BASE_URL": self.base_url,
+            "SESHAT_API_KEY": self.api_key,
+        }
+
+    @property
+    def _started(self) -> Listener:
+        if self._listener is None:
+            raise RuntimeError("Start the server first: `with ScriptedModel(...) as model:`.")
+        return self._listener
+
+    def _respond(self, request: RecordedRequest) -> Response:
+        path = request.path.partition("?")[0]
+        wire = next((wire for end, wire in FORMATS.items() if path.endswith(end)), None)
+        if wire and self._record:
+            self.requests.append(request)
+        key = request.headers.get("api-key") or request.headers.get("authorization", "")
+        if self._require_key and (key := key.removeprefix("Bearer ")) != self.api_key:
+            return _failure(401, f"Incorrect API key provided: {key}", {})
+        if wire is None:
+            if path in self.metadata:
+                return _json_response(200, self.metadata[path], {})
+            return _failure(404, f"No such path: {path}", {})
+        try:
+            # Parsed apart from `request.body`, so that a long recording holds only bytes.
+            body = json.loads(request.raw.decode())
+            wire.check(body)
+        except BadRequestError as problem:
+            return _failure(400, str(problem), {})
+        except (ValueError, LookupError, TypeError, AttributeError) as problem:
+            return _failure(400, f"Malformed request: {problem!r}", {})
+        return self._render(self._next_answer(request), wire, body, len(request.raw))
+
+    def _next_answer(self, request: RecordedRequest) -> Answer:
+        try:
+            step = self._script.popleft()
+        except IndexError:
+            return Error(400, "The scripted model has no replies left.", _NO_RETRY)
+        try:
+            return _require_answer(step(request)) if callable(step) else step
+        except BaseException as failure:  # pytest's own failures are not `Exception`s
+            self._failures.append(failure)
+            return Error(400, f"A function in the script raised {failure!r}", _NO_RETRY)
+
+    def _render(self, answer: Answer, wire: WireFormat, body: Json, size: int) -> Response:
+        if isinstance(answer, Error):
+            return _failure(answer.status, answer.message, answer.headers)
+        if isinstance(answer, RawResponse):
+            return Response(answer.status, answer.headers, answer.chunks)
+        scripted = answer if isinstance(answer, Reply) else reply(answer)
+        scripted = replace(scripted, parts=tuple(map(self._numbered, scripted.parts)))
+        written = sum(len(p if isinstance(p, str) else p.arguments) for p in scripted.parts)
+        events = list(wire.content(scripted, body))
+        if scripted.cut is False:
+            events += wire.ending(scripted, scripted.usage or (size // 4, written // 4 + 1))
+        elif scripted.cut is not True:
+            del events[scripted.cut :]
+        headers = {"content-type": wire.content_type}
+        return Response(200, headers, events, scripted.chunk_delay, scripted.cut is not False)
+
+    def _numbered(self, part: str | Call) -> str | Call:
+        if isinstance(part, str):
+            return part
+        return replace(part, id=f"call_{next(self._call_numbers)}")
+
+
+def _require_answer(answer: Answer) -> Answer:
+    if not isinstance(answer, Answer):
+        raise TypeError(f"A scripted reply is text, call(), reply() or error(), not {answer!r}.")
+    return answer
+
+
+def _json_response(status: int, content: Any, headers: Mapping[str, str]) -> Response:
+    body = json.dumps(content).encode()
+    return Response(status, {"content-type": "application/json", **headers}, [body])
+
+
+def _failure(status: int, message: str, headers: Mapping[str, str]) -> Response:
+    return _json_response(status, {"type": "error", "error": {"message": message}}, headers)
