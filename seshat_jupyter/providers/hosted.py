@@ -1,0 +1,162 @@
+"""A model behind an HTTP endpoint: setting up, retrying, and counting what it cost."""
+
+import asyncio
+import os
+from dataclasses import replace
+from importlib import import_module
+
+from seshat_jupyter.core.events import Emit, Retrying
+from seshat_jupyter.core.messages import Block, Message, Reasoning, Text, ToolCall, Usage
+from seshat_jupyter.core.model import Confirm, Finish, ModelInfo, Reply, Request
+from seshat_jupyter.core.text import CHARS_PER_TOKEN, estimate_tokens
+from seshat_jupyter.providers.endpoint import Endpoint, resolve_endpoint
+from seshat_jupyter.providers.faults import Fault, cause, explain, retry_delay
+from seshat_jupyter.providers.history import Encoded, encode_json
+from seshat_jupyter.providers.prices import FREE, Listing, find_listing
+from seshat_jupyter.providers.wires.base import Facts, Wire
+
+_TOKENS_PER_IMAGE = 1500
+
+
+class HostedProvider:
+    """Reads the environment before each turn, so a corrected variable works at once."""
+
+    def __init__(
+        self,
+        provider: str,
+        name: str,
+        base_url: str | None,
+        api_key: str | None,
+        context_window: int | None,
+    ) -> None:
+        self._label = f"{provider}:{name}"
+        self._resolve = lambda: resolve_endpoint(provider, name, base_url, api_key)
+        self._context_window = context_window
+        self._model: _Model | None = None
+
+    def __repr__(self) -> str:
+        return f"<HostedProvider {self._label}>"
+
+    async def prepare(self, emit: Emit, confirm: Confirm) -> ModelInfo:
+        return (await self._connect()).info()
+
+    async def complete(self, request: Request, emit: Emit) -> Reply:
+        model = self._model if self._model and self._model.described else await self._connect()
+        return await model.complete(request, emit)
+
+    async def aclose(self) -> None:
+        model, self._model = self._model, None
+        if model:
+            await model.transport.aclose()
+
+    async def _connect(self) -> "_Model":
+        endpoint = self._resolve()
+        if self._model and self._model.endpoint != endpoint:
+            await self.aclose()
+        model = self._model = self._model or _Model(endpoint, self._context_window)
+        if not model.described:
+            await model.describe()
+        return model
+
+
+class _Model:
+    def __init__(self, endpoint: Endpoint, context_window: int | None) -> None:
+        from seshat_jupyter.providers.transport import Transport
+
+        self.endpoint = endpoint
+        self.transport = Transport(endpoint)
+        self.described = False
+        self._context_window = context_window
+        self._listing = Listing()
+        module = import_module(f"seshat_jupyter.providers.wires.{endpoint.preset.wire}")
+        self._wire: Wire = module.WIRE(endpoint)
+
+    async def describe(self) -> None:
+        preset = self.endpoint.preset
+        listing = await find_listing(preset.price_list, self.endpoint.name)
+        window = self._context_window or listing.context_window
+        facts = Facts(window or preset.context_window, sees_images=preset.sees_images)
+        try:
+            facts = await self._wire.discover(self.transport, facts, window_known=bool(window))
+        except Fault as fault:
+            error = explain(fault, self.endpoint)
+        else:
+            self._listing = FREE if facts.free else listing
+            self._wire.learn(facts)
+            self.described = True
+            return
+        raise error  # Outside the handler, so that the fault is not kept as its context.
+
+    def info(self) -> ModelInfo:
+        facts = self._wire.facts
+        return ModelInfo(
+            self.endpoint.label,
+            facts.context_window,
+            self._wire.max_output_tokens,
+            self._listing.price(),
+            facts.sees_images,
+            facts.small,
+            facts.calls_tools,
+        )
+
+    async def complete(self, request: Request, emit: Emit) -> Reply:
+        retries = 0
+        while True:
+            encoded = self._wire.history.encode(request.messages)
+            try:
+                return await self._attempt(request, encoded, emit)
+            except Fault as failure:
+                fault = failure.with_traceback(None)
+            bad_image = bool(encoded.images) and fault.blames_image
+            if bad_image and fault.is_blindness:
+                self._wire.learn(replace(self._wire.facts, sees_images=False))
+            if bad_image or fault.is_overflow:
+                delay = None
+            elif self._wire.adapt(fault, request, encoded):
+                if fault.after_output:
+                    emit(Retrying(cause(fault, self.endpoint), 0.0))
+                continue
+            else:
+                delay = retry_delay(fault, retries)
+            if delay is None:
+                raise explain(fault, self.endpoint, has_images=bool(encoded.images))
+            emit(Retrying(cause(fault, self.endpoint), delay))
+            await asyncio.sleep(delay)
+            retries += 1
+
+    async def _attempt(self, request: Request, encoded: Encoded, emit: Emit) -> Reply:
+        wire = self._wire
+        body = wire.body(request, encoded)
+        reader = wire.reader(emit)
+        try:
+            await self.transport.stream(wire.path, wire.headers(encoded), body, reader.take)
+            blocks = reader.close()
+        except Fault as fault:
+            fault.after_output = reader.has_emitted
+            raise
+        message = Message("assistant", tuple(map(self._with_unique_id, blocks)))
+        finish: Finish = "tool_use" if message.calls else "end_turn"
+        usage = _filled_in(reader.usage, message, len(body), encoded)
+        cost = self._listing.cost(usage) if reader.cost is None else reader.cost
+        return Reply(message, reader.finish or finish, replace(usage, cost=cost))
+
+    def _with_unique_id(self, block: Block) -> Block:
+        """Some servers give no ids, or the same ones in every reply."""
+        if isinstance(block, ToolCall):
+            taken = self._wire.history.call_ids
+            if not block.id or block.id in taken:
+                block = replace(block, id=f"call_{os.urandom(12).hex()}")
+            taken.add(block.id)
+        return block
+
+
+def _filled_in(usage: Usage, message: Message, body_size: int, encoded: Encoded) -> Usage:
+    """Estimate the counts that a server left out, since limits and compaction rest on them."""
+    if not usage.input_tokens:
+        text_tokens = (body_size - encoded.image_bytes) // CHARS_PER_TOKEN
+        usage = replace(usage, input_tokens=text_tokens + encoded.images * _TOKENS_PER_IMAGE)
+    if not usage.output_tokens:
+        written = [block.text for block in message.blocks if isinstance(block, Text | Reasoning)]
+        written += [call.name + encode_json(call.arguments).decode() for call in message.calls]
+        usage = replace(usage, output_tokens=estimate_tokens("".join(written)))
+    return usage

@@ -1,0 +1,147 @@
+"""Prices and context windows from genai-prices, kept in a small file because it is slow to load."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import sys
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from seshat_jupyter.core.files import write_atomically
+from seshat_jupyter.core.home import seshat_home
+from seshat_jupyter.core.messages import Usage
+from seshat_jupyter.core.model import Price
+
+_VERSION = 1
+_DATED = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|latest)$")
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """Prices from the date `since`, between two UTC `hours`. All are ISO strings, or empty.
+
+    A prompt longer than a tier's start pays that tier's price for all of its tokens.
+    """
+
+    tiers: tuple[tuple[int, Price], ...]
+    since: str = ""
+    hours: tuple[str, ...] = ()
+
+    def covers(self, moment: datetime) -> bool:
+        if not self.hours:
+            return moment.date().isoformat() >= self.since
+        (start, end), now = self.hours, moment.time().isoformat()
+        return start <= now < end if start <= end else now >= start or now < end
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """What is published about one model. With no periods, its price is unknown."""
+
+    context_window: int | None = None
+    periods: tuple[Period, ...] = ()
+
+    def price(self, input_tokens: int = 0, moment: datetime | None = None) -> Price | None:
+        if not self.periods:
+            return None
+        moment = moment or datetime.now(UTC)
+        period = next((p for p in reversed(self.periods) if p.covers(moment)), self.periods[0])
+        reached = (price for start, price in reversed(period.tiers) if input_tokens > start)
+        return next(reached, period.tiers[0][1])
+
+    def cost(self, usage: Usage, moment: datetime | None = None) -> float | None:
+        if (price := self.price(usage.input_tokens, moment)) is None:
+            return None
+        fresh = max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens)
+        return (
+            fresh * price.input
+            + usage.cache_read_tokens * price.cache_read
+            + usage.cache_write_tokens * price.cache_write
+            + usage.output_tokens * price.output
+        ) / 1e6
+
+
+FREE = Listing(periods=(Period(((0, Price(0.0, 0.0, 0.0, 0.0)),)),))
+
+
+async def find_listing(price_list: str | None, name: str) -> Listing:
+    """Return the listing of exactly this model. No failure here may stop a turn."""
+    package = find_spec("genai_prices") if price_list else None
+    if price_list is None or package is None or package.origin is None:
+        return Listing()
+    name = name.lower()
+    key, undated = f"{price_list}:{name}", _DATED.sub("", name)
+    package_file = Path(package.origin)
+    stamp, models = _read_cache(package_file)
+    with contextlib.suppress(LookupError, TypeError, ValueError):
+        return parse_listing(models[key])
+    if not _may_list(package_file, undated):
+        return Listing()
+    try:
+        models[key] = json.loads(await _ask_library(price_list, name, undated))
+        listing = parse_listing(models[key])
+    except (OSError, ValueError):
+        return Listing()
+    with contextlib.suppress(OSError):
+        content = {"version": _VERSION, "source": stamp, "models": models}
+        write_atomically(_cache_path(), json.dumps(content).encode())
+    return listing
+
+
+def parse_listing(entry: dict[str, Any]) -> Listing:
+    periods = (
+        Period(
+            tuple((int(start), Price(*map(float, rates))) for start, *rates in period["tiers"]),
+            str(period["since"]),
+            tuple(period["hours"]),
+        )
+        for period in entry["periods"]
+    )
+    return Listing(int(entry["context_window"] or 0) or None, tuple(periods))
+
+
+def _cache_path() -> Path:
+    return seshat_home() / "cache" / "prices.json"
+
+
+def _read_cache(package_file: Path) -> tuple[str, dict[str, Any]]:
+    """Return what identifies this installation of genai-prices, and the entries made from it."""
+    stamp = ""
+    with contextlib.suppress(OSError, LookupError, TypeError, ValueError):
+        stamp = f"{package_file}@{package_file.with_name('data.py').stat().st_mtime_ns}"
+        stored = json.loads(_cache_path().read_bytes())
+        if stored["version"] == _VERSION and stored["source"] == stamp:
+            return stamp, dict(stored["models"])
+    return stamp, {}
+
+
+def _may_list(package_file: Path, name: str) -> bool:
+    """Rule out, in a millisecond, a name that appears nowhere in the library's data."""
+    try:
+        return (
+            name.encode(errors="replace") in package_file.with_name("data.py").read_bytes().lower()
+        )
+    except OSError:
+        return True
+
+
+async def _ask_library(*arguments: str) -> bytes:
+    """Ask in a child process: loaded here, the library would hold tens of megabytes for good."""
+    import subprocess
+
+    command = [sys.executable, "-P", os.fspath(Path(__file__).with_name("price_lookup.py"))]
+
+    def run() -> bytes:
+        try:
+            return subprocess.run(
+                [*command, *arguments], stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+            ).stdout
+        except subprocess.TimeoutExpired:
+            return b""
+
+    return await asyncio.to_thread(run)
