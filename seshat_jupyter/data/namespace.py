@@ -12,7 +12,7 @@ from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.engines import lazy_schema, schema_is_at_hand
 from seshat_jupyter.data.kinds import Kind, is_lazy, kind_of
 from seshat_jupyter.data.static import attempt, instance_attributes, quietly
-from seshat_jupyter.data.tables import Table, table_of
+from seshat_jupyter.data.tables import BULKY, Table, table_of
 
 _RANKS: dict[Kind, int] = {
     "frame": 0,
@@ -29,6 +29,9 @@ _OTHER_RANK = 3
 _INDENT = "\n  "
 _LEAST_COLUMN_ROOM = 120
 _MOST_COLUMN_ROOM = 3_000
+_MOST_LABELS = 5_000
+_ROWS_READ = 20
+_CUT_SHORT = re.compile(r"… [\d,]+ more")
 
 
 def user_variables(
@@ -127,29 +130,31 @@ class _Columns:
 
     labels: dict[int, str]
     hidden: int
+    total: int
     word: Callable[[int], str]
     table: Table | None
 
     @classmethod
     def of(cls, value: object, lens: Lens) -> "_Columns | None":
+        table = None
+        labels: Sequence[object]
+        word: Callable[[int], str]
         if is_lazy(value):
             schema = (lazy_schema(value) if schema_is_at_hand(value) else None) or []
-            table, labels = None, [label for label, _ in schema]
-            word: Callable[[int], str] = [word for _, word in schema].__getitem__
+            labels, word = [label for label, _ in schema], [word for _, word in schema].__getitem__
         else:
-            table = table_of(value).head(5)
-            labels, word = list(table.labels[:_MOST_COLUMN_ROOM]), table.word
-        texts = enumerate(map(lens.label, labels))
-        shown = {position: text for position, text in texts if text is not None}
-        return cls(shown, len(labels) - len(shown), word, table) if labels else None
+            table = table_of(value).head(_ROWS_READ)
+            labels, word = table.labels, table.word
+        texts = [lens.label(label) for label in labels[:_MOST_LABELS]]
+        shown = {position: text for position, text in enumerate(texts) if text is not None}
+        hidden = len(texts) - len(shown) if shown else len(labels)
+        return cls(shown, hidden, len(labels), word, table) if texts else None
 
     def write(self, room: int, examples: int = 0) -> str:
-        total = len(self.table.labels if self.table else self.labels) - (
-            self.hidden if self.table else 0
-        )
         tail = [withheld(self.hidden)] if self.hidden else []
         room = min(room, _MOST_COLUMN_ROOM) - len(_INDENT) - sum(len(part) + 2 for part in tail)
-        parts = [listing(self._parts(examples), total, room)] if total else []
+        named = self.total - self.hidden
+        parts = [listing(self._parts(examples), named, room)] if named else []
         return _INDENT + ", ".join(parts + tail)
 
     def _parts(self, examples: int) -> Iterator[str]:
@@ -158,7 +163,7 @@ class _Columns:
             yield f"{label} ({attempt(partial(self.word, position), 'other')}{shown})"
 
     def _examples(self, position: int, wanted: int) -> str:
-        if self.table is None or self.word(position) in ("list", "struct", "map", "bytes"):
+        if self.table is None or self.word(position) in BULKY:
             return ""
         cells = (cell for cell in self.table.cells(position) if cell is not None)
         texts = list(dict.fromkeys(literal(cell, 24) for cell in cells))[:wanted]
@@ -168,6 +173,9 @@ class _Columns:
 def _share(writers: Mapping[str, Callable[[int], str]], room: int) -> dict[str, str]:
     """Split `room` evenly, and pass on what narrow tables do not need."""
     texts = {name: write(room) for name, write in writers.items()}
+    for name, text in texts.items():
+        if _CUT_SHORT.search(text):  # The start of a list that cannot be whole says enough.
+            texts[name] = writers[name](max(room // 3, min(room, _LEAST_COLUMN_ROOM)))
     for done, name in enumerate(sorted(texts, key=lambda name: len(texts[name]))):
         share = room // (len(texts) - done)
         if len(texts[name]) > share:
@@ -181,6 +189,6 @@ def _add_samples(columns: Mapping[str, _Columns], details: dict[str, str], spare
     for examples in (1, 2):
         for name, entry in columns.items():
             text = entry.write(len(details[name]) + spare, examples) if spare > 0 else ""
-            if text and not re.search(r"… [\d,]+ more", text):
+            if text and not _CUT_SHORT.search(text):
                 spare -= len(text) - len(details[name])
                 details[name] = text

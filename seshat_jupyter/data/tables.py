@@ -1,4 +1,4 @@
-"""One way to read the columns of pandas, polars, Arrow and structured numpy tables.
+"""One way to read the columns of pandas, polars and Arrow tables.
 
 Columns go by position, because labels can repeat and need not be text.
 """
@@ -12,6 +12,8 @@ from typing import Any
 from seshat_jupyter.data.kinds import classify, dtype_word, kind_of
 from seshat_jupyter.data.static import class_name
 
+# Cells of these types can be of any size, so statistics do not read them.
+BULKY = ("list", "struct", "map", "bytes")
 _SAMPLE_RUNS = 100
 
 
@@ -80,9 +82,8 @@ class PandasTable(Table):
         return self.head(20)
 
     def select(self, runs: Sequence[range]) -> Table:
-        parts = [self.native.iloc[run.start : run.stop] for run in runs[:1]]
         if len(runs) == 1:
-            return PandasTable(parts[0])
+            return PandasTable(self.native.iloc[runs[0].start : runs[0].stop])
         return PandasTable(self.native.take([row for run in runs for row in run]))
 
     def cells(self, position: int) -> list[Any]:
@@ -182,5 +183,9 @@ def table_of(value: Any) -> Table:
             return ArrowTable(arrow.Table.from_arrays([value], names=[""]))
         is_batch = isinstance(value, arrow.RecordBatch)
         return ArrowTable(arrow.Table.from_batches([value]) if is_batch else value)
-    frame = value if kind == "frame" else value.to_frame()
+    frame = value
+    if kind == "series":
+        frame = value.to_frame()
+    elif kind == "index":
+        frame = value.to_series().to_frame()
     return PandasTable(frame) if library == "pandas" else PolarsTable(frame)

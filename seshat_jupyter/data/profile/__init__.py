@@ -1,12 +1,40 @@
 """What a model is told about one variable."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from seshat_jupyter.core.messages import Image
-from seshat_jupyter.core.text import replace_surrogates, shorten
-from seshat_jupyter.data.brief import Lens, brief
+from seshat_jupyter.core.text import CHARS_PER_TOKEN, replace_surrogates, shorten
+from seshat_jupyter.data.brief import Lens, brief, outline
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
-from seshat_jupyter.data.namespace import summarize_namespace
+from seshat_jupyter.data.kinds import Kind, kind_of
+from seshat_jupyter.data.profile import arrays, estimators, figures, frames, lazy, objects
+from seshat_jupyter.data.profile.page import Page
+from seshat_jupyter.data.static import class_name, quietly
+
+__all__ = ["Profile", "headline", "profile"]
+
+_WRITERS: dict[Kind, Callable[[Page, Any], None]] = {
+    "frame": frames.write_frame,
+    "series": frames.write_series,
+    "index": frames.write_series,
+    "array": arrays.write_array,
+    "sparse": arrays.write_sparse,
+    "lazy": lazy.write_lazy,
+    "connection": lazy.write_connection,
+    "figure": figures.write_figure,
+    "axes": figures.write_axes,
+    "estimator": estimators.write_estimator,
+    "mapping": objects.write_container,
+    "collection": objects.write_container,
+    "text": objects.write_text,
+    "bytes": objects.write_text,
+    "function": objects.write_function,
+    "class": objects.write_class,
+    "module": objects.write_module,
+    "other": objects.write_object,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,12 +44,32 @@ class Profile:
 
 
 def headline(name: str, value: object, disclosure: Disclosure = EVERYTHING) -> str:
-    return replace_surrogates(f"{shorten(name, 80)}: {brief(value, Lens.on(name, disclosure))}")
+    """Return one line such as `df: pandas DataFrame, 3 rows × 2 columns`, or `n: int = 3`."""
+    with quietly():
+        return replace_surrogates(f"{shorten(name, 80)}: {brief(value, Lens.on(name, disclosure))}")
 
 
 def profile(
     name: str, value: object, *, budget: int = 1200, disclosure: Disclosure = EVERYTHING
 ) -> Profile:
-    return Profile(
-        summarize_namespace({name: value}, budget=budget, disclosure=disclosure, samples=True)
-    )
+    """Describe a value within `budget` tokens, without changing, consuming or computing it.
+
+    Args:
+        name: The variable's name, or a reference that starts with it, such as `df.amount`.
+    """
+    limit = max(budget, 0) * CHARS_PER_TOKEN
+    page = Page(Lens.on(name, disclosure), limit)
+    kind = kind_of(value)
+    with quietly():
+        if kind in ("mapping", "collection", "text"):  # Their content follows.
+            page.add(f"{shorten(name, 80)}: {outline(value)}")
+        else:
+            page.add(headline(name, value, disclosure))
+        try:
+            if kind in _WRITERS:
+                _WRITERS[kind](page, value)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            page.add(f"Reading further raised {class_name(type(error))}.")
+    return Profile(replace_surrogates("\n".join(page.lines))[:limit], tuple(page.images))
