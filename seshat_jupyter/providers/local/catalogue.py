@@ -1,0 +1,126 @@
+"""The models that can be fetched by name, and where they are kept."""
+
+import os
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from seshat_jupyter.core.errors import ConfigError, ModelError
+from seshat_jupyter.core.home import seshat_home
+from seshat_jupyter.core.text import unknown_name
+
+PACKAGES = ("xllamacpp", "gguf", "numpy")
+CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A model on the hub. The sizes are rounded: they are told before the hub is asked.
+
+    Attributes:
+        filename: The installed GGUF file. The name of a converted one carries the version of
+            the conversion, so that a changed converter does not meet its own old output.
+        quantization: What the publisher's checkpoint is converted to, or None when the
+            publisher ships `filename` itself.
+    """
+
+    name: str
+    repository: str
+    filename: str
+    download_size: int
+    installed_size: int
+    context_window: int
+    quantization: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.repository.partition("/")[2].removesuffix("-GGUF")
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return CHECKPOINT_FILES if self.quantization else (self.filename,)
+
+    @property
+    def path(self) -> Path:
+        return models_folder() / self.filename
+
+
+MODELS = {
+    model.name: model
+    for model in (
+        Model(
+            "qwen3-4b",
+            "Qwen/Qwen3-4B-GGUF",
+            "Qwen3-4B-Q4_K_M.gguf",
+            download_size=2_500_000_000,
+            installed_size=2_500_000_000,
+            context_window=16_384,
+        ),
+        Model(
+            "smollm2-1.7b",
+            "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+            "SmolLM2-1.7B-Instruct-Q4_0.v1.gguf",
+            download_size=3_425_000_000,
+            installed_size=1_016_000_000,
+            context_window=8_192,
+            quantization="Q4_0",
+        ),
+        Model(
+            "smollm2-360m",
+            "HuggingFaceTB/SmolLM2-360M-Instruct",
+            "SmolLM2-360M-Instruct-Q8_0.v1.gguf",
+            download_size=726_000_000,
+            installed_size=387_000_000,
+            context_window=8_192,
+            quantization="Q8_0",
+        ),
+    )
+}
+DEFAULTS = ("qwen3-4b", "smollm2-1.7b")
+
+
+def models_folder() -> Path:
+    if chosen := os.environ.get("SESHAT_MODELS_DIR"):
+        return Path(chosen).expanduser().absolute()
+    return seshat_home() / "models"
+
+
+def candidates(name: str) -> list[Model]:
+    """Return the catalogue's models that `name` stands for, best first. A path has none."""
+    names = [name.lower()] if name else DEFAULTS
+    return [MODELS[each] for each in names if each in MODELS]
+
+
+def installed(name: str = "") -> Path | None:
+    """Return the GGUF file that `name` would use, or None if it is not on this computer."""
+    paths = [str(model.path) for model in candidates(name)] or [os.path.expanduser(name)]  # noqa: PTH111
+    # Unlike pathlib, os.path does not raise on an unknown ~user or an overlong name.
+    return next((Path(path).absolute() for path in paths if os.path.isfile(path)), None)  # noqa: PTH113
+
+
+def not_found(name: str) -> ConfigError:
+    if name.lower().endswith(".gguf") or "/" in name or os.sep in name:
+        return ConfigError(
+            f"There is no model file at {name}. "
+            f"Give the path of a .gguf file, or one of: {', '.join(MODELS)}."
+        )
+    return ConfigError(
+        unknown_name("embedded model", name, MODELS) + " The path of a .gguf file works too."
+    )
+
+
+def missing_packages() -> list[str]:
+    """Return the packages of the `local` extra that are not installed, importing none."""
+    return [package for package in PACKAGES if find_spec(package) is None]
+
+
+def require_packages() -> None:
+    if missing := missing_packages():
+        raise ModelError(
+            f"The embedded model needs {', '.join(missing)}. "
+            "Install with: pip install 'seshat-jupyter[local]'"
+        )
+
+
+def describe_size(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{max(size / 1e6, 1):.0f} MB"

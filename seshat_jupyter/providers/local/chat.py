@@ -1,0 +1,44 @@
+"""One request to the embedded server. Nothing is retried: no fault on loopback is a passing one."""
+
+from dataclasses import replace
+
+from seshat_jupyter.core.errors import ModelError
+from seshat_jupyter.core.events import Emit
+from seshat_jupyter.core.messages import Message
+from seshat_jupyter.core.model import Finish, Reply, Request
+from seshat_jupyter.providers.faults import Fault, explain
+from seshat_jupyter.providers.history import Json
+from seshat_jupyter.providers.local import fences
+from seshat_jupyter.providers.local.server import Server, headers
+from seshat_jupyter.providers.wires.base import Facts
+from seshat_jupyter.providers.wires.chat import ChatWire
+
+
+class _LlamaWire(ChatWire):
+    def settings(self, request: Request) -> Json:
+        grammar = {} if self.facts.calls_tools else {"grammar": fences.GRAMMAR}
+        return super().settings(request) | grammar
+
+
+async def complete(server: Server, request: Request, emit: Emit) -> Reply:
+    wire = _LlamaWire(server.endpoint)
+    wire.learn(Facts(server.context_window, sees_images=False, calls_tools=server.calls_tools))
+    messages = request.messages if server.calls_tools else fences.as_plain_chat(request.messages)
+    body = wire.body(request, wire.history.encode(messages))
+    reader = wire.reader(emit)
+    try:
+        await server.transport.stream(wire.path, headers(server.endpoint), body, reader.take)
+        message = Message("assistant", tuple(reader.close()))
+    except Fault as fault:
+        raise await _explain(server, fault) from None
+    finish: Finish = "tool_use" if message.calls else "end_turn"
+    return Reply(message, reader.finish or finish, replace(reader.usage, cost=0.0))
+
+
+async def _explain(server: Server, fault: Fault) -> ModelError:
+    if fault.kind in ("cut", "refused") and await server.child.wait(timeout=2) is not None:
+        return ModelError(
+            f"{server.label} crashed, and will be started again for the next prompt. "
+            f"{server.child.last_words()}"
+        )
+    return explain(fault, server.endpoint)
