@@ -1,7 +1,12 @@
+import contextlib
 import os
 
 import pytest
 from support.isolation import isolated_environment
+from support.kernels import Kernel
+
+from seshat_jupyter import Client
+from seshat_jupyter.testing import ScriptedModel
 
 
 @pytest.fixture(autouse=True)
@@ -15,3 +20,30 @@ def home(tmp_path_factory, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(tmp_path_factory.mktemp("workspace"))
     return folder
+
+
+@pytest.fixture
+def model(home, monkeypatch):
+    """A scripted model, which clients and kernels find through the environment."""
+    with ScriptedModel([]) as scripted:
+        for name, value in scripted.environment().items():
+            monkeypatch.setenv(name, value)
+        yield scripted
+
+
+@pytest.fixture
+def open_session(model):
+    """Opens sessions on the scripted model, each with a client of its own."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Client(**options)).create_session()
+
+
+@pytest.fixture(params=["newest", "oldest"])
+def which(request):
+    return request.param
+
+
+@pytest.fixture
+def kernel(model, which):
+    with Kernel(which) as started:
+        yield started

@@ -41,3 +41,16 @@ class Decision:
 
 Approver = Callable[[ApprovalRequest], Decision | bool | None]
 """Decides on a request, on the thread that started the turn. None means nobody is there."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Something to ask the person. With `free_text`, any answer counts, not only a choice."""
+
+    text: str
+    choices: tuple[str, ...] = ()
+    free_text: bool = False
+
+
+Asker = Callable[[Question], str | None]
+"""Answers a question, on the thread that started the turn. None means nobody is there."""

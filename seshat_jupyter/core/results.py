@@ -38,13 +38,17 @@ class Preview:
 class ToolResult:
     """What a tool returns: text and images for the model, and optionally a view for the person.
 
-    `view` is any object that Jupyter can display, such as a DataFrame.
+    Attributes:
+        view: Any object that Jupyter can display, such as a DataFrame.
+        remark: Set by a tool whose output a notebook has already shown as it ran: the part of
+            `text` that is left to show.
     """
 
     text: str
     is_error: bool = False
     images: tuple[Image, ...] = ()
     view: object = field(default=None, repr=False, compare=False)
+    remark: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,112 @@
+"""The `seshat` command."""
+
+import argparse
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from seshat_jupyter import __version__
+from seshat_jupyter.core.errors import ConfigError, SeshatError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options, extra = parser.parse_known_args(arguments)
+    if extra and options.run is not _lab:
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    options.extra = extra
+    try:
+        return int(options.run(options))
+    except SeshatError as error:
+        print(f"seshat: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("seshat", description="An AI agent in your Jupyter kernel.")
+    parser.add_argument("--version", action="version", version=f"seshat-jupyter {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    lab = commands.add_parser(
+        "lab", help="start JupyterLab; other arguments are passed on to it", allow_abbrev=False
+    )
+    lab.add_argument(
+        "--download-model",
+        action="store_true",
+        help="first download the embedded model, unless another model is set up",
+    )
+    lab.set_defaults(run=_lab)
+
+    install = commands.add_parser("install-kernel", help="offer this environment as a kernel")
+    install.add_argument("--name", default="seshat")
+    install.add_argument("--display-name", default="Python (Seshat)")
+    place = install.add_mutually_exclusive_group()
+    place.add_argument("--user", action="store_true", help="for this user (the default)")
+    place.add_argument("--prefix", help="for the Jupyter that is installed there")
+    place.add_argument("--sys-prefix", dest="prefix", action="store_const", const=sys.prefix)
+    install.set_defaults(run=_install_kernel)
+
+    download = commands.add_parser("download", help="download the embedded model")
+    download.add_argument("name", nargs="?", default="", help="the default model if left out")
+    download.set_defaults(run=lambda options: _download(options.name))
+
+    doctor = commands.add_parser("doctor", help="diagnose the set-up")
+    doctor.add_argument("--ping", action="store_true", help="send the model one tiny request")
+    doctor.set_defaults(run=_doctor)
+    return parser
+
+
+def _lab(options: argparse.Namespace) -> int:
+    if find_spec("jupyterlab") is None:
+        raise ConfigError("JupyterLab is not installed. Run: pip install 'seshat-jupyter[lab]'")
+    if options.download_model:
+        _download_if_chosen()
+    default_kernel = "--MappingKernelManager.default_kernel_name=seshat"
+    command = [sys.executable, "-m", "jupyterlab", default_kernel, *options.extra]
+    sys.stdout.flush()
+    if os.name == "posix":
+        os.execv(sys.executable, command)
+    return subprocess.call(command)
+
+
+def _download_if_chosen() -> None:
+    from seshat_jupyter.runtime.models import choose_model
+    from seshat_jupyter.store.config import load_settings
+
+    choice = choose_model(load_settings())
+    try:
+        if choice.provider == "local":
+            _download(choice.name)
+    except SeshatError as error:
+        print(f"seshat: {error}\nJupyterLab starts without that model.", file=sys.stderr)
+
+
+def _download(name: str) -> int:
+    import asyncio
+
+    from seshat_jupyter.providers.local import install
+    from seshat_jupyter.views.terminal import TerminalView
+
+    print(f"The model is at {asyncio.run(install(name, TerminalView(shows_code_output=False)))}")
+    return 0
+
+
+def _install_kernel(options: argparse.Namespace) -> int:
+    from seshat_jupyter.kernel.spec import install_kernel
+
+    print(f"Installed in {install_kernel(options.name, options.display_name, options.prefix)}")
+    return 0
+
+
+def _doctor(options: argparse.Namespace) -> int:
+    from seshat_jupyter.runtime.doctor import diagnose
+    from seshat_jupyter.store.config import load_settings
+    from seshat_jupyter.views.reports import doctor_report
+
+    checks = diagnose(load_settings, options.ping)
+    print(doctor_report(checks)["text/plain"])
+    return int(any(check.status == "problem" for check in checks))

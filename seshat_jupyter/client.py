@@ -1,0 +1,98 @@
+"""Puts the parts together for a host."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Self
+
+from seshat_jupyter.core.approval import Approver, Asker
+from seshat_jupyter.core.errors import ConfigError, TurnError
+from seshat_jupyter.core.tool import Tool
+from seshat_jupyter.runtime.background import run_to_end
+from seshat_jupyter.runtime.host import Host
+from seshat_jupyter.runtime.models import ModelPool, choose_model
+from seshat_jupyter.runtime.registry import Registry
+from seshat_jupyter.runtime.runner import CodeRunner
+from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.store.config import load_settings
+from seshat_jupyter.tools import builtin_tools
+
+
+class Client:
+    """The settings, tools and model connections that sessions start from.
+
+    Args:
+        workspace: The folder that the agent works in. The current one by default.
+        namespace: Where `run_python` runs. A new dict by default.
+        on_approval: Decides on calls that need approval. Without it they are denied.
+        on_question: Answers questions, such as whether to download the embedded model.
+        settings: Any setting, such as `model=`, `base_url=`, `api_key=` or `permission_mode=`.
+    """
+
+    _how_to_allow = (
+        'To allow it, pass on_approval= or permission_mode="bypass" to Client, '
+        "or set SESHAT_PERMISSION_MODE=bypass."
+    )
+
+    def __init__(
+        self,
+        *,
+        workspace: str | os.PathLike[str] | None = None,
+        namespace: dict[str, Any] | None = None,
+        on_approval: Approver | None = None,
+        on_question: Asker | None = None,
+        **settings: object,
+    ) -> None:
+        folder = Path(workspace or ".").expanduser().resolve()
+        if not folder.is_dir():
+            raise ConfigError(f"The workspace {folder} is not a folder.")
+        self.settings = load_settings().changed("Client()", **settings)
+        choose_model(self.settings)
+        runner = self._create_runner({} if namespace is None else namespace)
+        self._host = Host(folder, runner, ModelPool(), on_approval, on_question, self._how_to_allow)
+        self._tools = Registry(builtin_tools())
+        self._sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def workspace(self) -> Path:
+        return self._host.workspace
+
+    def register_tool(self, tool: Tool | Callable[..., Any]) -> Tool:
+        """Add a tool to the sessions that are created from now on."""
+        return self._tools.add(tool)
+
+    def register_tools(self, tools: Iterable[Tool | Callable[..., Any]]) -> None:
+        for tool in tools:
+            self.register_tool(tool)
+
+    def tool_names(self) -> list[str]:
+        return [tool.name for tool in self._tools]
+
+    def create_session(self, **settings: object) -> Session:
+        """Start a conversation. `settings` override the client's."""
+        if self._closed:
+            raise TurnError("This client is closed. Create another.")
+        chosen = self.settings.changed("create_session()", **settings)
+        session = Session(self._host, chosen, Registry(self._tools))
+        self._sessions.add(session)
+        return session
+
+    def close(self) -> None:
+        """Close every session and connection, and stop the embedded model."""
+        self._closed = True
+        for session in list(self._sessions):
+            session.close()
+        if len(self._host.models):
+            run_to_end(self._host.models.aclose())
+        self._host.runner.close()
+
+    def _create_runner(self, namespace: dict[str, Any]) -> CodeRunner:
+        return CodeRunner(namespace)

@@ -1,0 +1,128 @@
+"""Reads a function's parameters and docstring as a JSON schema, and checks arguments by it."""
+
+import inspect
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NotRequired
+
+from seshat_jupyter.core.errors import ConfigError, ToolError
+from seshat_jupyter.core.text import shorten, unknown_name
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+_SECTION = re.compile(r"^(Args|Arguments|Returns|Raises|Examples?):\s*$", re.MULTILINE)
+_PARAMETER = re.compile(r"^( +)(\w+)(?: \([^)]*\))?: *(.*(?:\n\1 +.*)*)", re.MULTILINE)
+_MAX_PROBLEMS = 5
+
+
+class Signature:
+    """The parameters of one tool. A first parameter typed `ToolContext` is not the model's."""
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self._name = name
+        self._function = function
+        self.description, self._notes = _read_docstring(inspect.getdoc(function) or name)
+        parameters = list(inspect.signature(function).parameters.values())
+        self.takes_context = bool(parameters) and _is_context(parameters[0].annotation)
+        self._parameters = {p.name: p for p in parameters[self.takes_context :]}
+        for parameter in self._parameters.values():
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise ConfigError(f"Tool {name} needs named parameters, which {parameter} is not.")
+
+    @cached_property
+    def _adapter(self) -> "TypeAdapter[dict[str, Any]]":
+        from pydantic import TypeAdapter
+        from typing_extensions import TypedDict
+
+        hints = inspect.signature(self._function, eval_str=True).parameters
+        fields = {}
+        for name, parameter in self._parameters.items():
+            hint = Any if parameter.annotation is parameter.empty else hints[name].annotation
+            fields[name] = hint if parameter.default is parameter.empty else NotRequired[hint]
+        return TypeAdapter(TypedDict("Arguments", fields))  # type: ignore[operator]
+
+    def json_schema(self) -> dict[str, Any]:
+        try:
+            schema = self._adapter.json_schema()
+        except Exception as error:
+            raise ConfigError(
+                f"The parameters of tool {self._name} must have types that JSON can carry, such "
+                f"as str, float or list[str]. {shorten(str(error).partition('. ')[0], 200)}."
+            ) from None
+        schema = _simplify(schema, schema.pop("$defs", {}), ())
+        for name, described in schema["properties"].items():
+            default = self._parameters[name].default
+            if name in self._notes:
+                described["description"] = self._notes[name]
+            if isinstance(default, str | int | float) and default != "":
+                described["default"] = default
+        return schema
+
+    def validate(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Return the arguments as their declared types, or say what is wrong with them."""
+        from pydantic import ValidationError
+
+        problems = [
+            unknown_name("argument", str(name), self._parameters)
+            for name in list(arguments.keys() - self._parameters.keys())[:_MAX_PROBLEMS]
+        ]
+        try:
+            valid = self._adapter.validate_python(arguments)
+        except ValidationError as error:
+            for problem in error.errors(include_input=False)[:_MAX_PROBLEMS]:
+                problems.append(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.")
+        if problems:
+            raise ToolError(f"Invalid arguments for {self._name}. {' '.join(problems)}")
+        return valid
+
+
+def _is_context(annotation: object) -> bool:
+    return str(getattr(annotation, "__name__", annotation)).endswith("ToolContext")
+
+
+def _read_docstring(docstring: str) -> tuple[str, dict[str, str]]:
+    description, *rest = _SECTION.split(docstring)
+    sections = dict(zip(rest[::2], rest[1::2], strict=True))
+    listed = sections.get("Args") or sections.get("Arguments") or ""
+    notes = {name: " ".join(note.split()) for _, name, note in _PARAMETER.findall(listed)}
+    paragraphs = (" ".join(paragraph.split()) for paragraph in description.strip().split("\n\n"))
+    return "\n".join(paragraphs), notes
+
+
+def _simplify(
+    schema: dict[str, Any], definitions: dict[str, Any], inside: tuple[str, ...]
+) -> dict[str, Any]:
+    """Inline references, which some servers reject, and drop what only costs tokens."""
+    if reference := schema.get("$ref"):
+        name = reference.rpartition("/")[2]
+        if name in inside:
+            return {"type": "object"}
+        rest = {key: value for key, value in schema.items() if key != "$ref"}
+        return _simplify(definitions[name] | rest, definitions, (*inside, name))
+
+    def nested(value: Any) -> Any:
+        if isinstance(value, list):
+            return [nested(item) for item in value]
+        return _simplify(value, definitions, inside) if isinstance(value, dict) else value
+
+    simple = {key: value for key, value in schema.items() if key not in ("title", "discriminator")}
+    for key in simple.keys() & {"items", "prefixItems", "additionalProperties", "anyOf", "oneOf"}:
+        simple[key] = nested(simple[key])
+    if "properties" in simple:
+        required = simple.get("required", ())
+        simple["properties"] = {
+            name: nested(value) if name in required else _without_null(nested(value))
+            for name, value in simple["properties"].items()
+        }
+    return simple
+
+
+def _without_null(schema: dict[str, Any]) -> dict[str, Any]:
+    """An optional argument can be left out, so the model need not be offered null too."""
+    options = [option for option in schema.get("anyOf", ()) if option != {"type": "null"}]
+    if len(options) != 1:
+        return schema
+    rest = {key: value for key, value in schema.items() if key != "anyOf" and value is not None}
+    return {**options[0], **rest}

@@ -1,0 +1,70 @@
+"""Magics that show or change a setting."""
+
+import getpass
+from functools import partial
+
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.settings import MODES
+from seshat_jupyter.kernel.flags import flags_and_words
+from seshat_jupyter.kernel.notebook import Notebook
+from seshat_jupyter.runtime.doctor import check_model, lacks_key
+from seshat_jupyter.runtime.models import choose_model, save_key
+from seshat_jupyter.store.config import save_user_settings
+from seshat_jupyter.views.html import note
+
+
+def mode(notebook: Notebook, line: str) -> None:
+    _, words = flags_and_words("agent_mode", line, most=1)
+    session = notebook.session
+    if words:
+        session.set_permission_mode(words[0])
+    shown = note(f"Permission mode {session.permission_mode}. {MODES[session.permission_mode]}")
+    if not words and notebook.frontend.interactive:
+        from seshat_jupyter.views.pickers import mode_picker
+        from seshat_jupyter.views.widgets import with_fallback
+
+        shown = with_fallback(mode_picker(session), shown)
+    notebook.frontend.show(shown)
+
+
+def model(notebook: Notebook, line: str) -> None:
+    flags, words = flags_and_words("agent_model", line, most=1)
+    if not flags and not words:
+        _show_picker(notebook)
+        return
+    name, base_url = next(iter(words), None), flags.get("base_url")
+    choice = choose_model(
+        notebook.session.settings.changed("%agent_model", model=name, base_url=base_url)
+    )
+    key = None
+    if "key" in flags and not notebook.frontend.attended:
+        raise ConfigError("Nobody is there to type a key. Set it in the environment.")
+    if "key" in flags or (lacks_key(choice) and notebook.frontend.attended):
+        key = getpass.getpass(f"API key for {choice.provider}: ").strip() or None
+    notebook.frontend.show(note(_use(notebook, choice.label, base_url, key, "save" in flags)))
+
+
+def _show_picker(notebook: Notebook) -> None:
+    choice = choose_model(notebook.session.settings)
+    status = f"Model: {check_model(choice).detail}"
+    shown = note(status)
+    if notebook.frontend.interactive:
+        from seshat_jupyter.views.pickers import ModelPicker
+        from seshat_jupyter.views.widgets import with_fallback
+
+        shown = with_fallback(ModelPicker(choice, status, partial(_use, notebook)).box, shown)
+    notebook.frontend.show(shown)
+
+
+def _use(notebook: Notebook, name: str, base_url: str | None, key: str | None, save: bool) -> str:
+    session = notebook.session
+    session.configure(model=name, base_url=base_url, api_key=key)
+    choice = choose_model(session.settings)
+    said = f"Model: {check_model(choice).detail}"
+    if not save:
+        return said
+    path = save_user_settings({"model": choice.label, "base_url": choice.base_url})
+    # A key from the environment is already kept somewhere, and is not copied.
+    if session.settings.sources.get("api_key") == "this session":
+        save_key(choice)
+    return f"{said}\nSaved in {path.parent}."

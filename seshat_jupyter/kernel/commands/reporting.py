@@ -1,0 +1,24 @@
+"""Magics that only report."""
+
+from seshat_jupyter.kernel.flags import flags_and_words
+from seshat_jupyter.kernel.notebook import Notebook
+from seshat_jupyter.kernel.tap import can_tap
+from seshat_jupyter.runtime.doctor import Check, diagnose
+from seshat_jupyter.views.reports import doctor_report, usage_report
+
+
+def usage(notebook: Notebook, line: str) -> None:
+    flags_and_words("agent_usage", line, most=0)
+    notebook.frontend.show(usage_report(notebook.session))
+
+
+def doctor(notebook: Notebook, line: str) -> None:
+    flags, _ = flags_and_words("agent_doctor", line, most=0)
+    checks = diagnose(lambda: notebook.session.settings, ping="ping" in flags)
+    if not notebook.frontend.attended:
+        approvals = Check("Approvals", "note", "Nobody is there, so whatever asks is denied.")
+    elif can_tap(notebook.frontend.kernel):
+        approvals = Check("Approvals", "ok", "Buttons, or typed answers where widgets do not show.")
+    else:
+        approvals = Check("Approvals", "ok", "Typed answers.")
+    notebook.frontend.show(doctor_report([*checks, approvals]))

@@ -1,0 +1,67 @@
+"""Tab completion for flags, their values, and `@` mentions."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from IPython.core.completer import SimpleCompletion
+
+from seshat_jupyter.kernel.flags import FLAGS
+
+_MAGIC = re.compile(r"\s*%%?(agent\w*)\s")
+
+
+class Completer:
+    matcher_api_version = 2
+    matcher_identifier = "seshat_jupyter"
+    matcher_priority = 100
+
+    def __init__(self, shell: Any) -> None:
+        self._shell = shell
+        self.__qualname__ = self.matcher_identifier
+
+    def __call__(self, context: Any) -> dict[str, Any]:
+        line = context.text_until_cursor
+        magic = _MAGIC.match(line)
+        in_cell = context.full_text.lstrip().startswith("%%agent")
+        if not magic and not in_cell:
+            return {"completions": []}
+        *before, word = re.split(r"\s", line)
+        options: Iterable[str] = ()
+        if word.startswith("@"):
+            options = (f"@{name}" for name in self._mentions(word[1:]))
+        elif magic and word.startswith("-"):
+            options = FLAGS.get(magic[1], ())
+        elif magic:
+            options = _values(next(w for w in reversed(before) if w).lstrip("%"))
+        matches = [SimpleCompletion(text) for text in options if text.startswith(word)]
+        return {"completions": matches, "matched_fragment": word, "suppress": bool(matches)}
+
+    def _mentions(self, start: str) -> list[str]:
+        from seshat_jupyter.data.namespace import user_variables
+
+        names = sorted(user_variables(self._shell.user_ns, self._shell.user_ns_hidden))
+        folder = start[: start.rfind("/") + 1]
+        try:
+            paths = sorted(Path(folder or ".").iterdir())
+        except OSError:
+            paths = []
+        visible = (path for path in paths if not path.name.startswith("."))
+        return names + [f"{folder}{path.name}{'/' * path.is_dir()}" for path in visible]
+
+
+def _values(previous: str) -> Iterable[str]:
+    if previous in ("--mode", "agent_mode"):
+        from seshat_jupyter.core.settings import MODES
+
+        return MODES
+    if previous in ("--model", "agent_model"):
+        from seshat_jupyter.providers.catalog import PRESETS
+
+        return [
+            f"{provider}:{name}" if provider != "local" or name else provider
+            for provider, preset in PRESETS.items()
+            for name in preset.models or [""]
+        ]
+    return ()

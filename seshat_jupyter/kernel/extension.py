@@ -1,0 +1,76 @@
+"""Loading and unloading the extension. All real work waits for the first magic."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from seshat_jupyter.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from seshat_jupyter.kernel.notebook import Notebook
+    from seshat_jupyter.runtime.session import Session
+
+_ATTRIBUTE = "_seshat_extension"
+
+
+class Extension:
+    """What one shell holds. It outlives `%reload_ext`, and so does the conversation."""
+
+    def __init__(self, shell: Any) -> None:
+        from seshat_jupyter.kernel.completion import Completer
+        from seshat_jupyter.kernel.history import CellHistory
+        from seshat_jupyter.kernel.literal import LiteralPrompts
+        from seshat_jupyter.kernel.magics import AgentMagics
+
+        self.shell = shell
+        self.history = CellHistory(shell)
+        self._magics = AgentMagics(self)
+        self._transformer = LiteralPrompts()
+        self._completer = Completer(shell)
+        self._attached = False
+
+    @cached_property
+    def notebook(self) -> "Notebook":
+        from seshat_jupyter.kernel.notebook import Notebook
+
+        return Notebook(self.shell, self.history)
+
+    def attach(self) -> None:
+        if self._attached:
+            return
+        self._attached = True
+        self.shell.register_magics(self._magics)
+        self.shell.input_transformers_cleanup.insert(0, self._transformer)
+        self.shell.Completer.custom_matchers.append(self._completer)
+        self.shell.events.register("post_run_cell", self.history.record)
+
+    def detach(self) -> None:
+        if not self._attached:
+            return
+        self._attached = False
+        for kind, names in self._magics.magics.items():
+            for name in names:
+                self.shell.magics_manager.magics[kind].pop(name, None)
+        self.shell.input_transformers_cleanup.remove(self._transformer)
+        self.shell.Completer.custom_matchers.remove(self._completer)
+        self.shell.events.unregister("post_run_cell", self.history.record)
+
+
+def load(shell: Any) -> Extension:
+    extension: Extension = getattr(shell, _ATTRIBUTE, None) or Extension(shell)
+    setattr(shell, _ATTRIBUTE, extension)
+    extension.attach()
+    return extension
+
+
+def unload(shell: Any) -> None:
+    if extension := getattr(shell, _ATTRIBUTE, None):
+        extension.detach()
+
+
+def current_session() -> "Session":
+    """Return the session that `%agent` talks to."""
+    from IPython.core.getipython import get_ipython
+
+    if (shell := get_ipython()) is None:
+        raise ConfigError("current_session() needs IPython. Elsewhere, use Client().")
+    return load(shell).notebook.session

@@ -1,0 +1,62 @@
+"""Reads a magic's flags and leaves the rest of its line alone."""
+
+import re
+from collections.abc import Mapping
+
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.text import unknown_name
+
+# Each magic's flags, with the name of the value where a flag takes one.
+FLAGS: dict[str, dict[str, str | None]] = {
+    "agent": {"--model": "MODEL", "--mode": "MODE", "--to": "NAME"},
+    "agent_model": {"--base-url": "URL", "--key": None, "--save": None},
+    "agent_doctor": {"--ping": None},
+}
+
+_WORD = re.compile(r"""\s*((?:"[^"]*"|'[^']*'|\S)+)\s*""")
+_FLAG = re.compile(r"\s*(--[A-Za-z]|--(\s|$)|-[A-Za-z](\s|$))")
+
+
+def leading_flags(magic: str, line: str) -> tuple[dict[str, str], str]:
+    """Split a line into its leading flags and the literal text after them, or after `--`."""
+    known: Mapping[str, str | None] = FLAGS.get(magic, {})
+    found = {}
+    while _FLAG.match(line):
+        word, line = _next_word(line)
+        if word == "--":
+            break
+        flag, equals, value = word.partition("=")
+        if flag not in known:
+            raise ConfigError(unknown_name("flag", flag, known))
+        if known[flag] is None and equals:
+            raise ConfigError(f"{flag} takes no value.")
+        if known[flag] and not equals and not _FLAG.match(line):
+            value, line = _next_word(line)
+        if known[flag] and not value:
+            raise ConfigError(f"{flag} needs a value: {flag} {known[flag]}")
+        found[flag.removeprefix("--").replace("-", "_")] = _unquote(value)
+    return found, line.strip()
+
+
+def flags_and_words(magic: str, line: str, most: int) -> tuple[dict[str, str], list[str]]:
+    """Read a line of flags, in any position, and at most `most` other words."""
+    flags: dict[str, str] = {}
+    words = []
+    while line.strip():
+        found, line = leading_flags(magic, line)
+        flags |= found
+        word, line = _next_word(line)
+        words += [_unquote(word)] if word else []
+    if len(words) > most:
+        # The extra word is not repeated: it may be a key.
+        raise ConfigError(f"Too many arguments for %{magic}. See %{magic}? for its use.")
+    return flags, words
+
+
+def _next_word(line: str) -> tuple[str, str]:
+    match = _WORD.match(line)
+    return (match[1], line[match.end() :]) if match else ("", "")
+
+
+def _unquote(word: str) -> str:
+    return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"" else word

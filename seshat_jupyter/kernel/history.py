@@ -1,0 +1,40 @@
+"""The cells that the person ran last. This listens to every cell, so it does next to nothing."""
+
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seshat_jupyter.runtime.failures import Failure
+    from seshat_jupyter.runtime.runner import RanCell
+
+_KEPT = 6
+_OURS = ("%agent", "%%agent", "%load_ext seshat", "%reload_ext seshat")
+
+
+class CellHistory:
+    def __init__(self, shell: Any) -> None:
+        self._cells: deque[tuple[int | None, str, Failure | None]] = deque(maxlen=_KEPT)
+        earlier = shell.history_manager.input_hist_raw if shell.history_manager else []
+        for number, source in list(enumerate(earlier))[-_KEPT - 1 : -1]:
+            self._add(number, source, None)
+
+    def record(self, result: Any) -> None:
+        if result is not None and result.info.store_history:
+            error = result.error_before_exec or result.error_in_exec
+            self._add(result.execution_count, result.info.raw_cell or "", error)
+
+    def recent(self) -> list["RanCell"]:
+        from seshat_jupyter.runtime.runner import RanCell
+
+        return [RanCell(*cell) for cell in self._cells]
+
+    def _add(self, number: int | None, source: str, error: BaseException | None) -> None:
+        if not source.strip() or source.lstrip().startswith(_OURS):
+            return
+        failure = None
+        if error:
+            # Described now, because keeping the exception would keep its frames' data alive.
+            from seshat_jupyter.runtime.failures import describe_failure
+
+            failure = describe_failure(error)
+        self._cells.append((number, source, failure))

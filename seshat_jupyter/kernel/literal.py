@@ -1,0 +1,45 @@
+"""Hands prompts to our magics exactly as typed.
+
+Left to itself, IPython turns a final `?` into a help lookup and strips `>>>` from pasted text.
+"""
+
+import re
+
+_CELL = re.compile(r"\s*%%agent(?![\w?])[ \t]*([^\n]*)\n?(.*)", re.DOTALL)
+# Comments and strings are matched only so that a magic inside one is passed over.
+_LINES = re.compile(
+    r"""
+      ^(?P<lead>[ \t]*(?:[A-Za-z_]\w*[ \t]*=[ \t]*)?)
+       %(?P<name>agent\w*)[ \t]+(?P<line>(?:\\\n|[^\n])*)
+    | ^[ \t]*[%!][^\n]*
+    | \#[^\n]*
+    | (?P<quote>'''|\"\"\")(?:\\.|[^\\])*?(?P=quote)
+    | '(?:\\.|[^\\'\n])*' | "(?:\\.|[^\\"\n])*"
+    """,
+    re.VERBOSE | re.MULTILINE | re.DOTALL,
+)
+
+
+class LiteralPrompts:
+    """An input transformer that runs before IPython's own."""
+
+    # Keeps the terminal from taking the first line of a %%agent cell as the whole cell.
+    has_side_effects = True
+
+    def __call__(self, lines: list[str]) -> list[str]:
+        if not any("%agent" in line for line in lines):
+            return lines
+        source = "".join(lines).replace("\r\n", "\n")
+        if cell := _CELL.fullmatch(source):
+            body = cell[2] or "\n"
+            return [f"get_ipython().run_cell_magic('agent', {cell[1]!r}, {body!r})\n"]
+        if source.lstrip().startswith("%%"):
+            return lines
+        return _LINES.sub(_quote, source).splitlines(keepends=True)
+
+
+def _quote(match: re.Match[str]) -> str:
+    if not match["name"]:
+        return match[0]
+    line = match["line"].replace("\\\n", " ")
+    return f"{match['lead']}get_ipython().run_line_magic({match['name']!r}, {line!r})"

@@ -1,0 +1,123 @@
+"""Asks the person at the keyboard: with buttons where they work, else with `input()`."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
+from seshat_jupyter.kernel.frontend import Frontend
+from seshat_jupyter.kernel.tap import Tap, can_tap
+from seshat_jupyter.views import cards
+from seshat_jupyter.views.cell import CellView
+from seshat_jupyter.views.html import Bundle, bundle, escape, note
+from seshat_jupyter.views.screen import new_key
+from seshat_jupyter.views.terminal import TerminalView, type_answer, type_decision
+
+if TYPE_CHECKING:
+    from seshat_jupyter.views.forms import Form
+
+T = TypeVar("T")
+
+# How long a frontend has to show a widget, before and after it has shown that it can.
+FIRST_WIDGET_SECONDS = 3.0
+LATER_WIDGET_SECONDS = 30.0
+
+
+class Person:
+    def __init__(self, frontend: Frontend) -> None:
+        self._frontend = frontend
+        self._view: CellView | TerminalView | None = None
+        self._widget_clients: set[str] = set()
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[CellView | TerminalView]:
+        """Open the view of a turn. Questions are then asked inside it."""
+        outer = self._view
+        if self._frontend.kernel:
+            self._view = CellView(self._frontend)
+        else:
+            self._view = TerminalView(shows_code_output=True)
+        try:
+            yield self._view
+        finally:
+            self._view = outer
+
+    def approve(self, request: ApprovalRequest) -> Decision | None:
+        def form() -> "Form[Decision]":
+            from seshat_jupyter.views.forms import ApprovalForm
+
+            return ApprovalForm(request, heading)
+
+        heading = cards.card(request.tool, request.preview, "waiting", request.reason)
+        with self._asking() as view:
+            if isinstance(view, TerminalView):
+                view.announce(request)
+            elif view and (decision := self._click(view, request.call_id, heading, form)):
+                return decision
+            return _typed(lambda: type_decision(request, input)) if view else None
+
+    def ask(self, question: Question) -> str | None:
+        def form() -> "Form[str]":
+            from seshat_jupyter.views.forms import QuestionForm
+
+            return QuestionForm(question, heading)
+
+        markup = f'<div style="white-space:pre-wrap;line-height:1.5">{escape(question.text)}</div>'
+        heading, name = bundle(markup, question.text), new_key()
+        with self._asking() as view:
+            if isinstance(view, TerminalView):
+                view.add(heading)
+            elif view and (answer := self._click(view, name, heading, form)) is not None:
+                view.place(name, note(f"{question.text}\nYou answered: {answer}"))
+                return answer
+            return _typed(lambda: type_answer(question, input)) if view else None
+
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[CellView | TerminalView | None]:
+        if not self._frontend.attended:
+            yield None
+        elif self._view:
+            yield self._view
+        else:
+            with self.watching() as view:
+                yield view
+
+    def _click(
+        self, view: CellView, name: str, heading: Bundle, make: Callable[[], "Form[T]"]
+    ) -> T | None:
+        """Wait for a click. None means that no widget appeared; `heading` is then left shown."""
+        if not can_tap(self._frontend.kernel):
+            view.place(name, heading)
+            return None
+        from seshat_jupyter.views.widgets import WidgetScreen
+
+        client = self._frontend.request.get("header", {}).get("session", "")
+        patience = LATER_WIDGET_SECONDS if client in self._widget_clients else FIRST_WIDGET_SECONDS
+        form = make()
+        tap = Tap(self._frontend.kernel, form.comm_ids)
+        seen = False
+        try:
+            with tap.installed():
+                view.place(name, form.content)
+                deadline = time.monotonic() + patience
+                while form.answer is None and (seen or time.monotonic() < deadline):
+                    tap.deliver(0.05)
+                    seen = seen or form.on_screen
+        finally:
+            # Buttons never outlive the wait: beside an input box they would block the frontend.
+            view.place(name, heading)
+            reloaded = tap.page_reloaded and view.screen is self._frontend
+            if reloaded:
+                view.screen = WidgetScreen(form.box, self._frontend)
+            form.close(keep_box=reloaded)
+        if seen:
+            self._widget_clients.add(client)
+        return form.answer
+
+
+def _typed(ask: Callable[[], T]) -> T | None:
+    try:
+        return ask()
+    except EOFError:
+        return None

@@ -1,0 +1,105 @@
+"""Runs the agent's code in the person's namespace, so that it behaves as their own cell would.
+
+A nested `run_cell` would swallow interrupts, fail on `await` and hide the last expression.
+"""
+
+import ast
+import contextlib
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from types import CodeType
+from typing import Any
+
+from seshat_jupyter.core.text import clip, replace_surrogates
+from seshat_jupyter.kernel.history import CellHistory
+from seshat_jupyter.runtime.capture import SHOWN_CHARACTERS
+from seshat_jupyter.runtime.failures import describe_failure
+from seshat_jupyter.runtime.runner import CodeRunner, Execution, RanCell
+
+
+class KernelRunner(CodeRunner):
+    shows_output = True
+
+    def __init__(self, shell: Any, history: CellHistory) -> None:
+        super().__init__(shell.user_ns)
+        self._shell = shell
+        self._history = history
+
+    @property
+    def hidden(self) -> Mapping[str, object]:
+        return dict(self._shell.user_ns_hidden)
+
+    def recent_cells(self) -> Sequence[RanCell]:
+        return self._history.recent()
+
+    def _parse(self, code: str) -> tuple[ast.Module, str]:
+        tree, filename = super()._parse(self._shell.transform_cell(code))
+        return self._shell.transform_ast(tree), filename
+
+    def _compile(self, node: ast.Module | ast.Expression, filename: str, mode: str) -> CodeType:
+        with self._shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
+            return self._shell.compile(node, filename, mode)  # type: ignore[no-any-return]
+
+    def _show(self, value: object) -> None:
+        from IPython.display import display
+
+        display(value)
+
+    @contextlib.contextmanager
+    def _displaying(self, execution: Execution) -> Iterator[None]:
+        shell, publisher = self._shell, self._shell.display_pub
+
+        def record_error(exc_tuple: Any = None, *args: object, **kwargs: object) -> None:
+            # IPython reports a failing __repr__ this way, and then carries on.
+            if error := (exc_tuple or sys.exc_info())[1]:
+                execution.failure = describe_failure(error)
+
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(_replaced(shell, "showtraceback", record_error))
+            stack.enter_context(
+                _replaced(shell, "ask_exit", sys.exit)
+            )  # exit() ends the step only.
+            if hasattr(publisher, "register_hook"):
+                hook = partial(_collect, execution)
+                publisher.register_hook(hook)
+                stack.callback(publisher.unregister_hook, hook)
+            else:
+                stack.enter_context(super()._displaying(execution))
+            stack.callback(_flush_figures)
+            yield
+
+
+def _collect(execution: Execution, message: dict[str, Any]) -> dict[str, Any] | None:
+    """Copy a display for the model, and bound it for the person."""
+    if message["msg_type"] == "clear_output":
+        return None  # It would wipe the whole turn, the approval cards included.
+    data = message["content"]["data"]
+    for kind in ("text/plain", "text/html", "text/markdown"):
+        if isinstance(data.get(kind), str):
+            data[kind] = replace_surrogates(data[kind])
+    if isinstance(text := data.get("text/plain"), str):
+        data["text/plain"] = clip(text, SHOWN_CHARACTERS)
+    if message["msg_type"] == "display_data":
+        execution.text.add(f"{data.get('text/markdown') or text or ', '.join(data)}\n")
+        if kind := next((kind for kind in ("image/png", "image/jpeg") if kind in data), ""):
+            execution.add_image(data[kind], kind)
+    return message
+
+
+def _flush_figures() -> None:
+    inline = sys.modules.get("matplotlib_inline.backend_inline")
+    if inline and "matplotlib.pyplot" in sys.modules:
+        inline.flush_figures()
+
+
+@contextlib.contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    own = vars(owner)
+    before = {name: own[name]} if name in own else {}
+    own[name] = value
+    try:
+        yield
+    finally:
+        del own[name]
+        own.update(before)

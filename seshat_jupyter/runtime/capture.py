@@ -1,0 +1,90 @@
+"""Collects what running code prints, in bounded memory."""
+
+import contextlib
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from seshat_jupyter.core.text import omission, replace_surrogates, strip_ansi
+
+SHOWN_CHARACTERS = 200_000
+
+_OVERWRITTEN = re.compile(r"(?m)^[^\n]*\r(?=[^\n])")
+
+
+class BoundedText:
+    """Keeps the start and the end of any amount of text."""
+
+    def __init__(self, head: int, tail: int) -> None:
+        self._room = head
+        self._tail_size = tail
+        self._head: list[str] = []
+        self._tail = ""
+        self._overflow = 0
+
+    def add(self, text: str) -> str:
+        """Add text, and return the part of it that still fitted in the start."""
+        fitted = text[: self._room]
+        if fitted:
+            self._head.append(fitted)
+            self._room -= len(fitted)
+        if extra := len(text) - len(fitted):
+            self._overflow += extra
+            self._tail = (self._tail + text[-min(extra, self._tail_size) :])[-self._tail_size :]
+        return fitted
+
+    def ending(self) -> str:
+        """What did not fit in the start: a note of the gap, if any, and the last part."""
+        gap = self._overflow - len(self._tail)
+        return (omission(gap) if gap else "") + self._tail
+
+    def __str__(self) -> str:
+        return "".join(self._head) + self.ending()
+
+
+def as_seen(output: str) -> str:
+    """Reduce terminal output to what a reader ends up seeing: no colours, no redrawn lines."""
+    return _OVERWRITTEN.sub("", strip_ansi(replace_surrogates(output)).replace("\r\n", "\n"))
+
+
+@contextlib.contextmanager
+def capture_streams(collect: Callable[[str], object], *, echo: bool) -> Iterator[None]:
+    """Hand stdout and stderr to `collect`. With `echo`, a bounded part is printed as well."""
+    with contextlib.ExitStack() as stack:
+        for stream in {id(s): s for s in (sys.stdout, sys.stderr) if s is not None}.values():
+            stack.enter_context(_tap(stream, collect, echo))
+        yield
+
+
+@contextlib.contextmanager
+def _tap(stream: Any, collect: Callable[[str], object], echo: bool) -> Iterator[None]:
+    # The stream object stays in place, so loggers that hold it are captured, and loggers made
+    # meanwhile keep working afterwards.
+    original, own_write = stream.write, "write" in vars(stream)
+    shown, thread = BoundedText(SHOWN_CHARACTERS, 2_000), threading.get_ident()
+    active = True
+
+    def write(text: str) -> int:
+        # A host's other threads keep their output to themselves.
+        ours = echo or threading.get_ident() == thread
+        if not (active and ours and isinstance(text, str)):
+            return original(text)  # type: ignore[no-any-return]
+        collect(text)
+        if echo and (fitted := shown.add(text)):
+            original(replace_surrogates(fitted))
+        return len(text)
+
+    stream.write = write
+    try:
+        yield
+    finally:
+        active = False
+        if stream.write is write:
+            if own_write:
+                stream.write = original
+            else:
+                del stream.write
+        if ending := shown.ending():
+            original(replace_surrogates(ending))

@@ -1,0 +1,89 @@
+"""Reads a small model's code for mistakes that are plain without running it."""
+
+import ast
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+
+_READERS = ("read_", "scan_")
+_CONSTRUCTORS = {"DataFrame", "Series", "from_dict", "from_records", "array", "table"}
+_LIBRARIES = {"pandas", "polars", "numpy", "pyarrow"}
+
+
+def parse_or_none(code: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def with_result_shown(code: str) -> str:
+    """Add the missing `print` to code that ends by storing its result."""
+    tree = parse_or_none(code)
+    if not tree or not tree.body or "print" in map(_called, ast.walk(tree)):
+        return code
+    match tree.body[-1]:
+        case ast.Assign(targets=[ast.Name(name)]):
+            return f"{code.rstrip()}\nprint({name})"
+    return code
+
+
+def find_slip(code: str, namespace: Mapping[str, object]) -> str | None:
+    """Say what is wrong with code that invents data or a file."""
+    if (tree := parse_or_none(code)) is None:
+        return None
+    tables = [name for name, value in list(namespace.items()) if _is_data(name, value)]
+    if name := next(_invented(tree, tables), None):
+        return (
+            f"Not run: this replaces `{name}` with made-up rows. `{name}` already holds the real "
+            "data. Use it as it is."
+        )
+    if path := next(_missing_files(tree), None):
+        loaded = f" The data is already loaded in: {', '.join(tables[:5])}." if tables else ""
+        return f"Not run: there is no file {path!r}.{loaded}"
+    return None
+
+
+def _is_data(name: str, value: object) -> bool:
+    library = type(value).__module__.partition(".")[0]
+    return not name.startswith("_") and library in _LIBRARIES and hasattr(type(value), "shape")
+
+
+def _called(node: ast.AST) -> str:
+    match node:
+        case ast.Call(func=ast.Name(name) | ast.Attribute(attr=name)):
+            return name
+    return ""
+
+
+def _invented(tree: ast.Module, tables: list[str]) -> Iterator[str]:
+    """Name the tables that are rebuilt from nothing that the kernel holds."""
+    real = set(tables)
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Assign):
+            continue
+        parts = list(ast.walk(node.value))
+        targets = [target.id for target in node.targets if isinstance(target, ast.Name)]
+        if any(isinstance(part, ast.Name) and part.id in real for part in parts):
+            real.update(targets)
+        elif _CONSTRUCTORS.intersection(map(_called, parts)):
+            yield from (target for target in targets if target in tables)
+        else:
+            real.difference_update(targets)
+
+
+def _missing_files(tree: ast.Module) -> Iterator[str]:
+    texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(args=[ast.Constant(str(path)), *_]) if _reads_file(_called(node)):
+                # A path named twice may be written first; a URL or pattern cannot be checked.
+                checkable = texts.count(path) == 1 and not any(mark in path for mark in ":*?\n")
+                if checkable and not os.path.exists(os.path.expanduser(path)):  # noqa: PTH110, PTH111
+                    yield path
+
+
+def _reads_file(function: str) -> bool:
+    queries = ("read_sql", "read_database", "read_gbq")
+    return function.startswith(_READERS) and not function.startswith(queries)

@@ -1,0 +1,84 @@
+"""What one turn, or one direct call, has to work with."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from seshat_jupyter.core.approval import Question
+from seshat_jupyter.core.events import Event, ToolProgress
+from seshat_jupyter.core.model import ModelInfo
+from seshat_jupyter.core.results import CallRecord
+from seshat_jupyter.core.settings import Settings
+from seshat_jupyter.runtime.caller import Caller
+
+if TYPE_CHECKING:
+    from seshat_jupyter.runtime.session import Session
+
+R = TypeVar("R")
+
+
+@dataclass
+class Activity:
+    """The state of one turn, or of one call that the host makes itself (`direct`)."""
+
+    session: "Session"
+    settings: Settings
+    caller: Caller[Any]
+    direct: bool = False
+    model: ModelInfo | None = None
+    records: list[CallRecord] = field(default_factory=list)
+    granted: set[str] = field(default_factory=set)
+    _started: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds(self) -> float:
+        """Time spent so far, without the time spent waiting for the person."""
+        return time.monotonic() - self._started
+
+    def emit(self, event: Event) -> None:
+        event.session_id = self.session.id
+        event.turn_number = self.session.turn_number
+        event.timestamp = time.time()
+        self.caller.post(event)
+
+    @contextlib.contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        paused = time.monotonic()
+        try:
+            yield
+        finally:
+            self._started += time.monotonic() - paused
+
+    async def ask(self, question: Question) -> str | None:
+        """Put a question to the person. None means that nobody is there."""
+        if (asker := self.session.host.on_question) is None:
+            return None
+        with self.clock_stopped():
+            return await self.caller.run(lambda: asker(question))
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """Handed to a tool whose first parameter has this type."""
+
+    activity: Activity = field(repr=False)
+    call_id: str
+
+    @property
+    def session(self) -> "Session":
+        return self.activity.session
+
+    @property
+    def workspace(self) -> Path:
+        return self.session.host.workspace
+
+    def progress(self, text: str) -> None:
+        """Show output to the person while the tool still runs."""
+        self.activity.emit(ToolProgress(self.call_id, text))
+
+    async def on_main_thread(self, function: Callable[[], R]) -> R:
+        """Run a function on the thread that started the turn, which owns the namespace."""
+        return await self.activity.caller.run(function)

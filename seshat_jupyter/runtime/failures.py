@@ -1,0 +1,45 @@
+"""Exceptions in the person's or the agent's code, reduced to what helps to fix them."""
+
+import linecache
+import traceback
+from dataclasses import dataclass
+from types import CodeType
+
+from seshat_jupyter.core.text import clip
+from seshat_jupyter.runtime.capture import as_seen
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """An exception. `where` lists the person's own frames."""
+
+    kind: str
+    message: str
+    where: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n".join([*self.where, f"{self.kind}: {self.message}".removesuffix(": ")])
+
+
+def describe_failure(error: BaseException) -> Failure:
+    """Describe an exception by the lines of notebook code that led to it."""
+    if isinstance(error, SyntaxError) and error.lineno:
+        line = f"line {error.lineno}: {clip((error.text or '').strip(), 200)}"
+        return Failure(type(error).__name__, error.msg, (line,))
+    frames = [
+        _place(frame.f_code, number)
+        for frame, number in traceback.walk_tb(error.__traceback__)
+        if frame.f_code.co_filename.startswith("<agent step")
+        or (frame.f_globals.get("__name__") == "__main__" and "get_ipython" in frame.f_globals)
+    ]
+    try:
+        message = as_seen(clip(str(error), 2_000))
+    except Exception:
+        message = "(its message cannot be shown)"
+    return Failure(type(error).__name__, message, tuple(frames[:1] + frames[1:][-3:]))
+
+
+def _place(code: CodeType, number: int) -> str:
+    function = "" if code.co_name == "<module>" else f", in {code.co_name}"
+    source = linecache.getline(code.co_filename, number).strip()
+    return f"line {number}{function}: {clip(source, 200)}"

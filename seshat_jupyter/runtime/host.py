@@ -1,0 +1,30 @@
+"""How the runtime reaches its surroundings."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from seshat_jupyter.core.approval import Approver, Asker
+from seshat_jupyter.runtime.models import ModelPool
+from seshat_jupyter.runtime.runner import CodeRunner
+
+
+@dataclass(frozen=True)
+class Host:
+    """What a client lends to its sessions.
+
+    Attributes:
+        how_to_allow: The remedy to name when a call needs approval and nobody is there.
+    """
+
+    workspace: Path
+    runner: CodeRunner
+    models: ModelPool
+    on_approval: Approver | None
+    on_question: Asker | None
+    how_to_allow: str
+
+
+def in_ipython() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and ipython.get_ipython() is not None

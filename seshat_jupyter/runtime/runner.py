@@ -1,0 +1,168 @@
+"""Runs Python in a namespace, as a notebook cell would. The kernel's runner builds on this one."""
+
+import ast
+import asyncio
+import contextlib
+import inspect
+import io
+import itertools
+import linecache
+import sys
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+from seshat_jupyter.core.messages import Image
+from seshat_jupyter.core.text import replace_surrogates
+from seshat_jupyter.runtime.capture import BoundedText, as_seen, capture_streams
+from seshat_jupyter.runtime.failures import Failure, describe_failure
+
+MAX_IMAGES = 4
+
+_step_numbers = itertools.count(1)
+
+
+@dataclass(frozen=True, slots=True)
+class RanCell:
+    """A cell that the person ran."""
+
+    number: int | None
+    source: str
+    failure: Failure | None = None
+
+
+@dataclass
+class Execution:
+    """What a piece of code put out, and how it ended."""
+
+    text: BoundedText = field(default_factory=lambda: BoundedText(60_000, 20_000))
+    images: list[Image] = field(default_factory=list)
+    failure: Failure | None = None
+    interrupted: bool = False
+
+    @property
+    def output(self) -> str:
+        return as_seen(str(self.text)).rstrip().lstrip("\n")
+
+    def add_image(self, data: bytes | str, media_type: str) -> None:
+        from seshat_jupyter.data.images import fit_image
+
+        if len(self.images) < MAX_IMAGES and (image := fit_image(data, media_type)):
+            self.images.append(image)
+
+
+class CodeRunner:
+    """Runs code in a plain dict, with its output captured and not printed."""
+
+    shows_output = False
+    """Whether the person sees output as the code runs."""
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self.namespace = namespace
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    @property
+    def hidden(self) -> Mapping[str, object]:
+        """Names that the host put in the namespace, with their values."""
+        return {}
+
+    def variables(self) -> dict[str, object]:
+        from seshat_jupyter.data.namespace import user_variables
+
+        return user_variables(self.namespace, self.hidden)
+
+    def recent_cells(self) -> Sequence[RanCell]:
+        return ()
+
+    def run(self, code: str) -> Execution:
+        """Run code and show its last expression. Errors and interrupts are part of the result."""
+        execution = Execution()
+        with capture_streams(execution.text.add, echo=self.shows_output):
+            try:
+                with self._displaying(execution):
+                    self._execute(replace_surrogates(code))
+            except KeyboardInterrupt:
+                execution.interrupted = True
+            except BaseException as error:
+                execution.failure = describe_failure(error)
+        return execution
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.close()
+            self._loop = None
+
+    def _execute(self, code: str) -> None:
+        tree, filename = self._parse(code)
+        # All of it compiles first, so that a syntax error runs nothing.
+        last = tree.body[-1] if tree.body else None
+        compiled = [
+            self._compile(ast.Expression(node.value), filename, "eval")
+            if node is last and isinstance(node, ast.Expr)
+            else self._compile(ast.Module([node], []), filename, "exec")
+            for node in tree.body
+        ]
+        value = None
+        for statement in compiled:
+            value = eval(statement, self.namespace)
+            if statement.co_flags & inspect.CO_COROUTINE:
+                value = self._await(value)
+        if value is not None and not code.rstrip().endswith(";"):
+            self._show(value)
+
+    def _parse(self, code: str) -> tuple[ast.Module, str]:
+        filename = f"<agent step {next(_step_numbers)}>"
+        linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
+        return ast.parse(code, filename), filename
+
+    def _compile(self, node: ast.Module | ast.Expression, filename: str, mode: str) -> CodeType:
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        return compile(node, filename, mode, flags, dont_inherit=True)  # type: ignore[no-any-return]
+
+    def _show(self, value: object) -> None:
+        print(repr(value))
+
+    @contextlib.contextmanager
+    def _displaying(self, execution: Execution) -> Iterator[None]:
+        """Collect rich output: here, the matplotlib figures that the code opened."""
+        before = _open_figures()
+        try:
+            yield
+        finally:
+            for figure in [f for f in _open_figures() if f not in before][:MAX_IMAGES]:
+                picture = io.BytesIO()
+                figure.savefig(picture, format="png", bbox_inches="tight")
+                execution.add_image(picture.getvalue(), "image/png")
+
+    def _await(self, work: Coroutine[Any, Any, object]) -> object:
+        # One loop for all steps, so that a client opened in one still works in the next.
+        loop = self._loop = self._loop or asyncio.new_event_loop()
+        with _host_loop_parked():
+            task = loop.create_task(work)
+            try:
+                return loop.run_until_complete(task)
+            finally:
+                if task.cancel():
+                    loop.run_until_complete(asyncio.wait([task], timeout=0.5))
+
+
+@contextlib.contextmanager
+def _host_loop_parked() -> Iterator[None]:
+    """Let a second loop run on this thread. The host's own is blocked by this very call."""
+    host = asyncio._get_running_loop()
+    task = asyncio.current_task() if host else None
+    if host and task:
+        asyncio._leave_task(host, task)
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(host)
+        if host and task:
+            asyncio._enter_task(host, task)
+
+
+def _open_figures() -> list[Any]:
+    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    return [m.canvas.figure for m in helpers.Gcf.get_all_fig_managers()] if helpers else []

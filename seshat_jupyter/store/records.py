@@ -1,0 +1,35 @@
+"""Small versioned JSON files in the user's home, which only that user can read."""
+
+import json
+from typing import Any
+
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.files import write_atomically
+from seshat_jupyter.core.home import seshat_home
+
+VERSION = 1
+
+
+def read_records(name: str) -> dict[str, Any]:
+    path = seshat_home() / f"{name}.json"
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["version"] == VERSION:
+            return dict(stored["records"])
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, KeyError, TypeError):
+        raise ConfigError(f"{path} is damaged or unreadable. Repair or delete it.") from None
+    raise ConfigError(f"{path} was written by a newer seshat-jupyter. Please upgrade.")
+
+
+def write_record(name: str, key: str, value: object) -> None:
+    """Set one record, or remove it with None."""
+    from filelock import FileLock
+
+    path = seshat_home() / f"{name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        records = {k: v for k, v in (read_records(name) | {key: value}).items() if v is not None}
+        stored = {"version": VERSION, "records": records}
+        write_atomically(path, json.dumps(stored, indent=2).encode())

@@ -1,0 +1,124 @@
+"""Calls, progress and usage, as they look in a cell."""
+
+import html
+import textwrap
+
+from seshat_jupyter.core.events import Progress
+from seshat_jupyter.core.messages import Usage
+from seshat_jupyter.core.results import CallRecord, Preview, Response
+from seshat_jupyter.core.text import clip, count, shorten
+from seshat_jupyter.views.html import (
+    AMBER,
+    BLUE,
+    GREEN,
+    GREY,
+    LINE,
+    RED,
+    SMALL,
+    TINT,
+    Bundle,
+    block,
+    bundle,
+    coloured,
+    escape,
+    highlight,
+    note,
+    visible,
+)
+
+SHOWN_RESULT_CHARACTERS = 20_000
+_OPEN_UP_TO_LINES = 15
+
+STATUSES = {
+    "waiting": ("needs your approval", AMBER),
+    "running": ("running", BLUE),
+    "done": ("done", GREEN),
+    "failed": ("failed", RED),
+    "invalid": ("not run", GREY),
+    "denied": ("denied", RED),
+    "interrupted": ("interrupted", AMBER),
+    "not_run": ("not run", GREY),
+}
+
+
+def card(name: str, preview: Preview, status: str, detail: str = "", result: str = "") -> Bundle:
+    """A collapsible card. Short code is open, since reading it is the point."""
+    label, colour = STATUSES[status]
+    name = visible(shorten(name, 80))
+    is_code = preview.argument is not None
+    short = preview.text.count("\n") < _OPEN_UP_TO_LINES and len(preview.text) < 2_000
+    opened = status == "waiting" or (is_code and short and status not in ("invalid", "not_run"))
+    hint = "" if opened or preview.text == "{}" else visible(shorten(preview.text, 60))
+    facts = "".join(f" · {fact}" for fact in (detail, hint) if fact)
+    sections = [] if preview.text == "{}" else [highlight(preview.text, preview.language)]
+    sections += [html.escape(result)] if result else []
+    markup = (
+        f'<details{" open" if opened else ""} class="seshat-card" style="border:{LINE};'
+        f'border-left:3px solid {colour};border-radius:4px;background-color:{TINT};margin:2px 0">'
+        f'<summary style="cursor:pointer;padding:3px 10px;line-height:1.6;{SMALL}">'
+        f"<b>{escape(name)}</b> {coloured(label, colour)}{coloured(facts, GREY)}</summary>"
+        f"{''.join(block(section, f'border-top:{LINE}') for section in sections)}</details>"
+    )
+    plain = [f"[{name}: {label}{', ' + detail if detail else ''}]"]
+    plain += [] if preview.text == "{}" else [textwrap.indent(visible(preview.text), "    ")]
+    return bundle(markup, "\n".join([*plain, *([visible(result)] if result else [])]))
+
+
+def finished_card(record: CallRecord, output_shown: bool) -> tuple[Bundle, Bundle | None]:
+    """Return the card, and what must be read below it without opening it."""
+    result, ran = record.result, record.status in ("done", "failed", "interrupted")
+    text = result.remark if output_shown and result.remark is not None else result.text
+    text = clip(text, SHOWN_RESULT_CHARACTERS)
+    below = result.remark is not None or record.status in ("failed", "denied")
+    detail = duration(record.seconds) if ran else ""
+    made = card(record.call.name, record.preview, record.status, detail, "" if below else text)
+    if not (below and text):
+        return made, None
+    if record.status == "denied":
+        return made, note(text)
+    style = f"padding:0;color:{RED}" if result.is_error else "padding:0"
+    return made, bundle(block(html.escape(text), style), visible(text))
+
+
+def reasoning(text: str) -> Bundle:
+    shown = escape(clip(text, SHOWN_RESULT_CHARACTERS))
+    return bundle(
+        f'<details style="color:{GREY};{SMALL}"><summary style="cursor:pointer">Reasoning'
+        f'</summary><div style="white-space:pre-wrap">{shown}</div></details>',
+        f"[Reasoning: {shorten(text, 200)}]",
+    )
+
+
+def progress(event: Progress) -> Bundle:
+    def amount(number: int) -> str:
+        return f"{number / 1e6:,.0f} MB" if event.unit == "bytes" else f"{number:,}"
+
+    if event.finished:
+        return note(f"{event.label}: done")
+    if not event.total:
+        return note(f"{event.label}…")
+    text = f"{event.label}: {amount(event.done)} of {amount(event.total)}"
+    bar = f'<progress value="{event.done:d}" max="{event.total:d}"></progress>'
+    return bundle(f'<div style="color:{GREY};{SMALL}">{bar} {escape(text)}</div>', text)
+
+
+def footer(response: Response) -> Bundle:
+    usage = response.usage
+    tokens = count(usage.total_tokens, "token")
+    if usage.cache_read_tokens:
+        tokens += f" ({usage.cache_read_tokens:,} cached)"
+    return note(" · ".join([response.model, tokens, cost(usage), duration(response.seconds)]))
+
+
+def cost(usage: Usage) -> str:
+    if usage.cost is None:
+        return "cost unknown"
+    if usage.cost == 0:
+        return "free"
+    return f"${usage.cost:,.2f}" if usage.cost >= 1 else f"${max(usage.cost, 0.0001):.4f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"

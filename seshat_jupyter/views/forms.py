@@ -1,0 +1,109 @@
+"""Widgets that wait for one answer from the person. Their callbacks only record it."""
+
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import ipywidgets as widgets
+
+from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.views.html import RED, Bundle, coloured
+from seshat_jupyter.views.terminal import editable_text, edited_arguments
+from seshat_jupyter.views.widgets import button, family, row, with_fallback
+
+T = TypeVar("T")
+
+_CODE_FONT = (
+    "<style>.seshat-editor textarea{font-family:var(--jp-code-font-family,monospace)}</style>"
+)
+
+
+class Form(Generic[T]):
+    """Shows `heading` above some controls until `answer` is set."""
+
+    def __init__(self, heading: Bundle, *controls: Any) -> None:
+        self.answer: T | None = None
+        self._heading = widgets.HTML(heading["text/html"] + _CODE_FONT, layout={"margin": "0"})
+        self.box = widgets.VBox([self._heading, *controls], _view_count=0)
+        self.content = with_fallback(self.box, heading)
+        self._parts = list(family(self.box))
+        self.comm_ids = {part.model_id for part in self._parts}
+
+    @property
+    def on_screen(self) -> bool:
+        return bool(self.box._view_count)
+
+    def close(self, *, keep_box: bool = False) -> None:
+        for part in self._parts:
+            if not (keep_box and part in (self.box, self.box.layout)):
+                part.close()
+
+    def _settle(self, answer: T) -> None:
+        if self.answer is None:
+            self.answer = answer
+
+
+class ApprovalForm(Form[Decision]):
+    def __init__(self, request: ApprovalRequest, heading: Bundle) -> None:
+        self._request = request
+        text = editable_text(request)
+        # A text field sends its value on losing focus, so just before the click that follows.
+        self._editor = widgets.Textarea(
+            text,
+            rows=min(text.count("\n") + 3, 25),
+            continuous_update=False,
+            layout={"width": "auto"},
+        ).add_class("seshat-editor")
+        self._problem = widgets.HTML()
+        self._reason = widgets.Text(
+            placeholder="Why not, or what to do instead (optional)",
+            continuous_update=False,
+            layout={"flex": "1 1 16em", "max_width": "32em"},
+        )
+        tool, allow = request.tool, partial(Decision, True)
+        self._choices = widgets.VBox([
+            row(
+                button("Allow once", lambda: self._settle(allow("once")), primary=True),
+                button("Allow for this turn", lambda: self._settle(allow("turn")),
+                       tip=f"Allow {tool} until this answer is complete"),
+                button("Allow for this session", lambda: self._settle(allow("session")),
+                       tip=f"Allow {tool} until the kernel restarts"),
+                button("Edit", lambda: self._switch(editing=True), tip="Edit it, then run it"),
+            ),
+            row(button("Deny", self._deny), self._reason),
+        ])  # fmt: skip
+        self._editing = widgets.VBox([
+            self._editor,
+            row(
+                button("Run edited", self._run_edited, primary=True),
+                button("Back", lambda: self._switch(editing=False)),
+                self._problem,
+            ),
+        ], layout={"display": "none"})  # fmt: skip
+        super().__init__(heading, self._choices, self._editing)
+
+    def _switch(self, editing: bool) -> None:
+        self._choices.layout.display = "none" if editing else None
+        self._editing.layout.display = None if editing else "none"
+        if editing:
+            self._editor.focus()
+
+    def _deny(self) -> None:
+        self._settle(Decision(False, reason=self._reason.value.strip()))
+
+    def _run_edited(self) -> None:
+        try:
+            self._settle(
+                Decision(True, "once", edited_arguments(self._request, self._editor.value))
+            )
+        except ConfigError as error:
+            self._problem.value = coloured(str(error), RED)
+
+
+class QuestionForm(Form[str]):
+    def __init__(self, question: Question, heading: Bundle) -> None:
+        controls = [row(*(button(c, partial(self._settle, c)) for c in question.choices))]
+        if question.free_text or not question.choices:
+            field = widgets.Text(placeholder="Your answer", continuous_update=False)
+            controls.append(row(field, button("Send", lambda: self._settle(field.value))))
+        super().__init__(heading, *controls)

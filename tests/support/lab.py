@@ -1,0 +1,149 @@
+"""A real JupyterLab, and a page of it in headless Chromium."""
+
+import contextlib
+import json
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import httpx
+import nbformat
+from playwright.sync_api import expect
+
+from support.isolation import isolated_environment, missing
+from support.kernels import kernel_command
+
+expect.set_options(timeout=45_000)
+
+_SETTINGS = {
+    "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
+    "@jupyter-widgets/jupyterlab-manager/plugin": {"saveState": True},
+}
+
+
+def launch_browser(playwright):
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    if not program:
+        missing("Chromium on the PATH")
+    return playwright.chromium.launch(executable_path=program)
+
+
+class Lab:
+    """A server of its own, started by `seshat lab` with its home in `folder`."""
+
+    def __init__(self, folder):
+        self.root = folder / "notebooks"
+        self.root.mkdir()
+        self._home = folder
+        self._token = secrets.token_hex(16)
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{port}"
+        for name, values in _SETTINGS.items():
+            path = folder / "settings" / f"{name}.jupyterlab-settings"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps(values))
+        options = [
+            "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}", "--port-retries=0",
+            f"--IdentityProvider.token={self._token}", f"--ServerApp.root_dir={self.root}",
+            "--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly",
+        ]  # fmt: skip
+        environment = isolated_environment(folder) | {
+            "JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"),
+            "JUPYTER_DATA_DIR": str(folder / "data"),
+        }
+        with (folder / "server.log").open("w") as log:
+            self._server = subprocess.Popen(
+                [sys.executable, "-m", "seshat_jupyter", "lab", *options],
+                env=environment, cwd=self.root, stdout=log, stderr=log, stdin=subprocess.DEVNULL,
+            )  # fmt: skip
+        headers = {"Authorization": f"token {self._token}"}
+        self.api = httpx.Client(
+            base_url=f"{self.url}/api", headers=headers, trust_env=False, timeout=30
+        )
+        deadline = time.monotonic() + 90
+        while not self._answers():
+            assert self._server.poll() is None, (folder / "server.log").read_text()
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
+
+    def _answers(self):
+        with contextlib.suppress(httpx.TransportError):
+            return self.api.get("/status").is_success
+
+    def open(self, page, cells, environment, which="newest", name=None):
+        """Open a new notebook whose kernel has `environment`."""
+        name = name or secrets.token_hex(4)
+        spec = {
+            "argv": kernel_command(which),
+            "display_name": "Python (Seshat)",
+            "language": "python",
+            "env": environment,
+        }
+        (folder := self._home / "data" / "kernels" / name).mkdir(parents=True)
+        (folder / "kernel.json").write_text(json.dumps(spec))
+        notebook = nbformat.v4.new_notebook(
+            cells=[nbformat.v4.new_code_cell(c) if isinstance(c, str) else c for c in cells],
+            metadata={"kernelspec": {"name": name, "display_name": "Python (Seshat)"}},
+        )
+        nbformat.write(notebook, self.root / f"{name}.ipynb")
+        page.goto(f"{self.url}/lab/workspaces/{name}/tree/{name}.ipynb?token={self._token}")
+        return NotebookPage(page, self.root / f"{name}.ipynb")
+
+    def stop_kernels(self):
+        for session in self.api.get("/sessions").json():
+            self.api.delete(f"/sessions/{session['id']}")
+
+    def close(self):
+        self.api.close()
+        self._server.terminate()
+        self._server.wait(30)
+
+
+class NotebookPage:
+    def __init__(self, page, path):
+        self.page = page
+        self.path = path
+        self.wait_until_idle()
+
+    def wait_until_idle(self):
+        self.page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+            " === 'idle'",
+            timeout=90_000,
+        )
+
+    def command(self, name, **arguments):
+        self.page.evaluate("([n, a]) => { jupyterapp.commands.execute(n, a) }", [name, arguments])
+
+    def run_all(self):
+        self.command("notebook:run-all-cells")
+
+    def run(self, index):
+        self.page.evaluate(
+            "i => { jupyterapp.shell.currentWidget.content.activeCellIndex = i }", index
+        )
+        self.command("notebook:run-cell")
+
+    def output(self, index):
+        return self.page.locator(".jp-Notebook .jp-Cell").nth(index).locator(".jp-Cell-outputArea")
+
+    def button(self, label):
+        return self.page.locator(".jp-Notebook").get_by_role("button", name=label, exact=True)
+
+    def save(self):
+        self.page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
+        return nbformat.read(self.path, as_version=4)
+
+    def use_theme(self, theme):
+        self.command("apputils:change-theme", theme=f"JupyterLab {theme}")
+        expect(self.page.locator("body")).to_have_attribute(
+            "data-jp-theme-name", f"JupyterLab {theme}"
+        )
+        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)

@@ -1,0 +1,37 @@
+import json
+import sys
+
+from jupyter_client.kernelspec import KernelSpecManager
+from support.kernels import Kernel
+
+from seshat_jupyter.cli import main
+from seshat_jupyter.testing import error
+
+
+def test_the_package_ships_its_kernel():
+    assert KernelSpecManager().get_kernel_spec("seshat").display_name == "Python (Seshat)"
+
+
+def test_an_installed_kernel_names_this_interpreter_and_has_the_magics(tmp_path):
+    assert main(["install-kernel", "--prefix", str(tmp_path), "--name", "mine"]) == 0
+    spec = json.loads((tmp_path / "share/jupyter/kernels/mine/kernel.json").read_text())
+    assert spec["argv"][0] == sys.executable
+    with Kernel(command=spec["argv"]) as kernel:
+        assert kernel.run("%agent_usage").text == "Nothing has been asked yet."
+
+
+def test_doctor_names_the_problem_and_fails(monkeypatch, capsys):
+    monkeypatch.setenv("SESHAT_MODEL", "anthropic")
+    assert main(["doctor"]) == 1
+    assert "Set ANTHROPIC_API_KEY" in capsys.readouterr().out
+    monkeypatch.setenv("SESHAT_MAX_STEPS", "many")
+    assert main(["doctor"]) == 1
+    assert "SESHAT_MAX_STEPS" in capsys.readouterr().out
+
+
+def test_doctor_only_calls_the_model_when_asked_to(model, capsys):
+    assert main(["doctor"]) == 0
+    assert model.requests == []
+    model.add("OK", error(401, "wrong key"))
+    assert [main(["doctor", "--ping"]) for _ in range(2)] == [0, 1]
+    assert "wrong key" in capsys.readouterr().out
