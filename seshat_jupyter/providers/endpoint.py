@@ -25,7 +25,7 @@ class Proxy:
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
-    """One model at one address. `key_variable` is None for a key that was passed in."""
+    """One model at one address. `key_variable` names where the key is from, if known."""
 
     provider: str
     name: str
@@ -56,7 +56,7 @@ class Endpoint:
 
     def redact(self, text: str) -> str:
         """Hide the key and any password of the address or proxy."""
-        proxy_password = self.proxy and urlsplit(self.proxy.url).password
+        proxy_password = urlsplit(self.proxy.url).password if self.proxy else None
         for secret in filter(None, (self.key, self.url.password, proxy_password)):
             for form in {secret, quote(secret, safe=""), unquote(secret)}:
                 # A placeholder key such as "x" must not riddle every word that contains it.
@@ -79,7 +79,9 @@ def resolve_endpoint(
         )
     url = _parse_address(provider, address, url_variable or "The base URL")
 
-    key_variable = None if api_key else first_set(preset.key_variables, os.environ)
+    key_variable = first_set(preset.key_variables, os.environ)
+    if key_variable and api_key and api_key.strip() != os.environ[key_variable].strip():
+        key_variable = None
     key = _clean_key(os.environ[key_variable] if key_variable else api_key, key_variable)
     # A gateway or a server of one's own may need no key, so only the provider's host demands one.
     own_host = preset.base_url is None or url.hostname == urlsplit(preset.base_url).hostname

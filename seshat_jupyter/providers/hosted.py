@@ -3,6 +3,7 @@
 import asyncio
 import os
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 
 from seshat_jupyter.core.events import Emit, Retrying
@@ -30,7 +31,7 @@ class HostedProvider:
         context_window: int | None,
     ) -> None:
         self._label = f"{provider}:{name}"
-        self._resolve = lambda: resolve_endpoint(provider, name, base_url, api_key)
+        self._resolve = partial(resolve_endpoint, provider, name, base_url, api_key)
         self._context_window = context_window
         self._model: _Model | None = None
 

@@ -1,6 +1,7 @@
 """What the real APIs check in a history. Each check raises `BadRequestError`."""
 
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -52,8 +53,8 @@ def check_chat(body: Json) -> None:
 
 
 def _responses_marks(body: Json) -> Iterator[Mark]:
-    items = [] if isinstance(body["input"], str) else body["input"]
-    for item, following in zip(items, [*items[1:], {}], strict=False):
+    items: list[Json] = [] if isinstance(body["input"], str) else body["input"]
+    for item, following in itertools.pairwise([*items, Json()]):
         kind = item.get("type", "message")
         if kind == "function_call":
             yield "call", item["call_id"]

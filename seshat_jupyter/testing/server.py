@@ -39,7 +39,8 @@ class ScriptedModel:
 
     Attributes:
         requests: Every request for a reply, oldest first.
-        metadata: The JSON for other paths, such as `/api/show`. Those requests are not recorded.
+        metadata: JSON or a `raw_response` for other paths, such as `/api/show`. Requests for
+            those are not recorded.
     """
 
     api_key = "scripted-key-0123456789"
@@ -122,9 +123,7 @@ class ScriptedModel:
         if self._require_key and (key := key.removeprefix("Bearer ")) != self.api_key:
             return _failure(401, f"Incorrect API key provided: {key}", {})
         if wire is None:
-            if path in self.metadata:
-                return _json_response(200, self.metadata[path], {})
-            return _failure(404, f"No such path: {path}", {})
+            return self._look_up(path)
         try:
             # Parsed apart from `request.body`, so that a long recording holds only bytes.
             body = json.loads(request.raw.decode())
@@ -134,6 +133,13 @@ class ScriptedModel:
         except (ValueError, LookupError, TypeError, AttributeError) as problem:
             return _failure(400, f"Malformed request: {problem!r}", {})
         return self._render(self._next_answer(request), wire, body, len(request.raw))
+
+    def _look_up(self, path: str) -> Response:
+        if path not in self.metadata:
+            return _failure(404, f"No such path: {path}", {})
+        if isinstance(found := self.metadata[path], RawResponse):
+            return Response(found.status, found.headers, found.chunks)
+        return _json_response(200, found, {})
 
     def _next_answer(self, request: RecordedRequest) -> Answer:
         try:

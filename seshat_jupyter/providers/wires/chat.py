@@ -48,7 +48,7 @@ class ChatWire(Wire):
         "stream_options": "stream_options|include_usage",
         "usual_limit_field": "max_completion_tokens",
         "default_effort": "reasoning_effort",
-        "reasoning_text": r"messages.{0,80}reasoning|reasoning(_content)?\W.{0,40}(unsupp|not perm)",
+        "reasoning_text": r"messages.{0,80}reasoning|reasoning(_content)?\W.{0,40}unsupported",
         "cache_control": "cache_control",
     }
 

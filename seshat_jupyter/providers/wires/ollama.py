@@ -62,9 +62,9 @@ class OllamaWire(Wire):
         )
 
     def settings(self, request: Request) -> Json:
-        options = {"num_ctx": self.facts.context_window}
-        if request.max_output_tokens:
-            options["num_predict"] = request.max_output_tokens
+        # Without a limit, a small model that repeats itself runs until the context is full.
+        limit = request.max_output_tokens or self.max_output_tokens
+        options = {"num_ctx": self.facts.context_window, "num_predict": limit}
         whole_context = {"truncate": False, "shift": False}
         return {"model": self.endpoint.name, "stream": True, "options": options, **whole_context}
 
