@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from seshat_jupyter.data.kinds import classify, dtype_word, kind_of
-from seshat_jupyter.data.static import class_name
+from seshat_jupyter.data.static import attempt, class_name
 
 # Cells of these types can be of any size, so statistics do not read them.
 BULKY = ("list", "struct", "map", "bytes")
@@ -171,7 +171,7 @@ def is_missing(cell: object) -> bool:
         return False
     if cell is None or class_name(type(cell)) in ("NAType", "NaTType"):
         return True
-    return kind_of(cell) == "scalar" and bool(cell != cell)
+    return kind_of(cell) == "scalar" and attempt(lambda: bool(cell != cell), False)
 
 
 def table_of(value: Any) -> Table:

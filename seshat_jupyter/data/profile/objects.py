@@ -33,11 +33,11 @@ _CLIP_NOTE = 50
 
 
 def write_container(page: Page, container: Any) -> None:
-    total, lens = stored_length(container), page.lens
+    lens = page.lens
     if builtin_base(container) is range:
         page.add(literal(container) if lens.values else "")
         return
-    entries = stored_items(container, _ITEMS_COUNTED)
+    total, entries = stored_length(container), stored_items(container, _ITEMS_COUNTED)
     keys: list[Any] | None = None
     if builtin_base(container) is dict:
         keys, entries = [key for key, _ in entries], [item for _, item in entries]
