@@ -10,7 +10,6 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 from urllib.parse import unquote
 
-from seshat_jupyter import __version__
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault, fault_from_body
@@ -39,7 +38,7 @@ class Transport:
         self._endpoint = endpoint
         self._pool = _open_pool(endpoint)
         self._headers = {
-            "user-agent": f"seshat-jupyter/{__version__}",
+            "user-agent": "seshat-jupyter",
             "content-type": "application/json",
         }
         if endpoint.url.username:
