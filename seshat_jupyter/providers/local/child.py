@@ -33,6 +33,8 @@ class Child:
 
     def __init__(self, task: str, job: Mapping[str, Any]) -> None:
         environment = {k: v for k, v in os.environ.items() if _INHERITED.fullmatch(k)}
+        # Threads that spin while they wait are several times slower when a core is busy elsewhere.
+        environment.setdefault("OMP_WAIT_POLICY", "passive")
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW

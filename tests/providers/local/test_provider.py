@@ -113,8 +113,8 @@ def test_a_crashed_server_is_started_again(start, tiny_model, monkeypatch, tmp_p
 def test_a_reply_ends_with_its_fence_and_the_next_step_hits_the_cache(start):
     chat = start(model_path("smollm2-360m"))
     assert not chat.info.calls_tools
-    question = "Show a ```python block that prints 6 * 7. After the block, explain it at length."
-    first = chat.ask(question)
+    question = "Write one line of Python that prints 6 * 7, in a code block, then explain it."
+    first = chat.ask(question, max_output_tokens=200)
     assert first.finish == "end_turn"
     assert first.message.text.count("```") == 2
     assert first.message.text.endswith("\n```")
