@@ -51,7 +51,7 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
 
     names = list(valid)
     message = f"Unknown {kind} {shorten(name, 80)!r}."
-    if near := difflib.get_close_matches(name[:80], names, n=3, cutoff=0.5):
+    if near := difflib.get_close_matches(name[:80], names, n=3, cutoff=0.6):
         message += f" Did you mean {' or '.join(near)}?"
     if 0 < len(names) <= 12:
         message += f" Choose from: {', '.join(names)}."

@@ -28,6 +28,7 @@ class Tap:
         self._stream = kernel.shell_stream
         self._inner = self._stream._recv_callback
         self._comm_ids = set(comm_ids)
+        self._running_cell = kernel.get_parent()
         # From ipykernel 7 on, the socket has a thread of its own.
         self._threaded = getattr(kernel, "shell_channel_thread", None) is not None
         self._taken: queue.SimpleQueue[tuple[Any, dict[str, Any]]] = queue.SimpleQueue()
@@ -43,22 +44,21 @@ class Tap:
     def deliver(self, timeout: float) -> None:
         """Hand one of our messages to its widget, on this thread, if one arrives in time."""
         if not self._threaded:
-            import zmq
-
-            self._stream.flush(zmq.POLLIN)
+            self._stream.flush()
         try:
             identities, message = self._taken.get(timeout=timeout)
         except queue.Empty:
             return
         handle = getattr(self._kernel.comm_manager, message["header"]["msg_type"])
         handle(self._stream, identities, message)
-        # A widget holds back its next change until the kernel reports idle for the last one.
-        self._status("idle", message)
-        self._status("busy", self._kernel.get_parent())
+        self._acknowledge(message)
 
-    def _status(self, state: str, parent: dict[str, Any]) -> None:
-        content = {"execution_state": state}
-        self._kernel.session.send(self._kernel.iopub_socket, "status", content, parent, b"status")
+    def _acknowledge(self, message: dict[str, Any]) -> None:
+        """A frontend waits for `idle` on each message. The cell itself is still busy."""
+        for state, parent in (("idle", message), ("busy", self._running_cell)):
+            self._kernel.session.send(
+                self._kernel.iopub_socket, "status", {"execution_state": state}, parent, b"status"
+            )
 
     def _listen(self, callback: Callable[..., Any]) -> None:
         done = threading.Event()
@@ -80,6 +80,9 @@ class Tap:
             identities, parts = session.feed_identities(frames, copy=False)
             # Verifying a signature uses it up, so the raw JSON is looked at first.
             kind = json.loads(parts[1].bytes)["msg_type"]
+            if kind == "comm_info_request" and self.page_reloaded:
+                self._list_comms(identities, session.deserialize(parts, content=True, copy=False))
+                return None
             if kind in _COMM_MESSAGES and self._is_ours(kind, json.loads(parts[4].bytes)):
                 message = session.deserialize(parts, content=True, copy=False)
                 if kind == "comm_open":
@@ -88,6 +91,18 @@ class Tap:
                 self._taken.put((identities, message))
                 return None
         return self._inner(frames)
+
+    def _list_comms(self, identities: Any, request: dict[str, Any]) -> None:
+        """A page that finds widget state in the notebook draws nothing until this is answered."""
+        target = request["content"].get("target_name")
+        comms = {
+            comm_id: {"target_name": comm.target_name}
+            for comm_id, comm in list(self._kernel.comm_manager.comms.items())
+            if target in (None, comm.target_name)
+        }
+        reply = {"status": "ok", "comms": comms}
+        self._kernel.session.send(self._stream, "comm_info_reply", reply, request, identities)
+        self._acknowledge(request)
 
     def _is_ours(self, kind: str, content: dict[str, Any]) -> bool:
         if kind == "comm_open":

@@ -39,11 +39,15 @@ def brief(prompt: str, host: Host, model: ModelInfo) -> Message:
 def _kernel_state(
     prompt: str, variables: Mapping[str, object], cells: Sequence[RanCell], small: bool
 ) -> str:
+    from seshat_jupyter.data.kinds import kind_of
     from seshat_jupyter.data.namespace import summarize_namespace
 
     words = re.findall(r"\w+", " ".join([prompt, *(c.source[:2_000] for c in reversed(cells))]))
     prefer = [word for word in dict.fromkeys(words) if word in variables]
     parts = []
+    if small:
+        # It mistakes the list of imports for a variable.
+        variables = {name: v for name, v in variables.items() if kind_of(v) != "module"}
     if variables:
         budget = 350 if small else 1_200
         listed = summarize_namespace(variables, budget=budget, prefer=prefer, samples=small)

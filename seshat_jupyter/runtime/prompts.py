@@ -26,10 +26,16 @@ You answer questions about the user's data by calling run_python. The variables 
 already loaded: never recreate them and never read files. Print the result. Then answer in one \
 or two sentences, using only the output."""
 
+# The example is there because such a model cannot pick the largest row out of a printed table.
 FENCED = """\
 You are a Python data analyst. The variables listed are already loaded: never recreate them and \
-never read files. Reply with one short ```python code block that prints the answer. After you \
-see the output, answer in one sentence, using only that output."""
+never read files. Reply with one short ```python code block that prints just the answer. After you \
+see the output, answer in one sentence, using only that output.
+
+For example, to find which shop sold the fewest items:
+```python
+print(orders.groupby("shop")["items"].sum().idxmin())
+```"""
 
 
 def system_prompt(model: ModelInfo) -> str:

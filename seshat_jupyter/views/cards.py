@@ -1,6 +1,7 @@
 """Calls, progress and usage, as they look in a cell."""
 
 import html
+import re
 import textwrap
 
 from seshat_jupyter.core.events import Progress
@@ -48,7 +49,7 @@ def card(name: str, preview: Preview, status: str, detail: str = "", result: str
     is_code = preview.argument is not None
     short = preview.text.count("\n") < _OPEN_UP_TO_LINES and len(preview.text) < 2_000
     opened = status == "waiting" or (is_code and short and status not in ("invalid", "not_run"))
-    hint = "" if opened or preview.text == "{}" else visible(shorten(preview.text, 60))
+    hint = "" if opened or preview.text == "{}" else visible(shorten(_gist(preview), 70))
     facts = "".join(f" · {fact}" for fact in (detail, hint) if fact)
     sections = [] if preview.text == "{}" else [highlight(preview.text, preview.language)]
     sections += [html.escape(result)] if result else []
@@ -62,6 +63,12 @@ def card(name: str, preview: Preview, status: str, detail: str = "", result: str
     plain = [f"[{name}: {label}{', ' + detail if detail else ''}]"]
     plain += [] if preview.text == "{}" else [textwrap.indent(visible(preview.text), "    ")]
     return bundle(markup, "\n".join([*plain, *([visible(result)] if result else [])]))
+
+
+def _gist(preview: Preview) -> str:
+    if preview.language != "json":
+        return preview.text
+    return re.sub(r'(?m)^  "(\w+)": ', r"\1=", preview.text[:1_000].strip("{}"))
 
 
 def finished_card(record: CallRecord, output_shown: bool) -> tuple[Bundle, Bundle | None]:

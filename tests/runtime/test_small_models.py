@@ -44,7 +44,8 @@ def ran(response):
         "Sure:\n" + fence("print(df.a.sum())") + "\nOutput: 999",
         "```\ndf.a.sum().item()",
         "print(df.a.sum())",
-        '<tool_call>[{"name": "run_python", "arguments": {"code": "print(df.a.sum())"}}]</tool_call>',
+        '<tool_call>[{"name": "run_python", "arguments": {"code": "print(df.a.sum())"}}]'
+        "</tool_call>",
         '{"name": "run_python", "arguments": {"code": "print(df.a.sum())"}}',
         call("run_python", code="total = df.a.sum()"),
         reply(*[call("run_python", code="print(df.a.sum())")] * 30),

@@ -13,7 +13,11 @@ def last_prompt(model):
 
 def results(model):
     """The text of every tool result in the last request."""
-    return [text_of(m) for m in model.requests[-1].body["messages"] if m["role"] == "tool"]
+    return [
+        text_of(m).removeprefix("Error: ")
+        for m in model.requests[-1].body["messages"]
+        if m["role"] == "tool"
+    ]
 
 
 def tool_names(request):

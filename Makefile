@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m uv pip install --quiet --python
+TEST_MODELS := smollm2-360m smollm2-1.7b
+
+.PHONY: demo test lint bench
+
+# Running this is consent to download the embedded model. LAB_ARGS go to JupyterLab.
+demo: .venv/.demo
+	$(BIN)/seshat lab --download-model notebooks/quickstart.ipynb $(LAB_ARGS)
+
+test: lint .venv-oldest/.ready
+	@for model in $(TEST_MODELS); do \
+	  SESHAT_MODELS_DIR=.cache/models $(BIN)/seshat download $$model \
+	    || echo "Tests that need $$model will be skipped."; \
+	done
+	.venv-oldest/bin/python -m pytest -q tests/data
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
+
+lint: .venv/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/.dev
+	@for benchmark in $(filter-out %/harness.py,$(wildcard benchmarks/*.py)); do \
+	  echo "== $$benchmark"; $(BIN)/python $$benchmark || exit 1; \
+	done
+
+.venv/.installer:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	@touch $@
+
+.venv/.demo: pyproject.toml .venv/.installer
+	$(INSTALL) $(BIN)/python -e '.[lab,local,data]'
+	@touch $@
+
+.venv/.dev: pyproject.toml .venv/.installer
+	$(INSTALL) $(BIN)/python -e '.[lab,local,data,dev]'
+	@touch $@
+
+# Kernel, browser and data tests also run against the oldest supported major versions.
+.venv-oldest/.ready: pyproject.toml .venv/.installer
+	$(BIN)/python -m uv venv --quiet --allow-existing --python $(BIN)/python .venv-oldest
+	$(INSTALL) .venv-oldest/bin/python -e '.[data,dev]' 'ipykernel<7' 'ipython<9' 'pandas<3'
+	@touch $@

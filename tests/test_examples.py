@@ -1,0 +1,48 @@
+"""The notebooks and the manual's examples really run."""
+
+import re
+import shutil
+
+import nbclient
+import nbformat
+import pytest
+from support.isolation import REPOSITORY
+
+from seshat_jupyter.testing import call
+
+
+def python(code):
+    return call("run_python", code=code)
+
+
+SCRIPTS = {
+    "quickstart": (
+        [
+            python("sales.groupby('region').revenue.sum().idxmax()"),
+            "It is the first.",
+            python("sales.groupby('year').revenue.sum().plot.bar();"),
+            "It rises.",
+        ],
+        ["New South Wales", "image/png", "2 turns"],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", sorted(p.stem for p in REPOSITORY.glob("notebooks/*.ipynb")))
+def test_a_notebook_runs_from_top_to_bottom(name, model, monkeypatch, tmp_path):
+    script, expected = SCRIPTS[name]
+    model.add(*script)
+    monkeypatch.setenv("SESHAT_PERMISSION_MODE", "bypass")
+    monkeypatch.chdir(shutil.copytree(REPOSITORY / "notebooks", tmp_path / "notebooks"))
+    notebook = nbclient.execute(nbformat.read(f"{name}.ipynb", as_version=4))
+    outputs = str([cell.get("outputs") for cell in notebook.cells])
+    assert [text for text in expected if text not in outputs] == []
+    assert not model.remaining
+
+
+def test_the_api_example_runs(model, capsys):
+    model.add(call("churn", segment="new"), "No.")
+    page = (REPOSITORY / "docs" / "python-api.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert "No. end_turn" in capsys.readouterr().out
+    assert b"0.04" in model.requests[-1].raw
