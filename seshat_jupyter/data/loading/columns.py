@@ -1,0 +1,169 @@
+"""Gathers, in bounded memory, what all the values of one column say about its type."""
+
+import datetime
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import filterfalse
+from typing import Any, NamedTuple
+
+from seshat_jupyter.data.loading.dates import ORDERS, YEARS, parse_date
+from seshat_jupyter.data.loading.numbers import EXACT_DIGITS, Number, parse_number
+
+# Missing among numbers and dates, in lower case. In a column of text, most of them are text.
+MISSING = frozenset(
+    {"", "-", "--", "---", "–", "—", ".", "..", "...", "…", ":", "?", "\\n", "missing"}
+    | {"na", "n/a", "n.a.", "k.a.", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "<na>"}
+    | {"#n/a", "#n/a n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    | {"1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
+)
+_WHOLE = r"-?(?:0|[1-9][0-9]{0,14})"
+_PLAIN = {
+    "": re.compile(_WHOLE),
+    ".": re.compile(rf"{_WHOLE}(?:\.[0-9]+)?"),
+    ",": re.compile(rf"{_WHOLE}(?:,[0-9]+)?"),
+}
+_STORED = {bool: "bool", int: "number", float: "number"}
+_STORED |= {datetime.date: "date", datetime.datetime: "date"}
+
+
+class Example(NamedTuple):
+    line: int
+    value: str
+
+
+def kind_of(cell: object) -> str:
+    """Return "missing", "number", "date", "bool", "text" or "other"."""
+    if not isinstance(cell, str):
+        return "missing" if cell is None else _STORED.get(type(cell), "other")
+    text = cell.strip()
+    if text.lower() in MISSING:
+        return "missing"
+    if text.lower() in ("true", "false"):
+        return "bool"
+    if parse_number(text):
+        return "number"
+    return "text" if parse_date(text) is None else "date"
+
+
+class Column:
+    def __init__(self, name: str, position: int) -> None:
+        self.name = name
+        self.position = position
+        self.written: Counter[str] = Counter()  # Kinds of the values that are spelled as text.
+        self.stored: Counter[str] = Counter()  # Kinds of the values that the file itself types.
+        self.examples: dict[str, Example] = {}  # The first value with each kind or trait.
+        self.markers: set[str] = set()
+        self.has_gaps = False
+        self.padding: set[str] = set()
+        self.shared: set[str] | None = None  # Traits of every number.
+        self.units: set[str] = set()
+        self.fillers: set[str] = set()
+        self.formats: dict[str, set[str]] = {order: set() for order in ORDERS}
+        self._plain: str | None = None
+
+    @property
+    def kinds(self) -> Counter[str]:
+        return self.written + self.stored
+
+    def add(self, cells: Sequence[Any], lines: Sequence[int]) -> None:
+        """Take in some cells, and the line of each."""
+        if set(map(type, cells)) != {str}:
+            cells, lines = self._add_stored(cells, lines)
+        # Built backwards, so that a repeated value keeps its first line.
+        line_of = dict(zip(reversed(cells), reversed(lines), strict=True))
+        for cell in sorted(self._telling(list(line_of)), key=line_of.__getitem__):
+            self._add_text(cell, line_of[cell])
+
+    def _telling(self, cells: list[str]) -> list[str]:
+        """Leave out the values that cannot change the outcome, which is most of a long column."""
+        if self.written["text"] > max(50, self.written.total() / 2):
+            return [c for c in cells if c != c.strip() or c.lower() in MISSING]
+        if self._plain is None:
+            return cells
+        if self._plain and max(map(len, cells), default=0) > 19:
+            self.examples.setdefault("precise", self.examples["number"])
+        rest = list(filterfalse(_PLAIN[self._plain].fullmatch, cells))
+        self.written["number"] += len(cells) - len(rest)
+        return rest
+
+    def _add_stored(
+        self, cells: Sequence[Any], lines: Sequence[int]
+    ) -> tuple[list[str], list[int]]:
+        texts, text_lines = [], []
+        for cell, line in zip(cells, lines, strict=True):
+            if isinstance(cell, str):
+                texts.append(cell)
+                text_lines.append(line)
+            elif cell is None:
+                self.has_gaps = True
+            else:
+                kind = kind_of(cell)
+                self.stored[kind] += 1
+                if trait := _stored_trait(cell, kind):
+                    self._saw(trait, line, "")
+        return texts, text_lines
+
+    def _saw(self, trait: str, line: int, value: str) -> None:
+        if trait not in self.examples:
+            self.examples[trait] = Example(line, value)
+
+    def _add_text(self, cell: str, line: int) -> None:
+        text = cell.strip()
+        if text.lower() in MISSING:
+            self.markers.add(cell)
+            self.has_gaps = True
+            return
+        if text != cell:
+            self.padding.update(cell.replace(text, ""))
+        if number := parse_number(text):
+            kind = "number"
+            self._add_number(number, text, line)
+        elif (formats := parse_date(text)) is not None:
+            kind = "date"
+            self._add_date(formats, text, line)
+        elif text.lower() in ("true", "false"):
+            kind = "bool"
+        else:
+            kind = "text"
+            if re.search(r"(?![eE])[^\W\d]", text):
+                self._saw("word", line, text)
+            if not (text.isupper() and len(text) <= 5):
+                self._saw("prose", line, text)
+            if re.fullmatch(r"-?\d[\d.,]* ?[^\W\d]{1,4}", text):
+                self._saw("measure", line, text)
+        self.written[kind] += 1
+        self._saw(kind, line, text)
+
+    def _add_number(self, number: Number, text: str, line: int) -> None:
+        for trait in number.traits:
+            self._saw(trait, line, text)
+        self.shared = number.traits if self.shared is None else self.shared & number.traits
+        self.fillers |= number.fillers
+        self.units.add(number.unit)
+        mark = number.decimals if len(number.decimals) == 1 else ""
+        if mark:
+            self._saw(f"decimal {mark}", line, text)
+        if not self._plain and _PLAIN[mark].fullmatch(text):
+            self._plain = mark
+
+    def _add_date(self, formats: dict[str, str], text: str, line: int) -> None:
+        if not formats:
+            self._saw("impossible", line, text)
+        for order, known in self.formats.items():
+            if order not in formats:
+                self._saw(f"not {order}", line, text)
+            elif len(known) < 10:
+                known.add(formats[order])
+        if len(formats) > 1 and len(set(formats.values())) > 1:
+            self._saw("either order", line, text)
+
+
+def _stored_trait(cell: Any, kind: str) -> str | None:
+    if kind == "date":
+        return None if cell.year in YEARS else "impossible"
+    if kind != "number":
+        return None
+    if isinstance(cell, float):
+        return "float"
+    return "stored long" if abs(cell) >= 10**EXACT_DIGITS else None

@@ -1,0 +1,44 @@
+"""What is asked of the reader, and what it answers."""
+
+import importlib.util
+from dataclasses import dataclass
+from pathlib import Path
+
+from seshat_jupyter.core.errors import ToolError
+
+INSTALL = "pip install 'seshat-jupyter[data]'"
+
+
+@dataclass(frozen=True)
+class LoadPlan:
+    """Code that reads a table, and what was decided. Notes name columns and lines, not values."""
+
+    code: str
+    notes: tuple[str, ...]
+
+
+class LoadError(ToolError):
+    """A table cannot be read. `without_values` says why, and quotes nothing from the file."""
+
+    def __init__(self, message: str, without_values: str | None = None) -> None:
+        super().__init__(message)
+        self.without_values = message if without_values is None else without_values
+
+
+@dataclass(frozen=True)
+class Request:
+    path: Path
+    name: str
+    written_as: str
+    pandas: str
+    sheet: str | None
+    date_order: str | None
+    decimal: str | None
+    separator: str | None
+    encoding: str | None
+    header_row: int | None
+
+
+def require(module: str, purpose: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise LoadError(f"Reading {purpose} needs {module.replace('_', '-')}. Run: {INSTALL}")

@@ -1,0 +1,106 @@
+"""Writes the code and the notes. Text from a file enters the code only through `literal`."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from seshat_jupyter.core.text import shorten
+from seshat_jupyter.data.loading.request import LoadPlan, Request
+
+WIDTH = 88
+# Stands for the column in a conversion. No literal holds it, since repr escapes it.
+COLUMN = "\0"
+
+
+def literal(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    if not isinstance(value, str) or '"' in value:
+        return repr(value)
+    if "\\" in value and value.isprintable() and not value.endswith("\\"):
+        return f'r"{value}"'
+    return f'"{repr(value)[1:-1]}"'
+
+
+def listed(names: Sequence[str], limit: int = 6) -> str:
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(shorten(name, 40) for name in names[:limit]) + more
+
+
+def _argument(key: str, value: object) -> str:
+    line = f"    {key}={literal(value)},"
+    if key == "nrows":
+        return f"{line}  # stops above the footer: change it if the file grows"
+    if len(line) <= WIDTH or not isinstance(value, list | dict):
+        return line
+    if isinstance(value, dict):
+        items = [f"{literal(k)}: {literal(v)}," for k, v in value.items()]
+    else:
+        items = [f"{literal(item)}," for item in value]
+    lines = [" " * 7]
+    for item in items:
+        if len(lines[-1]) + len(item) >= WIDTH and lines[-1].strip():
+            lines.append(" " * 7)
+        lines[-1] += f" {item}"
+    opening, closing = "{}" if isinstance(value, dict) else "[]"
+    return "\n".join([f"    {key}={opening}", *lines, f"    {closing},"])
+
+
+class Script:
+    """One call of a pandas reader, then steps on the whole frame, then on its columns."""
+
+    def __init__(self, request: Request, reader: str) -> None:
+        self.request = request
+        self.reader = reader
+        self.arguments: dict[str, object] = {}
+        self.steps: list[str] = []
+        self._conversions: dict[str, list[str]] = defaultdict(list)
+        self._notes: dict[str, list[str]] = {}
+
+    def note(self, text: str, column: str | None = None) -> None:
+        """Record a decision. Columns with the same note share a line."""
+        columns = self._notes.setdefault(text, [])
+        if column is not None:
+            columns.append(column)
+
+    def assign(self, expression: str) -> None:
+        self.steps.append(f"{self.request.name} = {expression}")
+
+    def chain(self, method: str) -> None:
+        self.assign(f"{self.request.name}.{method}")
+
+    def convert(self, column: str, expression: str) -> None:
+        if expression != COLUMN:
+            self._conversions[expression].append(column)
+
+    def plan(self) -> LoadPlan:
+        notes = [
+            f"{listed(names)} {text}" if names else text for text, names in self._notes.items()
+        ]
+        code = "\n".join([self._call(), *self.steps, *self._conversion_lines()])
+        return LoadPlan(code, tuple(notes))
+
+    def _call(self) -> str:
+        start = f"{self.request.name} = {self.request.pandas}.{self.reader}("
+        path = literal(self.request.written_as)
+        arguments = [f"{key}={literal(value)}" for key, value in self.arguments.items()]
+        line = f"{start}{', '.join([path, *arguments])})"
+        if len(line) <= WIDTH and "nrows" not in self.arguments:
+            return line
+        arguments = [_argument(key, value) for key, value in self.arguments.items()]
+        return "\n".join([start, f"    {path},", *arguments, ")"])
+
+    def _conversion_lines(self) -> list[str]:
+        lines = []
+        for expression, columns in self._conversions.items():
+            together = len(columns) > 3
+            for key in [columns] if together else columns:
+                target = f"{self.request.name}[{literal(key)}]"
+                if together:
+                    value = f"{target}.apply(lambda values: {expression.replace(COLUMN, 'values')})"
+                else:
+                    value = expression.replace(COLUMN, target)
+                long = len(target) + len(value) + 3 > WIDTH
+                lines.append(f"{target} = (\n    {value}\n)" if long else f"{target} = {value}")
+        return lines

@@ -1,0 +1,112 @@
+"""Excel and OpenDocument workbooks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from seshat_jupyter.data.loading.decisions import Decision, Judge
+from seshat_jupyter.data.loading.frames import write_types
+from seshat_jupyter.data.loading.grid import Grid
+from seshat_jupyter.data.loading.layout import Row
+from seshat_jupyter.data.loading.request import LoadError, LoadPlan, Request, require
+from seshat_jupyter.data.loading.script import Script, listed
+from seshat_jupyter.data.loading.source import Source
+
+# A stray cell far from the table makes pandas build every empty cell up to it.
+_MOST_CELLS = 50_000_000
+
+
+def pick(asked: str | None, names: list[str], problem: str) -> str:
+    """Return the part that `asked` names or numbers, or else explain the choice."""
+    if asked is not None:
+        if asked in names:
+            return asked
+        if len(alike := [n for n in names if n.strip().lower() == asked.strip().lower()]) == 1:
+            return alike[0]
+        if asked.isdecimal() and 1 <= int(asked) <= len(names):
+            return names[int(asked) - 1]
+        problem = f"The file has no sheet {asked!r}"
+    raise LoadError(
+        f"{problem}. Pass sheet, one of: {listed([repr(name) for name in names], 30)}.",
+        f'{problem}. Pass sheet, as a name or as a position from "1" to "{len(names)}".',
+    )
+
+
+def plan_workbook(request: Request, file: Source) -> LoadPlan:
+    require("python_calamine", "a workbook")
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+
+    script = Script(request, "read_excel")
+    try:
+        # Given a stream, calamine goes by the content and not by the extension.
+        with file.open() as stream, CalamineWorkbook.from_filelike(stream) as book:
+            sheet = _choose_sheet(book, script)
+    except PasswordError:
+        raise LoadError("The workbook has a password. Save a copy without one.") from None
+    except CalamineError:
+        raise LoadError(
+            "The file is not a workbook, or is damaged or has a password. Save it again as xlsx."
+        ) from None
+    script.arguments["engine"] = "calamine"
+    grid = Grid(script, "row")
+    grid.read(_rows(sheet))
+    grid.finish(complete=True)
+    if grid.footer:
+        script.arguments["skipfooter"] = sheet.end[0] + 1 - grid.footer[0].record
+    if sheet.merged_cell_ranges:
+        script.note("merged cells give their value to their first row and column only")
+    decisions = Judge(script, "row").decide(grid.columns)
+    for decision in decisions:
+        if decision.kind == "number" and decision.column.written:
+            script.note("had numbers stored as text", decision.column.name)
+        if "stored long" in decision.column.examples:
+            script.note("has over 15 digits, which a workbook rounds", decision.column.name)
+    write_types(grid, decisions, {d.column.name for d in decisions if _is_native(d)}, complete=True)
+    return script.plan()
+
+
+def _is_native(decision: Decision) -> bool:
+    column = decision.column
+    if decision.kind == "date":
+        return not column.written and not column.markers
+    return decision.kind != "text" and not column.written
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    if (sheet.end[0] + 1) * (sheet.end[1] + 1) > _MOST_CELLS:
+        raise LoadError("The sheet spans over 50 million cells. Clear stray ones, or save as CSV.")
+    for record, cells in enumerate(sheet.to_python(skip_empty_area=False)):
+        whole = [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]
+        yield Row(record + 1, record, whole)
+
+
+def _is_table(sheet: Any) -> bool:
+    """A cover or a page of notes has a single column, or a single row."""
+    rows = (Row(0, 0, cells) for cells in sheet.to_python(nrows=200))
+    return sum(len(row.filled) > 1 for row in rows) > 1
+
+
+def _choose_sheet(book: Any, script: Script) -> Any:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if script.request.sheet is not None or len(names) == 1:
+        name = pick(script.request.sheet or "1", names, "")
+    else:
+        ranks = {}
+        for entry in sheets:
+            sheet = book.get_sheet_by_name(entry.name)
+            if sheet.end:
+                is_data = _is_table(sheet) or sheet.height > 20
+                ranks[entry.name] = (entry.visible == SheetVisibleEnum.Visible, is_data)
+        if not ranks:
+            raise LoadError("The workbook is empty.")
+        best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
+        name = best[0] if len(best) == 1 else pick(None, names, f"{len(best)} sheets hold data")
+        script.note(f"sheet {name!r} read: the others are empty, hidden or hold only notes")
+    if len(book.sheet_names) > 1:
+        script.arguments["sheet_name"] = name
+    sheet = book.get_sheet_by_name(name)
+    if not sheet.end:
+        raise LoadError("The sheet is empty." + (" Pass another sheet." if len(names) > 1 else ""))
+    return sheet
