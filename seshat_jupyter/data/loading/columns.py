@@ -20,8 +20,8 @@ MISSING = frozenset(
 _WHOLE = r"-?(?:0|[1-9][0-9]{0,14})"
 _PLAIN = {
     "": re.compile(_WHOLE),
-    ".": re.compile(rf"{_WHOLE}(?:\.[0-9]+)?"),
-    ",": re.compile(rf"{_WHOLE}(?:,[0-9]+)?"),
+    ".": re.compile(rf"{_WHOLE}(?:\.(?!0{6})[0-9]+)?"),
+    ",": re.compile(rf"{_WHOLE}(?:,(?!0{6})[0-9]+)?"),
 }
 _STORED = {bool: "bool", int: "number", float: "number"}
 _STORED |= {datetime.date: "date", datetime.datetime: "date"}
@@ -81,8 +81,6 @@ class Column:
             return [c for c in cells if c != c.strip() or c.lower() in MISSING]
         if self._plain is None:
             return cells
-        if self._plain and max(map(len, cells), default=0) > 19:
-            self.examples.setdefault("precise", self.examples["number"])
         rest = list(filterfalse(_PLAIN[self._plain].fullmatch, cells))
         self.written["number"] += len(cells) - len(rest)
         return rest

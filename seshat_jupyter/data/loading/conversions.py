@@ -10,7 +10,7 @@ from seshat_jupyter.data.loading.script import COLUMN, Script, literal
 def needs_cleaning(decision: Decision) -> bool:
     """Whether the numbers have more in them than read_csv can be told about."""
     column = decision.column
-    signs = {"dash", "brackets", "trailing"} & column.examples.keys()
+    signs = {"dash", "brackets", "trailing", "tiny"} & column.examples.keys()
     return bool(signs or column.fillers or column.units - {""} or column.padding - {" "})
 
 
@@ -27,6 +27,9 @@ def conversion(decision: Decision, script: Script, start: str = COLUMN, *, mixed
     if decision.kind == "number":
         for pattern, replacement in _replacements(decision, script):
             values += _replace(pattern, replacement, mixed)
+        if "tiny" in column.examples:
+            # The parser of pandas 2 stops after 17 digits, leading zeros included.
+            return f'{values}.astype("float64")'
         return f"{pandas}.to_numeric({values})"
     if decision.kind == "date":
         return _dates(decision, script, values)

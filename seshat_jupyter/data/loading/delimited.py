@@ -171,7 +171,7 @@ def _find_separator(head: str) -> str:
     if shares[best] >= 0.1:
         return best
     rows = _sample(head, " ")
-    aligned = len(widths := {len(row.cells) for row in rows}) == 1 and widths != {1}
+    aligned = len({len(row.cells) for row in rows}) == 1 and len(rows[0].cells) > 1
     whole = any(kind_of(line) != "text" for line in lines)
     if aligned and not whole and all(kind_of(r.cells[-1]) == "number" for r in rows[1:] or rows):
         return " "
@@ -233,8 +233,6 @@ def _read_natively(decisions: list[Decision], script: Script, *, complete: bool)
     if thousands := next((d.thousands for d in numbers if d.thousands), None):
         script.arguments["thousands"] = thousands
         script.note(f"{thousands!r} separates thousands")
-    if any("precise" in d.column.examples for d in numbers):
-        script.arguments["float_precision"] = "round_trip"
     flags = [d for d in decisions if d.kind == "bool" and not d.column.padding]
     return {d.column.name for d in numbers + flags}
 

@@ -18,7 +18,8 @@ def write_types(
     """Finish the script. pandas reads the `native` columns rightly with no conversion."""
     script = grid.script
     large = not complete or grid.rows_above_footer * len(decisions) > _BLOCK_CELLS
-    dtypes, casts = {}, {}
+    dtypes: dict[str, str] = {}
+    casts: dict[str, str] = {}
     for decision in decisions:
         column = decision.column
         if decision.kind == "empty" and complete:

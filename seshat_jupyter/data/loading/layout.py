@@ -152,7 +152,7 @@ def is_remark(row: Row, data: Sequence[Row], width: int) -> bool:
     if len(filled) > 1:
         return marked and len(row.cells) < width
     if width == 1:
-        return filled[0] == "```"
+        return bool(filled[0] == "```")
     position = list(row.cells).index(filled[0])
     if position > 0 and not is_blank(data[0].cell(0)):
         return False

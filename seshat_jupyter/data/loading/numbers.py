@@ -54,7 +54,7 @@ def parse_number(text: str) -> Number | None:
         "zeros": whole and digits[0] == "0" and len(digits) > 1,
         "long": whole and len(digits) > EXACT_DIGITS,
         "lakhs": "," in digits and bool(re.search(r",\d\d,", digits)),
-        "precise": len(digits) > 18,
+        "tiny": len(digits) > 18 and digits[2:8] == "000000",
         "code": bool(_CODE.fullmatch(text)),
         "serial": whole and len(text) == 5 and "25000" < text < "60000",
     }

@@ -10,6 +10,7 @@ from typing import Any
 from seshat_jupyter.data.loading import source
 from seshat_jupyter.data.loading.columns import Column
 from seshat_jupyter.data.loading.conversions import conversion
+from seshat_jupyter.data.loading.dates import ISO
 from seshat_jupyter.data.loading.decisions import Decision, Judge
 from seshat_jupyter.data.loading.delimited import Lines, guard_the_rest
 from seshat_jupyter.data.loading.encodings import EncodedText
@@ -18,6 +19,7 @@ from seshat_jupyter.data.loading.script import COLUMN, Script, literal
 from seshat_jupyter.data.loading.workbook import pick
 
 _START = re.compile(r'\s*((//|```).*\s*)*(\{\s*["}]|\[\s*(\{|\[|\]\s*$))')
+_DATE_NAME = re.compile(r"(?i)(_at|_time|^modified|^date|^datetime)$|^timestamp")
 _MOST_COLUMNS = 20_000
 
 
@@ -120,8 +122,8 @@ def plan_records(request: Request, text: EncodedText) -> LoadPlan:
         place, records = "record", enumerate(found, 1)
     text.describe(script)
     columns, rows = _gather(records, place)
-    # pandas would otherwise guess: "007" becomes 7, and a count named "updated_at" a date.
-    script.arguments.update(dtype=False, convert_dates=False, precise_float=True)
+    # pandas would otherwise turn "007" into 7, and 0.3 into 0.30000000000000004.
+    script.arguments.update(dtype=False, precise_float=True)
     if any(re.search(r"\d", column.name) for column in columns):
         script.arguments["convert_axes"] = False
     decisions = Judge(script, place).decide(columns)
@@ -133,6 +135,13 @@ def plan_records(request: Request, text: EncodedText) -> LoadPlan:
     return script.plan()
 
 
+def _would_become_dates(decision: Decision) -> bool:
+    """pandas 2 guesses dates from a column's name, and pandas 3 warns if told not to."""
+    column = decision.column
+    is_harmless = decision.formats == [ISO] and not column.markers and not column.padding
+    return bool(_DATE_NAME.search(column.name)) and not is_harmless
+
+
 def _build_frame(script: Script, decisions: list[Decision], key: str | None) -> None:
     """Go through the records themselves where read_json cannot make the frame."""
     name, pandas = script.request.name, script.request.pandas
@@ -142,7 +151,7 @@ def _build_frame(script: Script, decisions: list[Decision], key: str | None) -> 
         for d in decisions
         if d.is_whole and "stored long" in d.column.examples and d.column.has_gaps
     }
-    if key is None and not ids:
+    if key is None and not ids and not any(map(_would_become_dates, decisions)):
         return
     script.arguments.update(typ="series", convert_axes=False)
     records = f"{name}.tolist()" if key is None else f"{name}[{literal(key)}]"
