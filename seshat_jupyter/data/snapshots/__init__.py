@@ -1,0 +1,10 @@
+"""Taking back what code did to the person's variables.
+
+Every mutable object that a step can reach is saved one level deep, with its children kept by
+identity. Writing those levels back in place restores values, aliases and cycles alike.
+"""
+
+from seshat_jupyter.data.snapshots.change import UNKNOWN, Change, Step
+from seshat_jupyter.data.snapshots.checkpoint import VariableCheckpoint, retained_bytes
+
+__all__ = ["UNKNOWN", "Change", "Step", "VariableCheckpoint", "retained_bytes"]

@@ -1,0 +1,164 @@
+"""Comparing and sorting out the person's objects without running any of their code."""
+
+import os
+import sys
+import sysconfig
+import weakref
+from collections.abc import Callable, Collection
+from functools import cache
+from itertools import chain, compress, count
+from operator import is_, is_not
+from types import GetSetDescriptorType, MemberDescriptorType
+from typing import Any, TypeVar
+
+from seshat_jupyter.data.kinds import classify
+from seshat_jupyter.data.static import attempt, class_field, class_members, is_a, package_of
+
+T = TypeVar("T")
+
+_HEAP_TYPE = 1 << 9
+_FEW = 64
+_PLAIN = frozenset(map(id, (str, int, float, bool, bytes, complex, type(None))))
+# Values that never change, or whose changes are no part of anyone's data.
+_CONSTANT_PACKAGES = frozenset(
+    {"abc", "datetime", "dateutil", "logging", "pytz", "re", "typing", "zoneinfo"}
+    | {"IPython", "ipykernel", "seshat_jupyter"}
+)
+_CONSTANT_CLASSES = {
+    "builtins": "range slice ellipsis code module NotImplementedType BaseException "
+    "getset_descriptor member_descriptor method_descriptor wrapper_descriptor",
+    "collections": "_tuplegetter",
+    "dataclasses": "Field _DataclassParams",
+    "numpy": "dtype ufunc timedelta64 MaskedConstant _ArrayFunctionDispatcher SeedSequence",
+    "pandas": "ExtensionDtype BaseOffset",
+    "polars": "Expr DataType",
+    "pyarrow": "Table RecordBatch Array ChunkedArray Schema Field DataType Scalar Buffer",
+    "random": "SystemRandom",
+    "thread": "lock RLock",
+    "types": "GenericAlias UnionType",
+}
+
+
+def per_class(compute: Callable[[type], T]) -> Callable[[type], T]:
+    """Cache by class without hashing it, which a metaclass can override, or keeping it alive."""
+    known: dict[int, tuple[T, object]] = {}
+
+    def lookup(cls: type) -> T:
+        key = id(cls)
+        entry = known.get(key)
+        if entry is None:
+            entry = known[key] = compute(cls), weakref.ref(cls, lambda _: known.pop(key, None))
+        return entry[0]
+
+    return lookup
+
+
+def ancestry(cls: type) -> set[str]:
+    """Return names such as "pandas.DataFrame" for a class and its bases."""
+    bases = class_field(cls, "__mro__")
+    return {f"{package_of(base)}.{class_field(base, '__name__')}" for base in bases}
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
+    return tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "platstdlib"))
+
+
+def is_own_module(name: object) -> bool:
+    """Tell the notebook and the person's own files from installed libraries."""
+    if type(name) is not str or name in ("__main__", "builtins"):
+        return True
+    package = name.partition(".")[0]
+    if package == "seshat_jupyter":
+        return False
+    module = sys.modules.get(name) or sys.modules.get(package)
+    file = (instance_dict(module) or {}).get("__file__")
+    if type(file) is not str:
+        return package not in sys.stdlib_module_names
+    return not (file.startswith(_library_folders()) or "-packages" + os.sep in file)
+
+
+def is_written_in_python(cls: type) -> bool:
+    # Only a class statement leaves `__dict__`, `__slots__` or a Python base behind.
+    if not class_field(cls, "__flags__") & _HEAP_TYPE:
+        return False
+    return any("__weakref__" in members or "__slots__" in members for members in class_members(cls))
+
+
+@per_class
+def is_own_class(cls: type) -> bool:
+    if not class_field(cls, "__flags__") & _HEAP_TYPE:
+        return False
+    module = attempt(lambda: class_field(cls, "__module__"), None)
+    if module == "builtins":  # Rust classes say so, and so do classes made by a bare `exec`.
+        members = class_field(cls, "__dict__")
+        return is_written_in_python(cls) or not is_a(members.get("__new__"), type(len))
+    # `make_dataclass` names the module that built the class.
+    return module == "types" and is_written_in_python(cls) or is_own_module(module)
+
+
+@per_class
+def is_constant(cls: type) -> bool:
+    bases = ancestry(cls)
+    if "enum.Enum" in bases:
+        return True
+    if is_own_class(cls) or issubclass(cls, bytearray | type):
+        return False
+    if cls is object or package_of(cls) in _CONSTANT_PACKAGES:
+        return True
+    listed = (f"{home}.{name}" for home, text in _CONSTANT_CLASSES.items() for name in text.split())
+    return classify(cls)[0] in ("scalar", "text", "bytes") or not bases.isdisjoint(listed)
+
+
+def branches(items: Collection[Any]) -> list[Any]:
+    """Return the items that can change, or can lead to something that can."""
+    if len(items) > _FEW:
+        classes = attempt(lambda: set(map(type, items)), None)
+        if classes is not None:
+            others = [cls for cls in classes if not is_constant(cls)]
+            if not others:
+                return []
+            if len(others) == 1 and others[0] is tuple:
+                # Rows of plain values are common, and too many to visit one by one.
+                cells = chain.from_iterable(item for item in items if type(item) is tuple)
+                if all(map(is_constant, attempt(lambda: set(map(type, cells)), {list}))):
+                    return []
+            elif len(others) == len(classes):
+                return list(items)
+    return [item for item in items if id(type(item)) not in _PLAIN and not is_constant(type(item))]
+
+
+def same(first: Any, second: Any) -> bool:
+    """Tell whether two values are one object, or plain values that nothing tells apart."""
+    if first is second:
+        return True
+    cls = type(first)
+    if cls is not type(second) or id(cls) not in _PLAIN:
+        return False
+    return repr(first) == repr(second) if cls in (float, complex) else bool(first == second)
+
+
+def same_items(first: Collection[Any], second: Collection[Any]) -> bool:
+    if len(first) != len(second):
+        return False
+    if all(map(is_, first, second)):
+        return True
+    left, right = (items if type(items) is list else list(items) for items in (first, second))
+    return all(same(left[i], right[i]) for i in compress(count(), map(is_not, left, right)))
+
+
+@per_class
+def _dict_descriptor(cls: type) -> Any:
+    found = (members.get("__dict__") for members in class_members(cls))
+    return next((d for d in found if is_a(d, GetSetDescriptorType, MemberDescriptorType)), None)
+
+
+def instance_dict(value: object) -> dict[str, Any] | None:
+    """Return the very dict that holds an instance's attributes."""
+    descriptor = _dict_descriptor(type(value))
+    stored = None if descriptor is None else descriptor.__get__(value)
+    return stored if is_a(stored, dict) else None
+
+
+def set_instance_dict(value: object, stored: dict[str, Any]) -> None:
+    _dict_descriptor(type(value)).__set__(value, stored)
