@@ -8,7 +8,7 @@ from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from seshat_jupyter.data.loading.dates import ORDERS, YEARS, parse_date
-from seshat_jupyter.data.loading.numbers import EXACT_DIGITS, Number, parse_number
+from seshat_jupyter.data.loading.numbers import EXACT_DIGITS, SERIAL_DAYS, Number, parse_number
 
 # Missing among numbers and dates, in lower case. In a column of text, most of them are text.
 MISSING = frozenset(
@@ -22,6 +22,12 @@ _PLAIN = {
     "": re.compile(_WHOLE),
     ".": re.compile(rf"{_WHOLE}(?:\.(?!0{6})[0-9]+)?"),
     ",": re.compile(rf"{_WHOLE}(?:,(?!0{6})[0-9]+)?"),
+}
+_TEXT_TRAITS = {
+    "word": re.compile(r"(?![eE])[^\W\d]"),  # pandas will not take it for a number.
+    "prose": re.compile(r"[a-z]|.{6}"),  # Not a short code, such as a country's.
+    "measure": re.compile(r"^-?\d[\d.,]* ?[^\W\d]{1,4}$"),
+    "decomposed": re.compile(r"[A-Za-z][\u0300-\u036f]"),
 }
 _STORED = {bool: "bool", int: "number", float: "number"}
 _STORED |= {datetime.date: "date", datetime.datetime: "date"}
@@ -124,12 +130,9 @@ class Column:
             kind = "bool"
         else:
             kind = "text"
-            if re.search(r"(?![eE])[^\W\d]", text):
-                self._saw("word", line, text)
-            if not (text.isupper() and len(text) <= 5):
-                self._saw("prose", line, text)
-            if re.fullmatch(r"-?\d[\d.,]* ?[^\W\d]{1,4}", text):
-                self._saw("measure", line, text)
+            for trait, pattern in _TEXT_TRAITS.items():
+                if trait not in self.examples and pattern.search(text):
+                    self._saw(trait, line, text)
         self.written[kind] += 1
         self._saw(kind, line, text)
 
@@ -164,4 +167,6 @@ def _stored_trait(cell: Any, kind: str) -> str | None:
         return None
     if isinstance(cell, float):
         return "float"
+    if cell in SERIAL_DAYS:
+        return "serial"
     return "stored long" if abs(cell) >= 10**EXACT_DIGITS else None

@@ -4,7 +4,7 @@ import re
 
 from seshat_jupyter.data.loading.dates import ISO
 from seshat_jupyter.data.loading.decisions import Decision
-from seshat_jupyter.data.loading.script import COLUMN, Script, literal
+from seshat_jupyter.data.loading.script import BREAK, COLUMN, Script, literal
 
 
 def needs_cleaning(decision: Decision) -> bool:
@@ -25,11 +25,13 @@ def conversion(decision: Decision, script: Script, start: str = COLUMN, *, mixed
         if decision.kind == "text":
             script.note("stripped of surrounding spaces", column.name)
     if decision.kind == "number":
-        for pattern, replacement in _replacements(decision, script):
-            values += _replace(pattern, replacement, mixed)
+        steps = _replacements(decision, script)
+        values += "".join(BREAK + _replace(*step, mixed) for step in steps)
         if "tiny" in column.examples:
             # The parser of pandas 2 stops after 17 digits, leading zeros included.
             return f'{values}.astype("float64")'
+        if steps:
+            return f"{values}{BREAK}.pipe({pandas}.to_numeric)"
         return f"{pandas}.to_numeric({values})"
     if decision.kind == "date":
         return _dates(decision, script, values)

@@ -61,6 +61,11 @@ class Judge:
 
     def _kind(self, column: Column) -> str:
         kinds = column.kinds
+        if "decomposed" in column.examples:
+            self.script.note(
+                'has accents stored as separate characters: compare after .str.normalize("NFC")',
+                column.name,
+            )
         if not kinds:
             return "empty"
         if "other" in kinds:
@@ -101,7 +106,7 @@ class Judge:
         units = column.units | ({""} if column.stored else set())
         if len(units - {""}) > 1 or {"", "%"} <= units:
             return "the values have different currencies or units"
-        if "serial" in shared and _DATE_NAME.search(column.name):
+        if "serial" in seen and _DATE_NAME.search(column.name):
             self.script.note(
                 'may hold spreadsheet day numbers: convert with unit="D", origin="1899-12-30"',
                 column.name,

@@ -143,7 +143,7 @@ def _sniff(head: str, request: Request) -> _Dialect:
     return _Dialect(
         separator,
         skip_spaces=always_spaced or _needs_space_skipping(head, separator),
-        strict=not re.search(rf'(?m)(^|{mark}) *"[^"\n]*" +({mark}|\r?$)', head),
+        strict=not re.search(rf'(^|[\r\n{mark}]) *"[^"\n]*" +([\r\n{mark}]|$)', head),
     )
 
 

@@ -26,7 +26,9 @@ def write_types(
             continue
         if column.name in native:
             if cast := _cast(decision, grid):
-                (dtypes if cast == "boolean" and large else casts)[column.name] = cast
+                casts[column.name] = cast
+                if large and decision.kind == "bool":
+                    dtypes[column.name] = "boolean"
             if not complete:
                 dtypes[column.name] = "boolean" if decision.kind == "bool" else "float64"
             continue
@@ -49,7 +51,7 @@ def write_types(
 def _cast(decision: Decision, grid: Grid) -> str | None:
     """Return the type that gaps or empty rows make pandas lose."""
     if decision.kind == "bool" and (decision.column.has_gaps or grid.spacers):
-        return "boolean"
+        return "boolean" if decision.column.has_gaps else "bool"
     if decision.is_whole and grid.spacers and not decision.column.has_gaps:
         return None if "stored long" in decision.column.examples else "int64"
     return None

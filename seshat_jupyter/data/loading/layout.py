@@ -60,7 +60,12 @@ def find_start(rows: Sequence[Row]) -> tuple[int, bool]:
     sizes = [len(row.filled) for row in rows]
     common = Counter(sizes)
     usual = max(common, key=lambda size: (size * common[size], size))
-    start = next(index for index, size in enumerate(sizes) if size > usual / 2)
+    # Above an index, a header has an empty first cell.
+    wide = (
+        size + (is_blank(row.cells[0]) and usual == 2) > usual / 2
+        for size, row in zip(sizes, rows, strict=True)
+    )
+    start = list(wide).index(True)
     for index in range(start + 1, min(len(rows), start + 30)):
         above, row = rows[start:index], rows[index]
         if sizes[index] >= usual and _is_preamble(above, row):
@@ -91,6 +96,8 @@ def _is_preamble(above: Sequence[Row], header: Row) -> bool:
 def _is_header(row: Row, below: Sequence[Row]) -> bool:
     typed = _typed_columns(below)
     kinds = {position: kind_of(row.cell(position)) for position in typed}
+    if set(kinds.values()) == {"missing"} and not any(is_blank(row.cell(p)) for p in typed):
+        return False
     if not any(kind == typed[position] for position, kind in kinds.items()):
         return bool(below) or any(kind_of(cell) == "text" for cell in row.filled)
     if any(kind not in (typed[position], "missing") for position, kind in kinds.items()):
@@ -121,7 +128,9 @@ def is_units_row(rows: Sequence[Row]) -> bool:
     if all(marked) and (typed or "--" in row.filled[0]):
         return True
     words = {position for position, cell in enumerate(row.cells) if kind_of(cell) == "text"}
-    return bool(words) and words <= typed.keys() and len(rows) > 2
+    has_figures = any(re.search(r"\b\d", cell) for cell in row.cells)
+    is_table = len(rows) > 2 and len(row.cells) > 1
+    return bool(words) and words <= typed.keys() and is_table and not has_figures
 
 
 def has_total_label(cells: Sequence[Any]) -> bool:

@@ -23,6 +23,8 @@ _SIGNS = {"": "", "+": "", "-": "", "−": "dash", "–": "dash", "(0)": "bracke
 # Phone numbers, IP addresses, part numbers, footnotes: numbers only if others stand beside them.
 _CODE = re.compile(r"\+[\d ]{7,}|\d{3} \d{3} \d{3}|([12]\d\d\.){3}[12]\d\d|\d+E\d+|\(\d\)")
 EXACT_DIGITS = 15
+# The years 1968 to 2064, as a spreadsheet counts days.
+SERIAL_DAYS = range(25_000, 60_000)
 
 
 class Number(NamedTuple):
@@ -56,7 +58,7 @@ def parse_number(text: str) -> Number | None:
         "lakhs": "," in digits and bool(re.search(r",\d\d,", digits)),
         "tiny": len(digits) > 18 and digits[2:8] == "000000",
         "code": bool(_CODE.fullmatch(text)),
-        "serial": whole and len(text) == 5 and "25000" < text < "60000",
+        "serial": whole and len(text) == 5 and int(digits) in SERIAL_DAYS,
     }
     fillers = set(text) & set(f"'’{_SPACE}")
     return Number(decimals, {trait for trait, has in found.items() if has}, unit, fillers)

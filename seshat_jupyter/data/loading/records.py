@@ -60,6 +60,8 @@ def _lone_values(text: EncodedText, line: str) -> Iterable[Any]:
 
 def _line_records(lines: Lines) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(lines, 1):
+        if line.endswith("\r"):
+            raise LoadError("The lines end with a bare CR, which pandas cannot read. Save with LF.")
         if line.strip():
             yield number, _parse(line.rstrip(), number)
 

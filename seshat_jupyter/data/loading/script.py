@@ -9,6 +9,8 @@ from seshat_jupyter.data.loading.request import LoadPlan, Request
 WIDTH = 88
 # Stands for the column in a conversion. No literal holds it, since repr escapes it.
 COLUMN = "\0"
+# Where a chain of methods breaks if it is too long for one line.
+BREAK = "\1"
 
 
 def literal(value: object) -> str:
@@ -101,6 +103,8 @@ class Script:
                     value = f"{target}.apply(lambda values: {expression.replace(COLUMN, 'values')})"
                 else:
                     value = expression.replace(COLUMN, target)
-                long = len(target) + len(value) + 3 > WIDTH
-                lines.append(f"{target} = (\n    {value}\n)" if long else f"{target} = {value}")
+                line = f"{target} = {value}".replace(BREAK, "")
+                if len(line) > WIDTH:
+                    line = f"{target} = (\n    {value}\n)".replace(BREAK, "\n    ")
+                lines.append(line)
         return lines

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import zipfile
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from seshat_jupyter.data.loading.source import Source
 
 # A stray cell far from the table makes pandas build every empty cell up to it.
 _MOST_CELLS = 50_000_000
+_UNREADABLE = (b' t="e"', b"</f></c>", b"</f><v/>", b"</f><v />")
 
 
 def pick(asked: str | None, names: list[str], problem: str) -> str:
@@ -52,6 +54,8 @@ def plan_workbook(request: Request, file: Source) -> LoadPlan:
     grid.finish(complete=True)
     if grid.footer:
         script.arguments["skipfooter"] = sheet.end[0] + 1 - grid.footer[0].record
+    if _has_unreadable_cells(file):
+        script.note("the workbook has formula errors or uncalculated formulas, read as missing")
     if sheet.merged_cell_ranges:
         script.note("merged cells give their value to their first row and column only")
     decisions = Judge(script, "row").decide(grid.columns)
@@ -62,6 +66,22 @@ def plan_workbook(request: Request, file: Source) -> LoadPlan:
             script.note("has over 15 digits, which a workbook rounds", decision.column.name)
     write_types(grid, decisions, {d.column.name for d in decisions if _is_native(d)}, complete=True)
     return script.plan()
+
+
+def _has_unreadable_cells(file: Source) -> bool:
+    """calamine reports these as empty, so look in the XML of an xlsx file."""
+    if not zipfile.is_zipfile(file.path):
+        return False
+    with zipfile.ZipFile(file.path) as archive:
+        for name in archive.namelist():
+            if name.startswith("xl/worksheets/"):
+                with archive.open(name) as part:
+                    block = b""
+                    while more := part.read(1 << 20):
+                        block = block[-20:] + more
+                        if any(mark in block for mark in _UNREADABLE):
+                            return True
+    return False
 
 
 def _is_native(decision: Decision) -> bool:
