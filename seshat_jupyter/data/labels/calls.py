@@ -35,6 +35,8 @@ class Call:
         if self.name in words.NAMERS:
             position = words.NAMERS[self.name]
             found += arguments if position is None else arguments[position : position + 1]
+        elif self.name == "reindex" and self.option("axis") in (1, "columns"):
+            found += arguments
         elif self.name in words.CONSTRUCTORS:
             found += arguments[1:3]
             if self.name == "Series" and len(arguments) > 1:
@@ -85,10 +87,7 @@ def _reshaped(call: Call, result: Flow) -> Flow:
     if name in words.READERS:
         return Flow(result.marks, cells=True, shape="table")
     if name in words.CONSTRUCTORS:
-        data = call.flows[call.node.args[0]] if call.node.args else PLAIN
-        is_opaque = data.cells and data.shape not in ("table", "dict")
-        is_opaque = is_opaque and not call.naming_arguments()
-        return Flow(result.marks, True, result.unsure or is_opaque, "table")
+        return _constructed(call, result)
     if name in ("iterrows", "xs", "squeeze"):
         return result.shaped("row" if name == "iterrows" else "rows or row")
     if name in ("dict", "OrderedDict", "defaultdict", "to_dict"):
@@ -97,6 +96,17 @@ def _reshaped(call: Call, result: Flow) -> Flow:
         return result | MADE
     shape = call.inputs.shape if name == "concat" else call.receiver.shape
     return result.shaped(shape if shape in _KEEP_SHAPE else "")
+
+
+def _constructed(call: Call, result: Flow) -> Flow:
+    first = call.node.args[0] if call.node.args else None
+    data = call.flows[first] if first else PLAIN
+    if data.cells and data.shape not in ("table", "dict") and not call.naming_arguments():
+        result = result.doubted()
+        # Each series in a list becomes a row, and its index the labels.
+        if isinstance(first, ast.List | ast.ListComp) and "value_counts" in ast.unparse(first):
+            result = result.marked()
+    return Flow(result.marks, True, result.unsure, "table")
 
 
 def _mapping(call: Call, result: Flow) -> Flow:

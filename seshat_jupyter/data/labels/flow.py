@@ -85,6 +85,8 @@ class Binding:
 
     def absorb(self, change: Flow) -> None:
         """Record a change in place, which every name for the object sees."""
+        if change == PLAIN:
+            return
         pending, seen = [self], {self}
         while pending:
             binding = pending.pop()

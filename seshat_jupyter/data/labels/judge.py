@@ -53,12 +53,10 @@ class Judge:
 
     def _flow(self, variable: str) -> Flow:
         provenance = self._provenance
-        flow = provenance.flows.get(variable)
         if variable in self._variables:
-            return flow or UNKNOWN
-        if variable in provenance.ever_marked or (flow is None and provenance.has_made_labels):
-            return MADE
-        return flow or UNKNOWN
+            return provenance.flows.get(variable, UNKNOWN)
+        # A name that is gone may as well be that of a function's local.
+        return MADE if provenance.has_made_labels else UNKNOWN
 
     def _is_header(self, text: str, table: Labelled, flow: Flow) -> bool:
         """Tell whether nothing suggests that this label of a table was made from a value."""

@@ -105,6 +105,8 @@ class Labelled:
         for position, name in enumerate(names):
             if name and name not in self._written and not name.startswith("Unnamed: "):
                 verdict = self._is_like_its_cells(position, name)
+                if verdict is False and name in self._start.cells(position):
+                    return set()  # Files were joined, and their header is among the rows.
                 headings += verdict is False
                 like_data |= {name} if verdict else set()
         if like_data and len(like_data) >= headings:
@@ -119,7 +121,7 @@ class Labelled:
         cells = set() if word in BULKY else texts_of(self._start.cells(position)) - {"None"}
         others = cells - {name}
         if others and not is_number and all(re.fullmatch(_NUMBER, cell) for cell in others):
-            return False  # Even if the header is repeated among the rows.
+            return False
         is_coded = re.search(r"@|\d.*\d.*\d", name[:200])
         return name in cells or (is_coded and _pattern(name) in map(_pattern, cells)) or None
 

@@ -27,7 +27,10 @@ _BARE = (
     r"(?:&amp;|[^\s\"'`<>\\]))++"
 )
 # The quote closed a string or an attribute, as in `input("Password: ")`, and opened nothing.
-_NOT_A_VALUE = r"^(?:[\s,)>]|/>|\+.*\+$|\.format\()|</?[A-Za-z][\w-]{0,20}(?:[\s>]|/>)"
+_NOT_A_VALUE = (
+    r"^(?:[\s,)>]|/>|\+.*\+$|\.format\()"
+    r"|</?[A-Za-z][\w-]{0,20}(?:[\s>]|/>)|[\"'](?: ?/?>| [\w-]{1,40}=[\"'])"
+)
 _BEFORE_SETTING = r"(?:^|\n|\\n|[;?&\"'>]|[^\s,(] )$"
 _LINE_END = r"[ \t]{0,40}(?:$|[\r\n#<]|\\n)"
 
@@ -82,7 +85,7 @@ def _is_setting(match: re.Match[str], value: str) -> bool:
     is_name = all(part.isidentifier() for part in value.split("."))
     if looks_random(value) and not (is_name and value.islower() and "_" in value):
         return True
-    if is_name and ("." in value or (is_secret_name(value) and "_" in value)):
+    if is_name and ("." in value or (is_secret_name(value) and ("_" in value or sign == " = "))):
         return False
     ends_line = bool(compiled(_LINE_END).match(text, end))
     before = text[max(0, match.start() - 3) : match.start()]

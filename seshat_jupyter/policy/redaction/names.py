@@ -32,7 +32,7 @@ _STAND_IN = (
     r"(?is)[\W_x]*|<.*>|&lt;.*&gt;|\[[a-z_ ]*\]|\$?\{\{?[a-z_][^{}]*\}?\}|\$\(.*|%\(\w+\)s|%s"
     r"|\$[a-z_]+|(your|insert|enter|paste)[-_ ].*|[a-z_-]{0,12}(\.\.\.|…)"
     r"|none|null|nan|true|false|str|string|text|object|category|bytes|bool|(int|float)\d*"
-    r"|required|optional|missing|withheld|hidden|unset"
+    r"|required|optional|missing|withheld|hidden|unset|secretstr"
 )
 
 
