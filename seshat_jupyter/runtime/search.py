@@ -1,0 +1,148 @@
+"""Find tools by name, or rank them against keywords with field-weighted BM25."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+_SATURATION = 1.2  # BM25's k1
+_LENGTH_PENALTY = 0.5  # BM25's b
+_SYNONYM_WORTH = 0.7
+
+_WORD = re.compile(r"[^\W_]+")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_STOP_WORDS = frozenset(
+    _WORD.findall(
+        """a about am an and any are as at be been but by can could did do does for from had has
+        have how i if in into is it its me my need of on or our please s should so some such t than
+        that the their them then there these they this those to us want was we were what when where
+        which will with would you your"""
+    )
+)
+_SYNONYM_GROUPS = """folder directory dir, delete remove erase, picture image photo,
+    create make new, edit change modify update, run execute, search find look, show view display,
+    get fetch retrieve, stop kill terminate cancel, start launch spawn, shell terminal,
+    web internet online, url link, write save, check verify validate, copy duplicate,
+    complete finish done, undo revert, diff difference different compare, mail email,
+    remember memory recall, conversation chat, calculate compute, send post, audio sound speech"""
+
+
+@dataclass(frozen=True)
+class Document:
+    """What a search knows about one tool."""
+
+    name: str
+    family: str
+    aliases: tuple[str, ...]
+    description: str
+    parameters: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Found:
+    """Tool names, best first, and the names in a `select:` that no tool has."""
+
+    names: list[str]
+    unknown: list[str] = field(default_factory=list)
+
+
+def search(documents: Sequence[Document], query: str, limit: int) -> Found:
+    """Answer `select:a,b` with those tools, and keywords with the best `limit` matches.
+
+    A `+word` must be in a tool's text. Equal matches keep the order of `documents`.
+    """
+    prefix, colon, wanted = query.partition(":")
+    if colon and prefix.strip().casefold() == "select":
+        return _select(documents, wanted)
+    indexed = [_index(document) for document in documents]
+    scores = _score(indexed, _terms(query))
+    required = {term for word in query.split() if word[0] == "+" for term in _terms(word)}
+    named = _named(documents, query)
+    matches = [
+        position
+        for position, (weights, _) in enumerate(indexed)
+        if (scores[position] or documents[position].name in named) and required <= weights.keys()
+    ]
+    matches.sort(key=lambda position: (documents[position].name not in named, -scores[position]))
+    return Found([documents[position].name for position in matches[: max(limit, 0)]])
+
+
+def _select(documents: Sequence[Document], wanted: str) -> Found:
+    known = _spellings(documents)
+    names, unknown = [], []
+    for word in dict.fromkeys(re.findall(r"[^\s,'\"`\[\]]+", wanted)):
+        if name := known.get(word) or known.get(word.casefold()):
+            names.append(name)
+        else:
+            unknown.append(word)
+    return Found(list(dict.fromkeys(names)), unknown)
+
+
+def _spellings(documents: Sequence[Document]) -> dict[str, str]:
+    """Map each way to name a tool to its name. A name beats an alias, and exact case wins."""
+    known = {alias.casefold(): each.name for each in documents for alias in each.aliases}
+    known |= {each.name.casefold(): each.name for each in documents}
+    return known | {each.name: each.name for each in documents}
+
+
+def _named(documents: Sequence[Document], query: str) -> set[str]:
+    """The tools that a query names. In a sentence, `agent` or `read` is only a word."""
+    words = re.findall(r"[\w-]+", query)
+    if len(words) > 1:
+        words = [word for word in words if len(_WORD.findall(_CAMEL_HUMP.sub(" ", word))) > 1]
+    known = _spellings(documents) if words else {}
+    return {name for word in words if (name := known.get(word) or known.get(word.casefold()))}
+
+
+def _score(indexed: list[tuple[dict[str, float], int]], terms: list[str]) -> list[float]:
+    scores = [0.0] * len(indexed)
+    average_length = sum(length for _, length in indexed) / max(len(indexed), 1)
+    for term in dict.fromkeys(terms):
+        # A word counts once for a tool, by the best of itself and its synonyms.
+        best: dict[int, float] = {}
+        for variant in _SYNONYMS.get(term, (term,)):
+            holders = [at for at, (weights, _) in enumerate(indexed) if variant in weights]
+            rarity = math.log(1 + (len(indexed) - len(holders) + 0.5) / (len(holders) + 0.5))
+            worth = rarity * (1 if variant == term else _SYNONYM_WORTH)
+            for at in holders:
+                weights, length = indexed[at]
+                damping = _SATURATION * (1 + _LENGTH_PENALTY * (length / average_length - 1))
+                score = worth * weights[variant] / (weights[variant] + damping)
+                best[at] = max(score, best.get(at, 0))
+        for at, score in best.items():
+            scores[at] += score
+    return scores
+
+
+@lru_cache(maxsize=8192)
+def _index(document: Document) -> tuple[dict[str, float], int]:
+    """A tool's terms, each weighted by the fields that hold it, and how many there are."""
+    weights: dict[str, float] = {}
+    for text, weight in (
+        (" ".join((document.name, *document.aliases)), 3.0),
+        (document.family, 1.0),
+        (document.description, 1.0),
+        (" ".join(document.parameters), 0.4),
+    ):
+        for term in set(_terms(text)):
+            weights[term] = weights.get(term, 0) + weight
+    return weights, len(weights)
+
+
+def _terms(text: str) -> list[str]:
+    # Whole words count beside their humps, so that "github" finds "GitHub".
+    words = _WORD.findall(f"{text} {_CAMEL_HUMP.sub(' ', text)}".casefold())
+    return [_stem(word) for word in dict.fromkeys(words) if word not in _STOP_WORDS]
+
+
+def _stem(word: str) -> str:
+    """Bring the forms of an English word together; the result need not be a word."""
+    word = re.sub(r"(?<=..)ie[sd]$", "y", word)
+    word = re.sub(r"(?<=..[^su])s$", "", word)
+    word = re.sub(r"(?<=...)(ing|ed)$|(?<=...[ts])ion$", "", word)
+    word = re.sub(r"(?<=...)e$", "", word)
+    return re.sub(r"(?<=..)([a-z])\1$", r"\1", word)
+
+
+_SYNONYMS = {term: group for group in map(_terms, _SYNONYM_GROUPS.split(",")) for term in group}
