@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 _SATURATION = 1.2  # BM25's k1
 _LENGTH_PENALTY = 0.5  # BM25's b
@@ -15,17 +16,28 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _STOP_WORDS = frozenset(
     _WORD.findall(
         """a about am an and any are as at be been but by can could did do does for from had has
-        have how i if in into is it its me my need of on or our please s should so some such t than
-        that the their them then there these they this those to us want was we were what when where
-        which will with would you your"""
+        have how i if in into is it its just me my need now of off on or our out please s should so
+        some still such t than that the their them then there these they this those to up us want
+        was we were what when where which will with would you your"""
     )
 )
-_SYNONYM_GROUPS = """folder directory dir, delete remove erase, picture image photo,
-    create make new, edit change modify update, run execute, search find look, show view display,
-    get fetch retrieve, stop kill terminate cancel, start launch spawn, shell terminal,
-    web internet online, url link, write save, check verify validate, copy duplicate,
-    complete finish done, undo revert, diff difference different compare, mail email,
-    remember memory recall, conversation chat, calculate compute, send post, audio sound speech"""
+_SYNONYM_GROUPS = """folder directory dir, delete remove erase drop discard, create make new add,
+    picture image photo drawing illustration, edit change modify update alter, run execute rerun,
+    search find look locate, show view display see read, get fetch retrieve, load import,
+    stop kill terminate cancel abort close, start launch spawn begin, shell terminal console,
+    web internet online, url link website, write save store, check verify validate, copy duplicate,
+    complete finish done, undo revert rollback, diff difference different compare, mail email,
+    remember memory recall, conversation chat, calculate compute, send post notify tell publish,
+    audio sound speech voice, table dataframe spreadsheet dataset, machine server host computer,
+    size big large small, recent last latest previous earlier, mean average, status progress state,
+    parallel concurrent simultaneous, several many multiple bulk, match contain mention include"""
+# What the shape of a query says that its words do not.
+_CUES = (
+    (re.compile(r"https?://"), "url"),
+    (re.compile(r"\.ipynb\b"), "notebook"),
+    (re.compile(r"\w\.(csv|tsv|parquet|xlsx?|json|txt|md|py|sql|ya?ml|toml|log)\b"), "file"),
+    (re.compile(r"^(what|which) (?!does)\w{3,}s\b"), "list"),
+)
 
 
 @dataclass(frozen=True)
@@ -56,12 +68,12 @@ def search(documents: Sequence[Document], query: str, limit: int) -> Found:
     if colon and prefix.strip().casefold() == "select":
         return _select(documents, wanted)
     indexed = [_index(document) for document in documents]
-    scores = _score(indexed, _terms(query))
+    scores = _score(indexed, _query_terms(query))
     required = {term for word in query.split() if word[0] == "+" for term in _terms(word)}
     named = _named(documents, query)
     matches = [
         position
-        for position, (weights, _) in enumerate(indexed)
+        for position, weights in enumerate(indexed)
         if (scores[position] or documents[position].name in named) and required <= weights.keys()
     ]
     matches.sort(key=lambda position: (documents[position].name not in named, -scores[position]))
@@ -95,29 +107,34 @@ def _named(documents: Sequence[Document], query: str) -> set[str]:
     return {name for word in words if (name := known.get(word) or known.get(word.casefold()))}
 
 
-def _score(indexed: list[tuple[dict[str, float], int]], terms: list[str]) -> list[float]:
+def _score(indexed: list[dict[str, float]], terms: list[str]) -> list[float]:
     scores = [0.0] * len(indexed)
-    average_length = sum(length for _, length in indexed) / max(len(indexed), 1)
+    average_length = sum(map(len, indexed)) / max(len(indexed), 1)
+    vocabulary = {variant for term in terms for variant in _SYNONYMS.get(term, (term,))}
+    holders: dict[str, list[int]] = {}
+    for at, weights in enumerate(indexed):
+        for term in weights.keys() & vocabulary:
+            holders.setdefault(term, []).append(at)
     for term in dict.fromkeys(terms):
         # A word counts once for a tool, by the best of itself and its synonyms.
         best: dict[int, float] = {}
         for variant in _SYNONYMS.get(term, (term,)):
-            holders = [at for at, (weights, _) in enumerate(indexed) if variant in weights]
-            rarity = math.log(1 + (len(indexed) - len(holders) + 0.5) / (len(holders) + 0.5))
+            # A rare synonym must not outrank the word that was asked for.
+            count = max(len(holders.get(variant, ())), len(holders.get(term, ())))
+            rarity = math.log(1 + (len(indexed) - count + 0.5) / (count + 0.5))
             worth = rarity * (1 if variant == term else _SYNONYM_WORTH)
-            for at in holders:
-                weights, length = indexed[at]
+            for at in holders.get(variant, ()):
+                weight, length = indexed[at][variant], len(indexed[at])
                 damping = _SATURATION * (1 + _LENGTH_PENALTY * (length / average_length - 1))
-                score = worth * weights[variant] / (weights[variant] + damping)
-                best[at] = max(score, best.get(at, 0))
+                best[at] = max(worth * weight / (weight + damping), best.get(at, 0))
         for at, score in best.items():
             scores[at] += score
     return scores
 
 
 @lru_cache(maxsize=8192)
-def _index(document: Document) -> tuple[dict[str, float], int]:
-    """A tool's terms, each weighted by the fields that hold it, and how many there are."""
+def _index(document: Document) -> dict[str, float]:
+    """A tool's terms, each weighted by the fields that hold it."""
     weights: dict[str, float] = {}
     for text, weight in (
         (" ".join((document.name, *document.aliases)), 3.0),
@@ -127,7 +144,15 @@ def _index(document: Document) -> tuple[dict[str, float], int]:
     ):
         for term in set(_terms(text)):
             weights[term] = weights.get(term, 0) + weight
-    return weights, len(weights)
+    return weights
+
+
+def _query_terms(query: str) -> list[str]:
+    words = _WORD.findall(query.casefold())
+    # "sub-agent", "to do" and "work tree" may be one word in a tool's text.
+    joined = [first + second for first, second in pairwise(words)]
+    cues = [word for shape, word in _CUES if shape.search(query.casefold())]
+    return _terms(" ".join([query, *joined, *cues]))
 
 
 def _terms(text: str) -> list[str]:
@@ -140,8 +165,8 @@ def _stem(word: str) -> str:
     """Bring the forms of an English word together; the result need not be a word."""
     word = re.sub(r"(?<=..)ie[sd]$", "y", word)
     word = re.sub(r"(?<=..[^su])s$", "", word)
-    word = re.sub(r"(?<=...)(ing|ed)$|(?<=...[ts])ion$", "", word)
-    word = re.sub(r"(?<=...)e$", "", word)
+    word = re.sub(r"(?<=...)(ing|ed)$|(?<=...[ts])ion$|(?<=.....)ly$", "", word)
+    word = re.sub(r"(?<=.....)(ate?|it)$|(?<=...)e$", "", word)
     return re.sub(r"(?<=..)([a-z])\1$", r"\1", word)
 
 
