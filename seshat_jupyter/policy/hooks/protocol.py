@@ -22,6 +22,7 @@ _WORDS: dict[str, Decision] = {
     "block": "deny",
 }
 _DECISION_KEYS = ("permissionDecision", "decision")
+_REASON_KEYS = ("permissionDecisionReason", "reason")
 _INPUT_KEYS = ("updatedInput", "updated_input")
 _BINDING_KEYS = (*_DECISION_KEYS, *_INPUT_KEYS, "halt", "continue", "hookSpecificOutput")
 _REPLY_IN_TEXT = re.compile(rf'"(?:{"|".join(_BINDING_KEYS)})"\s*:')
@@ -139,14 +140,15 @@ def read_reply(reply: object) -> HookOutcome:
     if isinstance(reply, str):
         return HookOutcome(_decision(reply))
     if not isinstance(reply, Mapping):
-        raise HookFailure(f"returned a {type(reply).__name__}, not a decision or a dict.")
+        raise HookFailure(f"returned a value of type {type(reply).__name__}, not a decision.")
     tables = [*_values([reply], Mapping, "hookSpecificOutput"), reply]
-    for key in (str(key) for table in tables for key in table if key not in _BINDING_KEYS):
+    known = (*_BINDING_KEYS, *_REASON_KEYS)
+    for key in (str(key) for table in tables for key in table if key not in known):
         # A misspelt deny must not pass for no opinion.
-        if near := difflib.get_close_matches(key[:80], _BINDING_KEYS, 1, 0.85):
+        if near := difflib.get_close_matches(key[:80], known, 1, 0.85):
             raise HookFailure(f"replied with the unknown key {key!r}. Did you mean {near[0]}?")
     decision = strictest(map(_decision, _values(tables, str, *_DECISION_KEYS)))
-    reasons = _values(tables, str, "permissionDecisionReason", "reason")
+    reasons = _values(tables, str, *_REASON_KEYS)
     if any(_values(tables, bool, "halt")) or not all(_values(tables, bool, "continue")):
         decision, reasons = "halt", _values(tables, str, "stopReason") + reasons
     context = readable("\n".join(_values(tables, str, "additionalContext", "context")))

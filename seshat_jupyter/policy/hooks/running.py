@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -79,17 +80,19 @@ class _Process(asyncio.SubprocessProtocol):
     async def start(self, command: str, workspace: Path, environment: dict[str, str]) -> None:
         # Hooks are written for bash, whatever the login shell. Under sh, a `[[` guard would pass.
         shell = None if sys.platform == "win32" else shutil.which("bash")
-        self.transport, _ = await self._loop.subprocess_shell(
-            lambda: self,
-            command,
-            executable=shell,
-            cwd=workspace,
-            env=environment,
-            start_new_session=True,
-        )
-        self._pipe: Any = self.transport.get_pipe_transport(0)
-        self._pipe.write(self._stdin)
-        self._pipe.close()
+        # Given PIPE, early 3.11 passes a socket: bash then runs .bashrc, and /dev/stdin fails.
+        with tempfile.TemporaryFile() as stdin:
+            stdin.write(self._stdin)
+            stdin.seek(0)
+            self.transport, _ = await self._loop.subprocess_shell(
+                lambda: self,
+                command,
+                stdin=stdin,
+                executable=shell,
+                cwd=workspace,
+                env=environment,
+                start_new_session=True,
+            )
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if len(self.output[fd]) + len(data) <= _MAX_OUTPUT:
@@ -110,8 +113,6 @@ class _Process(asyncio.SubprocessProtocol):
                 self._kill()
                 await asyncio.wait([self.exited], timeout=1)
         finally:
-            if self._pipe.get_write_buffer_size():
-                self._pipe.abort()
             self.transport.close()
 
     def _kill(self) -> None:
