@@ -20,6 +20,7 @@ from seshat_jupyter.policy.shell import MAX_LENGTH, parse_command
         ('a "$(b 1)" <(c) `d`', [("a", "$(b 1)", "<(c)", "`d`"), ("b", "1"), ("c",), ("d",)]),
         ("a | b >out -x 2>&1 y", [("a",), ("b", "-x", "y")]),
         ("cat <<'E'\n$(a) `b`\nE\nls", [("cat",), ("ls",)]),
+        ("python - <<'E'\nprint(a[0])\nE", [("python", "-")]),
         ("grep 'é$' données/*.csv", [("grep", "é$", "données/*.csv")]),
         ('grep "a$" $HOME ${HOME} ~', [("grep", "a$", "$HOME", "${HOME}", "~")]),
         ("find . -exec wc {} \\;", [("find", ".", "-exec", "wc", "{}", ";")]),
@@ -82,7 +83,7 @@ def test_unknown_syntax_is_never_allowed(text):
         (["echo 'a b'"], ['echo "a b"'], ["echo a b"]),
         (["echo '$a' '*'"], ["echo \\$a \\*"], ["echo $a '*'", "echo '$a' *", "echo '$a' b"]),
         (["git show HEAD~1"], ["git show HEAD~1"], ["git show HEAD~2"]),
-        (["ls | sh", "", "echo:*"], ["echo"], ["sh", "ls"]),
+        (["ls | sh", "", ":*", "echo:*"], ["echo"], ["sh", "ls"]),
     ],
 )
 def test_allow_rules(patterns, allowed, refused):
@@ -98,6 +99,8 @@ RUNS_RM = [
     *("sh <<'E'\nrm a\nE", "echo rm a | sh", "if a; then rm a; fi", "f() { rm a; }", "rm a; '"),
     *("for f in *; do rm $f; done", "/bin/r? a", "$nothing rm a", "echo $((1<<2))\nrm a\n2"),
     "echo $(case a in b) ls;; a) rm a;; esac)",
+    "<&-rm a",
+    "ls >&'$(rm a)'",
     "ls " + "a" * MAX_LENGTH + "; rm a",
     "eval " * 1900 + "rm a",
 ]
@@ -115,6 +118,8 @@ MENTIONS_RM = [
         ("rm -rf *", ["rm -rf a", "rm -v -rf a", "xargs rm -rf"], ["rm a"]),
         ("git push:*", ["git -C a push", "git $(echo push)", "git {push,}"], ["git log push"]),
         ("cat *.env", ["cat a/.env", "cat $a/.env"], ["cat *.csv"]),
+        ('psql -c "DROP *"', ["psql -c 'DROP TABLE a'"], ["psql -c 'SELECT 1'"]),
+        ("* > /etc/*", ["ls >>/etc/a", "sh -c 'ls >/etc/a'"], ["ls >a", "wc </etc/a"]),
         ("curl * | sh", ["curl a | sudo sh"], ["curl a", "sh"]),
     ],
 )

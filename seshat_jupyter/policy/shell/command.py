@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from seshat_jupyter.policy.shell.grammar import objection
-from seshat_jupyter.policy.shell.patterns import allows, denies, everything_run, read_pattern
+from seshat_jupyter.policy.shell.patterns import allowed, denied
 from seshat_jupyter.policy.shell.scanner import MAX_DEPTH, Scan, TooComplexError, Word, scan
 
 MAX_LENGTH = 10_000
@@ -34,19 +34,12 @@ class Command:
 
     def allowed_by(self, patterns: Sequence[str]) -> bool:
         """Whether it is understood and each part matches a pattern. Redirects are not judged."""
-        if not self.understood or self._scan is None:
-            return False
-        # `a | b` as a pattern must not allow `b` alone.
-        simple = [read[0] for read in map(read_pattern, patterns) if len(read) == 1]
-        return all(any(allows(p, words) for p in simple) for words in self._scan.commands)
+        return self.understood and self._scan is not None and allowed(patterns, self._scan)
 
     def denied_by(self, pattern: str) -> bool:
         """Whether anything that it may run matches. True if it is too big to rule that out."""
-        if self._scan is None:
-            return True
         try:
-            commands, wanted = everything_run(self._scan), read_pattern(pattern)
-            return bool(wanted) and all(any(denies(p, c) for c in commands) for p in wanted)
+            return self._scan is None or denied(pattern, self._scan)
         except TooComplexError:
             return True
 
@@ -72,7 +65,7 @@ def parse_command(text: str) -> Command:
 
 
 def _names_a_file(operator: str, target: Word) -> bool:
-    duplicates = operator.endswith("&") and re.fullmatch(r"[0-9]+|-", target.text)
+    duplicates = operator.endswith("&") and re.fullmatch(r"[0-9]+", target.text)
     return not (duplicates or operator == "<<<" or target.text == "/dev/null")
 
 

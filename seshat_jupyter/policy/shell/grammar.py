@@ -25,8 +25,9 @@ def objection(text: str, found: Scan) -> str:
     import tree_sitter
     import tree_sitter_bash
 
-    # One byte for each character keeps the offsets comparable.
-    source = re.sub(r"[^\0-\x7f]", "%", text).encode()
+    # One byte for each character keeps the offsets comparable. The dash of `python - <<END` is
+    # replaced too, because the grammar loses it.
+    source = re.sub(r"[^\0-\x7f]|(?<= )-(?= +<<)", "%", text).encode()
     tree = tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language())).parse(source)
     if tree.root_node.has_error:
         return "a syntax error"
@@ -43,8 +44,7 @@ def objection(text: str, found: Scan) -> str:
             words |= {c.byte_range for c in node.named_children if c.type not in _NOT_WORDS}
         pending += node.children
     scanned = {word.span for command in found.commands for word in command}
-    # To the grammar, the dash of `>&-` is part of the operator.
-    scanned |= {word.span for op, word in found.redirects if op[-1] + word.text != "&-"}
+    scanned |= {word.span for _, word in found.redirects}
     if words != scanned or names != {command[0].span for command in found.commands}:
         return "words that can be read in two ways"
     return ""

@@ -24,15 +24,36 @@ _WRAPPERS = {
 }
 
 
-def read_pattern(pattern: str) -> list[tuple[str, ...]]:
-    """Turn a pattern into one tuple of fnmatch words for each command in it."""
-    pattern = re.sub(r":\*$", " *", pattern.strip())
-    return [tuple(map(_fnmatch_word, words)) for words in scan(pattern).commands]
+def allowed(patterns: Sequence[str], found: Scan) -> bool:
+    # `a | b` as a pattern must not allow `b` alone.
+    simple = [read.commands[0] for read in map(_read, patterns) if len(read.commands) == 1]
+    # A quoted star is only a star.
+    globs = [tuple(_glob(w.text, stars="*" not in w.shape) for w in words) for words in simple]
+    lines = [[_UNKNOWN if w.expands else w.text for w in words] for words in found.commands]
+    return all(any(_matches(line, glob) for glob in globs) for line in lines)
 
 
-def _fnmatch_word(word: Word) -> str:
-    wildcards = word.shape.count("*") < word.text.count("*")  # A quoted star is only a star.
-    return re.sub(r"[\[?]" if wildcards else r"[\[?*]", r"[\g<0>]", word.text)
+def denied(pattern: str, found: Scan) -> bool:
+    """Whether each command and each redirect in the pattern has a match."""
+    wanted, run = _read(pattern), _everything_run(found)
+    globs = [tuple(_glob(word.text) for word in words) for words in wanted.commands]
+    redirected = (
+        any(
+            ("<" in operator) == ("<" in op) and fnmatchcase(word.text, _glob(target.text))
+            for op, word in run.redirects
+        )
+        for operator, target in wanted.redirects
+    )
+    ran = (any(_could_run(glob, words) for words in run.commands) for glob in globs)
+    return bool(globs or wanted.redirects) and all(redirected) and all(ran)
+
+
+def _read(pattern: str) -> Scan:
+    return scan(re.sub(r"(?<=.):\*$", " *", pattern.strip()))
+
+
+def _glob(text: str, stars: bool = True) -> str:
+    return re.sub(r"[\[?]" if stars else r"[\[?*]", r"[\g<0>]", text)
 
 
 def _matches(texts: Sequence[str], pattern: tuple[str, ...]) -> bool:
@@ -41,11 +62,7 @@ def _matches(texts: Sequence[str], pattern: tuple[str, ...]) -> bool:
     return bare or fnmatchcase(line, _GAP.join(pattern))
 
 
-def allows(pattern: tuple[str, ...], words: Words) -> bool:
-    return _matches([_UNKNOWN if word.expands else word.text for word in words], pattern)
-
-
-def denies(pattern: tuple[str, ...], words: Words) -> bool:
+def _could_run(pattern: tuple[str, ...], words: Words) -> bool:
     program, name = _program(pattern[0]), _program(words[0].shape)
     if "\0" in name and name.strip("\0") and _could_be(name, program):
         name = program
@@ -72,7 +89,7 @@ def _program(path: str) -> str:
 
 
 def _could_be(shape: str, text: str) -> bool:
-    return fnmatchcase(text, re.sub(r"[\[?*]", r"[\g<0>]", shape).replace("\0", "*"))
+    return fnmatchcase(text, _glob(shape, stars=False).replace("\0", "*"))
 
 
 def _after_options(words: Words) -> Iterator[int]:
@@ -87,9 +104,9 @@ def _after_options(words: Words) -> Iterator[int]:
     yield len(words)
 
 
-def everything_run(found: Scan) -> list[Words]:
-    """List the commands of a scan, and those that they would run in turn."""
-    commands, inputs = list(found.commands), list(found.inputs)
+def _everything_run(found: Scan) -> Scan:
+    """Add to a scan what its commands would run in turn."""
+    commands, redirects, inputs = list(found.commands), list(found.redirects), list(found.inputs)
     seen, work = set(commands), 0
     for words in commands:
         if _program(words[0].text) in ("echo", "printf"):
@@ -100,9 +117,10 @@ def everything_run(found: Scan) -> list[Words]:
             if work > _MAX_WORK:
                 raise TooComplexError
             inputs += nested.inputs
+            redirects += nested.redirects
             commands += [command for command in nested.commands if command not in seen]
             seen.update(nested.commands)
-    return commands
+    return Scan(commands, redirects)
 
 
 def _runs(words: Words, inputs: list[str]) -> Iterator[Words | str]:

@@ -68,7 +68,7 @@ class _Scanner:
         """Read to the end, or to the parenthesis that closes a substitution."""
         words: list[Word] = []
         heredocs: list[tuple[str, Word]] = []
-        opened = 0
+        opened = cases = 0
         while self.at < len(self.text):
             char = self.text[self.at]
             if self.sees(" ", "\t", "\\\n"):
@@ -80,8 +80,9 @@ class _Scanner:
             elif char in ";&|()\n":
                 self.at += 1
                 # A case label ends in a parenthesis that closes nothing.
-                labelled = any(word.text == "case" for word in words[:1])
-                opened += (char == "(") - (char == ")" and not labelled)
+                texts = [word.text for word in words]
+                cases += ("case" in texts and "in" in texts) - (texts[:1] == ["esac"])
+                opened += (char == "(") - (char == ")" and (opened > 0 or cases <= 0))
                 self.found.commands += [tuple(words)] if words else []
                 words = []
                 if substitution and opened < 0:
@@ -101,10 +102,15 @@ class _Scanner:
         operator, self.at = match[1] or match[0], match.end()
         while self.sees(" ", "\t"):
             self.at += 1
+        if operator.endswith("&") and self.sees("-"):
+            self.at += 1  # This closes a descriptor, and a new word may follow with no space.
+            return []
         target = self.word()
         if operator in ("<<", "<<-"):
             return [(operator, target)]
         self.found.redirects.append((operator, target))
+        if operator == ">&" and not target.expands:
+            self.inside(target.text, target.span[0]).string(closer="\0")  # Bash expands it twice.
         if operator == "<<<":
             self.found.inputs.append(target.text)
         return []
