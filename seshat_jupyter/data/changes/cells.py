@@ -1,0 +1,135 @@
+"""Comparing cells with each library's own fast operations."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from seshat_jupyter.data.kinds import kind_of, library_of
+from seshat_jupyter.data.static import attempt
+from seshat_jupyter.data.tables import PandasTable, PolarsTable, Table, is_missing, spread
+
+_MAX_ITEMS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Edits:
+    """Counts of cells in one column."""
+
+    changed: int = 0
+    emptied: int = 0
+    filled: int = 0
+
+
+def equal(old: Any, new: Any) -> bool:
+    """Tell whether two values are known to be equal. No `==` of the person's own runs."""
+    if old is new:
+        return True
+    kind = kind_of(old)
+    if kind != kind_of(new):
+        return False
+    if kind in ("scalar", "text", "bytes"):
+        both_missing = is_missing(old) and is_missing(new)
+        return both_missing or attempt(lambda: bool(old == new), False)
+    if kind == "array":
+        if old.dtype == object:
+            return old.shape == new.shape and equal(old.tolist(), new.tolist())
+        return old.shape == new.shape and not unequal(old, new).any()
+    if kind in ("frame", "series", "index"):
+        return attempt(lambda: bool(old.equals(new)), False)
+    if kind not in ("mapping", "collection") or not len(old) == len(new) <= _MAX_ITEMS:
+        return False
+    if kind == "mapping":
+        return old.keys() == new.keys() and all(equal(old[key], new[key]) for key in old)
+    return old == new if isinstance(old, set | frozenset) else all(map(equal, old, new))
+
+
+def unequal(old: Any, new: Any) -> Any:
+    """Mark where two numpy arrays differ. NaN equals NaN."""
+    if old.dtype == object or new.dtype == object:
+        return ~sys.modules["numpy"].frompyfunc(equal, 2, 1)(old, new).astype(bool)
+    different = old != new
+    return different & ((old == old) | (new == new)) if different.any() else different
+
+
+def column(table: Table, position: int) -> Any:
+    if isinstance(table, PandasTable):
+        return table.native.iloc[:, position]
+    if isinstance(table, PolarsTable):
+        return table.native.to_series(position)
+    return table.native.column(position)
+
+
+def sample(table: Table, rows: int) -> Table:
+    return table if table.rows <= rows else table.select(spread(table.rows, rows))
+
+
+def edits(old: Table, i: int, new: Table, j: int) -> Edits:
+    """Count the differences between two columns whose rows line up."""
+    return attempt(lambda: _native_edits(column(old, i), column(new, j)), None) or _slow_edits(
+        old.cells(i), new.cells(j)
+    )
+
+
+def _native_edits(old: Any, new: Any) -> Edits | None:
+    library = library_of(old)
+    if library != library_of(new):
+        return None
+    if library == "pyarrow":
+        return _arrow_edits(old, new)
+    if library == "polars":
+        was, now = old.is_null(), new.is_null()
+        different = old.ne_missing(new) if old.dtype == new.dtype else _cast_changed(old, new)
+    else:
+        plain = all(c.dtype.kind in "biuf" and not hasattr(c.dtype, "na_value") for c in (old, new))
+        if plain and not (old.to_numpy() != new.to_numpy()).any():
+            return Edits()
+        was, now = old.isna().to_numpy(), new.isna().to_numpy()
+        if old.dtype == object and any(kind_of(cell) == "array" for cell in old.iloc[:20]):
+            return None  # An array of one number would compare like the number.
+        different = old.array != new.array
+        if hasattr(different, "fillna"):
+            different = different.to_numpy(dtype=bool, na_value=False)
+    masks = (different & ~was & ~now, now & ~was, was & ~now)
+    total = sys.modules["numpy"].count_nonzero if library == "pandas" else lambda mask: mask.sum()
+    return Edits(*(int(total(mask)) for mask in masks))
+
+
+def _cast_changed(old: Any, new: Any) -> Any:
+    if old.dtype.is_numeric() and new.dtype.is_numeric():
+        return old.ne_missing(new)
+    return old.cast(str).ne_missing(new.cast(str))
+
+
+def _arrow_edits(old: Any, new: Any) -> Edits:
+    import pyarrow.compute as pc
+
+    was, now = old.is_null(nan_is_null=True), new.is_null(nan_is_null=True)
+    # Cells of different types are not compared, but their nulls are.
+    different = attempt(lambda: pc.not_equal(old, new), None)
+    if different is None:
+        if old.type == new.type:
+            return Edits() if old.equals(new) else _slow_edits(old.to_pylist(), new.to_pylist())
+        different = was
+    masks = (pc.and_not(different, pc.or_(was, now)), pc.and_not(now, was), pc.and_not(was, now))
+    return Edits(*(pc.sum(mask).as_py() or 0 for mask in masks))
+
+
+def _slow_edits(old: Sequence[Any], new: Sequence[Any]) -> Edits:
+    pairs = [(a, b) for a, b in zip(old, new, strict=True) if not equal(a, b)]
+    emptied = sum(b is None for _, b in pairs)
+    filled = sum(a is None for a, _ in pairs)
+    return Edits(len(pairs) - emptied - filled, emptied, filled)
+
+
+def held(table: Table, position: int, wanted: list[Any]) -> list[Any]:
+    """Return those of the wanted values that occur anywhere in a column."""
+    cells = column(table, position)
+    if isinstance(table, PandasTable):
+        return list(cells[cells.isin(wanted).to_numpy()].drop_duplicates().tolist())
+    if isinstance(table, PolarsTable):
+        return list(cells.filter(cells.is_in(wanted)).unique().to_list())
+    import pyarrow.compute as pc
+
+    found = pc.is_in(cells, sys.modules["pyarrow"].array(wanted))
+    return list(cells.filter(found).unique().to_pylist())

@@ -1,0 +1,24 @@
+"""What comparing returns."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Comparison:
+    """How one value differs from another: facts are phrases, and warnings are sentences."""
+
+    facts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def same(self) -> bool:
+        """True only if the values are known to be equal, which a sample cannot show."""
+        return not self.facts
+
+
+@dataclass(frozen=True, slots=True)
+class DataDiff:
+    """One line for each variable that a step changed, and what looks like a mistake."""
+
+    lines: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
