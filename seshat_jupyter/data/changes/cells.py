@@ -78,7 +78,11 @@ def _native_edits(old: Any, new: Any) -> Edits | None:
     if library == "pyarrow":
         return _arrow_edits(old, new)
     if library == "polars":
-        was, now = old.is_null(), new.is_null()
+        # A new NaN is a loss too, but turning NaN into null must still show.
+        was = old.is_null()
+        now = new.is_null()
+        if new.dtype.is_float():
+            now |= new.is_nan() & ~was & old.ne_missing(new.cast(old.dtype, strict=False))
         different = old.ne_missing(new) if old.dtype == new.dtype else _cast_changed(old, new)
     else:
         plain = all(c.dtype.kind in "biuf" and not hasattr(c.dtype, "na_value") for c in (old, new))

@@ -84,7 +84,7 @@ class _Tables:
         facts = ["columns reordered"] if pairs != sorted(pairs) else []
         renamed = self._renames(removed, added)
         gone, came = {i for i, _ in renamed}, {j for _, j in renamed}
-        groups = {
+        groups: dict[str, list[tuple[str, ...]]] = {
             "renamed": [(self._label(old, i), self._label(new, j)) for i, j in renamed],
             "added": [(self._label(new, j),) for j in added if j not in came],
             "removed": [(self._label(old, i),) for i in removed if i not in gone],

@@ -119,7 +119,7 @@ def cast_warnings(lens: Lens, new: Any, source: Source, inputs: Inputs) -> Itera
         names = {node.id for node in nodes if isinstance(node, ast.Name)}
         texts = [
             (table, i)
-            for value in map(inputs.get, sorted(names))
+            for value in (inputs[name] for name in sorted(names) if name in inputs)
             if kind_of(value) in ("frame", "series") and len(value) == result.rows
             for table in [table_of(value)]
             for i, label in enumerate(table.labels)

@@ -14,6 +14,7 @@ Pairs = Sequence[tuple[int, int]]
 
 _PROBE_ROWS = 200
 _SEARCHED_ROWS = 10_000
+_SEARCHED_CELLS = 30_000_000
 _COLUMNS = 8
 
 
@@ -33,7 +34,8 @@ def is_unrelated(old: Table, new: Table, pairs: Pairs) -> bool:
     pairs = [pair for pair in pairs[:100] if old.word(pair[0]) not in BULKY]
     if new.rows > old.rows:  # Look for the smaller in the larger, so that appending is innocent.
         old, new, pairs = new, old, [(j, i) for i, j in pairs]
-    return _is_foreign(sample(new, _PROBE_ROWS), old, pairs[:_COLUMNS])
+    columns = max(3, min(_COLUMNS, _SEARCHED_CELLS // old.rows))
+    return _is_foreign(sample(new, _PROBE_ROWS), old, pairs[:columns])
 
 
 def _is_foreign(probe: Table, whole: Table, pairs: Pairs) -> bool:
@@ -53,17 +55,18 @@ def _is_foreign(probe: Table, whole: Table, pairs: Pairs) -> bool:
             return False
         else:
             kept.append((cells, known))
-    if len(kept) < 2 or searched is not whole:
+    if len(kept) < 2:
         return foreign
     # Familiar values can still come in combinations that the table never had.
     rows = set(zip(*(cells for cells, _ in kept), strict=True))
     known_rows = set(zip(*(known for _, known in kept), strict=True))
-    share = len(rows & known_rows) / len(rows)
+    hits = len(rows & known_rows)
+    share = hits / len(rows)
     shifted = set(zip(kept[0][0][1:], *(cells for cells, _ in kept[1:]), strict=False))
     by_chance = len(shifted & known_rows) / max(len(shifted), 1)
-    if share > 0.8 and by_chance < 0.4 and len(rows) >= 5:
+    if hits >= 5 and share > 0.7 * searched.rows / whole.rows and share > 2 * by_chance:
         return False
-    return foreign or (share < 0.2 and len(rows) >= 5)
+    return foreign or (searched is whole and share < 0.2 and len(rows) >= 5)
 
 
 def _search(table: Table, position: int, cells: list[Any]) -> set[Any]:
