@@ -123,7 +123,7 @@ class ArrayState(State):
         self.layout = _layout(array)
         self.strides, self.address, self.nbytes = array.strides, _address(array), array.nbytes
         self.owner = owner(target)
-        self.saved = array.copy(order="K") if self.cost(target) else None
+        self.saved: Any = array.copy(order="K") if self.cost(target) else None
         storage = [_base(target)] if self.owner is target else [self.owner]
         self.parts = [item for item in storage if is_array(item) or is_a(item, bytearray)]
         self.parts += _attributes(target)
@@ -157,15 +157,11 @@ class ArrayState(State):
         state.take_reading()
         return state
 
-    def _saved_view(self, array: Any) -> Any:
-        # Renaming fields changes the type of the copy too.
-        return self.saved if self.saved.dtype is array.dtype else self.saved.view(array.dtype)
-
     def unchanged(self) -> bool:
         array = plain(self.target)
         if _layout(array) != self.layout:
             return False
-        return self.saved is None or same_arrays(self._saved_view(array), array)
+        return self.saved is None or same_arrays(self.saved, array)
 
     def restorable(self) -> bool:
         # Resizing again would free memory that views may point to.
@@ -184,7 +180,7 @@ class ArrayState(State):
             ndarray.shape.__set__(target, shape)
         if self.saved is not None:
             ndarray.setflags(target, write=True)
-            plain(target)[...] = self._saved_view(plain(target))
+            plain(target)[...] = self.saved
         if plain(target).flags.writeable != writeable:
             attempt(lambda: ndarray.setflags(target, write=writeable), None)
 

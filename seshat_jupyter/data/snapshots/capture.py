@@ -113,7 +113,7 @@ class Capture:
             if value is self.namespace:
                 self.usage.everything = True
                 continue
-            state = self._save(value)
+            state = self._save(value, exposed)
             if state is None:
                 continue
             self.states[id(value)], self.origins[id(value)] = state, origin
@@ -131,7 +131,7 @@ class Capture:
                 names = self.usage.include(value.__code__)
                 pending += [(name, item) for name in names for item in self._lookup(name)]
 
-    def _save(self, value: Any) -> State | None:
+    def _save(self, value: Any, exposed: bool) -> State | None:
         cost = catalog.cost(value)
         if cost > self._room:
             return catalog.glance(value)
@@ -139,7 +139,11 @@ class Capture:
         state = catalog.save(value)
         if isinstance(state, Sealed) and state.reason != TOO_LARGE:
             state.take_reading()
-        elif isinstance(state, FrameState) and self.usage.exposes_arrays:
-            # `series.array[0] = 1` goes around copy-on-write.
-            state.save_arrays_too()
+        elif isinstance(state, FrameState) and exposed:
+            # `series.array[0] = 1` goes around copy-on-write. `values` does for extension types.
+            usage = self.usage
+            if usage.handles & {"array", "_values", "writeable"} or "setflags" in usage.words:
+                state.save_arrays_too(extensions_only=False)
+            elif "values" in usage.handles:
+                state.save_arrays_too(extensions_only=True)
         return state

@@ -21,8 +21,8 @@ from seshat_jupyter.data.snapshots.identity import (
 from seshat_jupyter.data.snapshots.instances import InstanceState, Link
 from seshat_jupyter.data.snapshots.pandas_states import ExtensionState, FrameState, IndexState
 from seshat_jupyter.data.snapshots.randomness import GeneratorState, RandomState, is_shared
-from seshat_jupyter.data.snapshots.state import Sealed, State
-from seshat_jupyter.data.static import class_field, package_of
+from seshat_jupyter.data.snapshots.state import TOO_LARGE, Sealed, State
+from seshat_jupyter.data.static import class_field, instance_attributes, package_of
 
 Maker = Callable[[Any], State | None]
 
@@ -34,6 +34,11 @@ def _nothing(value: Any) -> None:
 def _library_link(value: Any) -> State:
     """A group-by, an indexer or the like, which only leads back to its frame."""
     return Link(value, [value.obj] if "pandas.NDFrameIndexerBase" in ancestry(type(value)) else [])
+
+
+def _unless_marker(value: Any) -> State | None:
+    """A library's marker, such as its "no default", has no state to lose."""
+    return opaque.seal(value) if instance_attributes(value) else None
 
 
 def _wrapper(value: Any) -> State:
@@ -107,7 +112,9 @@ def _maker(cls: type) -> Maker:
         return InstanceState
     # Fitting builds new trees and splines; it does not alter the old ones.
     is_fixed = package in ("sklearn", "scipy") or "cython_function_or_method" in str(bases)
-    return _nothing if is_fixed and kind != "iterator" else opaque.seal
+    if is_fixed and kind != "iterator":
+        return _nothing
+    return _unless_marker if kind == "other" and _is_transparent(cls) else opaque.seal
 
 
 def _take(value: Any, how: Callable[[type[State]], State]) -> State | None:
@@ -119,7 +126,7 @@ def _take(value: Any, how: Callable[[type[State]], State]) -> State | None:
             return None
         return how(maker) if isinstance(maker, type) else maker(value)
     except MemoryError:
-        return Sealed(value, "too large to copy")
+        return Sealed(value, TOO_LARGE)
     except Exception:
         # A half-built or unusual object must not keep the step from running.
         return Sealed(value, opaque.describe(type(value)))

@@ -1,5 +1,6 @@
 """One turn's changes to the variables, and the means to take them back."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -89,9 +90,9 @@ class VariableCheckpoint:
             and (key not in self._born or reason in opaque.EXTERNAL)
         ]
         if found.rebound or found.changed or found.generators:
-            self._saved = self._merged(found)
+            saved = self._merged(found)
             watched = {} if found.changed else self._expected.states
-            self._expected = self._watch(watched)
+            self._saved, self._expected = saved, self._watch(saved, watched)
             fresh = self._expected.states.keys() - found.before.states.keys() - watched.keys()
             self._born = (self._born | fresh) & self._expected.states.keys()
             self._measure()
@@ -130,12 +131,14 @@ class VariableCheckpoint:
         # A later copy would bring back a state from the middle of the turn.
         return self._lost.get(key, "").endswith(f"({TOO_LARGE})")
 
-    def _watch(self, known: Mapping[int, State]) -> _Side:
+    def _watch(self, saved: _Side, known: Mapping[int, State]) -> _Side:
         """Note the present state of all that a swap would overwrite or take away."""
-        saved = self._saved
         bindings = {name: self._namespace.get(name, ABSENT) for name in saved.bindings}
         side = _Side(bindings, {}, {n: RandomState(s.target) for n, s in saved.generators.items()})
-        pending = [(value, {name}) for name, value in bindings.items()]
+        aliases: dict[int, set[str]] = defaultdict(set)
+        for name, value in bindings.items():
+            aliases[id(value)].add(name)
+        pending = [(value, aliases[id(value)]) for value in bindings.values()]
         pending += [(state.target, saved.owners[key]) for key, state in saved.states.items()]
         room = self._limit
         for value, names in pending:
@@ -190,8 +193,7 @@ class VariableCheckpoint:
                 previous = self._saved, self._expected, self.size
                 try:
                     self._apply(wanted)
-                    self._saved = present
-                    self._expected = self._watch({})
+                    self._saved, self._expected = present, self._watch(present, {})
                     self._measure()
                 except BaseException:
                     self._saved, self._expected, self.size = previous

@@ -166,20 +166,26 @@ class Comparison:
     def losses(self) -> Iterator[tuple[int, str, str]]:
         """Give the id, variable and description of what may have changed and was not saved."""
         before = self.before
-        only_queries = bool(before.exposed) and before.usage.only_queries()
+        only_read = {
+            opaque.CONNECTION: bool(before.exposed) and before.usage.only_queries(),
+            opaque.MAPPED: not (before.usage.stores or before.usage.everything),
+        }
+        named = set()
         for key, state in before.states.items():
             reason = None
             if isinstance(state, Sealed):
                 is_blind = key in before.exposed and state.reading is None
-                is_read = state.reason == opaque.CONNECTION and only_queries
-                if key in self.changed or (is_blind and not is_read):
+                if key in self.changed or (is_blind and not only_read.get(state.reason)):
                     reason = state.reason
             elif key in self.changed and not state.restorable():
                 reason = "resized in place"
             if key in before.crowded and key in before.exposed:
                 reason = CROWDED
-            if reason:
-                yield key, before.origins[key], reason
+            name = before.origins[key]
+            # The iterators inside a generator are not news.
+            if reason and not (reason in (opaque.GENERATOR, opaque.ITERATOR) and name in named):
+                named.add(name)
+                yield key, name, reason
         for name in sorted(before.usage.configured):
             if is_a(before.namespace.get(name), ModuleType):
                 yield id(before.namespace[name]), name, "a module's settings"

@@ -21,14 +21,13 @@ _FEW = 64
 _PLAIN = frozenset(map(id, (str, int, float, bool, bytes, complex, type(None))))
 # Values that never change, or whose changes are no part of anyone's data.
 _CONSTANT_PACKAGES = frozenset(
-    {"abc", "datetime", "dateutil", "logging", "pytz", "re", "typing", "zoneinfo"}
+    {"abc", "dataclasses", "datetime", "dateutil", "logging", "pytz", "re", "typing", "zoneinfo"}
     | {"IPython", "ipykernel", "seshat_jupyter"}
 )
 _CONSTANT_CLASSES = {
     "builtins": "range slice ellipsis code module NotImplementedType BaseException "
     "getset_descriptor member_descriptor method_descriptor wrapper_descriptor",
     "collections": "_tuplegetter",
-    "dataclasses": "Field _DataclassParams",
     "numpy": "dtype ufunc timedelta64 MaskedConstant _ArrayFunctionDispatcher SeedSequence",
     "pandas": "ExtensionDtype BaseOffset",
     "polars": "Expr DataType",
@@ -79,7 +78,6 @@ def is_own_module(name: object) -> bool:
 
 
 def is_written_in_python(cls: type) -> bool:
-    # Only a class statement leaves `__dict__`, `__slots__` or a Python base behind.
     if not class_field(cls, "__flags__") & _HEAP_TYPE:
         return False
     return any("__weakref__" in members or "__slots__" in members for members in class_members(cls))
@@ -94,7 +92,7 @@ def is_own_class(cls: type) -> bool:
         members = class_field(cls, "__dict__")
         return is_written_in_python(cls) or not is_a(members.get("__new__"), type(len))
     # `make_dataclass` names the module that built the class.
-    return module == "types" and is_written_in_python(cls) or is_own_module(module)
+    return (module == "types" and is_written_in_python(cls)) or is_own_module(module)
 
 
 @per_class

@@ -14,7 +14,6 @@ from seshat_jupyter.data.static import (
     class_name,
     instance_attributes,
     is_a,
-    package_of,
 )
 
 CONNECTION = "a database connection"
@@ -42,8 +41,6 @@ def describe(cls: type) -> str:
         return LAZY
     if "io._IOBase" in ancestry(cls):
         return FILE
-    if package_of(cls) == "mmap":
-        return MAPPED
     if kind in ("figure", "axes") or "matplotlib.Artist" in ancestry(cls):
         return FIGURE
     if kind == "iterator":

@@ -136,6 +136,7 @@ class FrameState(State):
         self.attributes = _attributes(target)
         self.links = {name: stored[name] for name in ("_is_copy", "_cacher") if name in stored}
         self.allows_duplicates = stored["_flags"].allows_duplicate_labels
+        self.sources = self.arrays()
         self.parts = [*self.manager.axes, *branches([stored.get("_attrs")])]
         cells = []
         if _copies_on_write():
@@ -150,8 +151,9 @@ class FrameState(State):
     def arrays(self) -> list[Any]:
         return [block.values for block in self.manager.blocks]
 
-    def save_arrays_too(self) -> None:
-        live = [block.values for block in _stored(self.target)["_mgr"].blocks]
+    def save_arrays_too(self, extensions_only: bool) -> None:
+        self.sources = [block.values for block in _stored(self.target)["_mgr"].blocks]
+        live = [values for values in self.sources if not (extensions_only and is_array(values))]
         self.parts = [*self.parts, *live]
         self.children = [*self.children, *live]
 
@@ -175,7 +177,7 @@ class FrameState(State):
 
     def old(self, past: Past) -> Any:
         manager = _shallow(self.manager, [past(axis) for axis in self.manager.axes])
-        for block, values in zip(manager.blocks, self.arrays(), strict=True):
+        for block, values in zip(manager.blocks, self.sources, strict=True):
             if (earlier := past(values)) is not values:
                 block.values = earlier
         cls = _pandas().DataFrame if manager.ndim == 2 else _pandas().Series

@@ -25,8 +25,9 @@ _READING = re.compile(
     r"|transform|inverse_transform|decision_function|savefig|tolist|numpy|sel|isel|conf_int"
     r"|getvalue|tell|explain|schema"
 )
-_LEADING_INSIDE = re.compile(r"get(_\w+)?|values|items|keys|copy")
+_LEADING_INSIDE = re.compile(r"get(_\w+)?|values|items|keys|copy|to_numpy")
 _EDITING = {"append", "extend", "insert", "add", "update", "remove", "clear", "sort", "reverse"}
+_FILLING = {"fill", "sort", "put", "putmask", "place", "copyto", "shuffle", "fill_diagonal", "at"}
 _CONFIGURING = re.compile(
     r"(re)?set_(option|theme|style|context|palette|config|printoptions|tbl_\w+)|seterr"
     r"|filterwarnings|simplefilter|chdir|putenv|use|rc|basicConfig|manual_seed|set_seed"
@@ -58,6 +59,8 @@ class Usage:
     Attributes:
         everything: The code can get at variables that it does not name.
         unknown: There is no code to read.
+        handles: The attributes that are read or set, and not called.
+        stores: The code may write into an array.
         configured: Names whose settings are changed, should they turn out to be modules.
     """
 
@@ -67,7 +70,8 @@ class Usage:
     configured: set[str] = field(default_factory=set)
     everything: bool = False
     unknown: bool = False
-    exposes_arrays: bool = False
+    stores: bool = False
+    handles: set[str] = field(default_factory=set)
 
     def quoted_names(self) -> set[str]:
         return {word for text in self.texts for word in _WORD.findall(text[:_LONGEST_TEXT])}
@@ -82,6 +86,7 @@ class Usage:
     def include(self, code: CodeType) -> Iterable[str]:
         """Add what a function mentions, and return the globals that it reads."""
         names, words, texts = _read_function(code)
+        self.stores = True
         self.words |= words
         self.texts += texts
         self.everything |= bool(names & _OPEN_NAMES or words & _OPEN_ATTRIBUTES)
@@ -123,13 +128,13 @@ class _Reader:
                 self._name(node)
             elif isinstance(node, ast.Attribute):
                 usage.words.add(node.attr)
-                is_called = getattr(self.parents[node], "func", None) is node
-                usage.exposes_arrays |= node.attr in ("array", "_values") and not is_called
+                if getattr(self.parents[node], "func", None) is not node:
+                    usage.handles.add(node.attr)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str):
                 usage.texts.append(node.value)
             elif isinstance(node, ast.alias | ast.ImportFrom):
                 usage.words.add(getattr(node, "name", None) or getattr(node, "module", None) or "")
-        usage.exposes_arrays |= bool(usage.words & {"setflags", "writeable"})
+        usage.stores = any(map(_stores, nodes)) or bool(usage.words & _FILLING)
         usage.everything |= bool(usage.words & _OPEN_ATTRIBUTES) or "__main__" in usage.texts
 
     def _name(self, node: ast.Name) -> None:
@@ -182,6 +187,12 @@ class _Reader:
             if _only_reads(parent):
                 return Use.PASS
         return Use.ANY
+
+
+def _stores(node: ast.AST) -> bool:
+    if isinstance(node, ast.Subscript):
+        return isinstance(node.ctx, ast.Store)
+    return isinstance(node, ast.AugAssign) or (isinstance(node, ast.keyword) and node.arg == "out")
 
 
 def _only_reads(call: ast.Call) -> bool:

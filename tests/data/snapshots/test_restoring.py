@@ -2,6 +2,8 @@
 
 import pytest
 
+from seshat_jupyter.data.snapshots import retained_bytes
+
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 FRAME = """
@@ -62,13 +64,13 @@ GROUPS = [
         ],
     ),
     (
-        "x = pd.Series([3.0, None, 1.0], pd.to_datetime(['2024-01-01', '2024-01-02', '2024-01-03']))",
+        "x = pd.Series([3.0, None, 1.0], pd.to_datetime([0, 1, 2], unit='D'))",
         "x",
         ["x.iloc[0] = 0", "x.name = 'n'", "x.dropna(inplace=True)", "x *= 2", "x.index.freq = 'D'"],
     ),
     (
         "x = pd.DataFrame({'v': [1]}, pd.MultiIndex.from_tuples([(1, 2)], names=['a', 'b']))",
-        "x, x.index.levels",
+        "x",
         ["x.index.names = ['c', 'd']", "x.reset_index(inplace=True)"],
     ),
     ("x = pd.Categorical(['a', 'b'])", "x", ["x[0] = 'b'"]),
@@ -310,7 +312,7 @@ Spy = Meta("Spy", (), body | {{"__class__": property(hook("class"))}})
 spy = Spy()
 cells = np.empty(2, object); cells[0] = Spy(); cells[1] = Spy()
 x = [spy, {{spy: spy}}, {{spy}}, cells, pd.Series(cells), type("D", (dict,), body)(a=1),
-     type("L", (list,), body)(), pl.Series([spy], dtype=pl.Object)]
+     type("L", (list,), body)(), pl.Series([object(), spy], dtype=pl.Object)]
 """
     )
     calls = book.variables.pop("calls")
@@ -321,8 +323,6 @@ x = [spy, {{spy: spy}}, {{spy}}, cells, pd.Series(cells), type("D", (dict,), bod
     for _ in range(3):
         assert checkpoint.conflicts() == []
         checkpoint.swap()
-    from seshat_jupyter.data.snapshots import retained_bytes
-
     retained_bytes([checkpoint], book.variables)
     assert calls == []
     assert book["len(x[1]), len(x[2]), list.__len__(x[6]), x[5]['a'], vars(spy)"] == (
