@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
+from pathlib import Path
 
 from seshat_jupyter import __version__
 from seshat_jupyter.core.errors import ConfigError, SeshatError
@@ -54,6 +55,12 @@ def _parser() -> argparse.ArgumentParser:
     download.add_argument("name", nargs="?", default="", help="the default model if left out")
     download.set_defaults(run=lambda options: _download(options.name))
 
+    export = commands.add_parser("export", help="write a notebook that runs without this package")
+    export.add_argument("notebook", type=Path)
+    export.add_argument("output", type=Path, nargs="?", help="NAME-plain.ipynb if left out")
+    export.add_argument("--force", action="store_true", help="replace the output if it exists")
+    export.set_defaults(run=_export)
+
     doctor = commands.add_parser("doctor", help="diagnose the set-up")
     doctor.add_argument("--ping", action="store_true", help="send the model one tiny request")
     doctor.set_defaults(run=_doctor)
@@ -99,6 +106,13 @@ def _install_kernel(options: argparse.Namespace) -> int:
     from seshat_jupyter.kernel.spec import install_kernel
 
     print(f"Installed in {install_kernel(options.name, options.display_name, options.prefix)}")
+    return 0
+
+
+def _export(options: argparse.Namespace) -> int:
+    from seshat_jupyter.kernel.export import convert
+
+    print(convert(options.notebook).write(options.notebook, options.output, options.force))
     return 0
 
 

@@ -30,6 +30,7 @@ class Client:
         settings: Any setting, such as `model=`, `base_url=`, `api_key=` or `permission_mode=`.
     """
 
+    _notebook: str | None = None
     _how_to_allow = (
         'To allow it, pass on_approval= or permission_mode="bypass" to Client, '
         "or set SESHAT_PERMISSION_MODE=bypass."
@@ -48,7 +49,8 @@ class Client:
         if not folder.is_dir():
             raise ConfigError(f"The workspace {folder} is not a folder.")
         self.settings = load_settings().changed("Client()", **settings)
-        choose_model(self.settings)
+        if settings.get("model"):
+            choose_model(self.settings)
         runner = self._create_runner({} if namespace is None else namespace)
         self._host = Host(folder, runner, ModelPool(), on_approval, on_question, self._how_to_allow)
         self._tools = Registry(builtin_tools())
@@ -76,12 +78,14 @@ class Client:
     def tool_names(self) -> list[str]:
         return [tool.name for tool in self._tools]
 
-    def create_session(self, **settings: object) -> Session:
-        """Start a conversation. `settings` override the client's."""
+    def create_session(self, *, resume: str | None = None, **settings: object) -> Session:
+        """Start a conversation, or `resume` one by its id. `settings` override the client's."""
         if self._closed:
             raise TurnError("This client is closed. Create another.")
         chosen = self.settings.changed("create_session()", **settings)
-        session = Session(self._host, chosen, Registry(self._tools))
+        session = Session(self._host, chosen, Registry(self._tools), self._notebook)
+        if resume is not None:
+            session.resume(resume)
         self._sessions.add(session)
         return session
 

@@ -16,6 +16,10 @@ def python(code):
 
 
 SCRIPTS = {
+    "clean-undo-replay": (
+        [python("hotels = hotels.dropna()"), "Dropped them."],
+        ["Undid: Drop every row", "Kept code ran", "True"],
+    ),
     "quickstart": (
         [
             python("sales.groupby('region').revenue.sum().idxmax()"),

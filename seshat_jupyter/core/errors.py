@@ -26,7 +26,12 @@ class ImageRejectedError(ModelError):
 
 
 class ToolError(SeshatError):
-    """Raised by a tool to tell the model what went wrong and what to do next."""
+    """Raised by a tool to tell the model what went wrong and what to do next.
+
+    Under schema privacy the model gets `without_values` instead, or no detail if that is None.
+    """
+
+    without_values: str | None = None
 
 
 class TurnError(SeshatError):

@@ -45,13 +45,17 @@ class ModelInfo:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One request. `tools` is the starting set; later ones are `ToolsAdded` blocks."""
+    """One request. `tools` is the starting set; later ones are `ToolsAdded` blocks.
+
+    `on_send` is handed the exact bytes of each attempt.
+    """
 
     system: str
     messages: Sequence[Message]
     tools: tuple[ToolSchema, ...] = ()
     max_output_tokens: int | None = None
     cache_key: str | None = None
+    on_send: Callable[[bytes], None] = lambda body: None
 
 
 @dataclass(frozen=True, slots=True)

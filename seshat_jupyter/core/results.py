@@ -13,6 +13,7 @@ StopReason = Literal[
     "refusal",
     "max_steps",
     "max_time",
+    "max_budget",
     "repeated_failure",
     "interrupted",
     "error",
@@ -35,11 +36,25 @@ class Preview:
 
 
 @dataclass(frozen=True, slots=True)
+class Prepared:
+    """Work that a tool did before approval, so that its card can show exactly what will happen.
+
+    The tool finds `value` in `context.prepared`.
+    """
+
+    preview: Preview
+    value: object
+
+
+@dataclass(frozen=True, slots=True)
 class ToolResult:
     """What a tool returns: text and images for the model, and optionally a view for the person.
 
     Attributes:
         view: Any object that Jupyter can display, such as a DataFrame.
+        without_values: What the model gets in place of `text` under schema privacy. Without it,
+            the model is only told that there was a result.
+        changes: What the call changed, a line each. `warnings` are changes that look wrong.
         remark: Set by a tool whose output a notebook has already shown as it ran: the part of
             `text` that is left to show.
     """
@@ -48,6 +63,9 @@ class ToolResult:
     is_error: bool = False
     images: tuple[Image, ...] = ()
     view: object = field(default=None, repr=False, compare=False)
+    without_values: str | None = field(default=None, repr=False)
+    changes: tuple[str, ...] = field(default=(), repr=False)
+    warnings: tuple[str, ...] = field(default=(), repr=False)
     remark: str | None = field(default=None, repr=False)
 
 

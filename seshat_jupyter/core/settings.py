@@ -11,6 +11,8 @@ from seshat_jupyter.core.text import unknown_name
 
 Mode = Literal["on_request", "never", "bypass"]
 
+PrivacyLevel = Literal["secrets", "schema", "off"]
+
 MODES: dict[Mode, str] = {
     "on_request": "Ask before anything that can do harm.",
     "never": "Never ask: whatever would ask is denied.",
@@ -51,6 +53,30 @@ def _whole(value: object) -> int:
     return int(number)
 
 
+def _or_none(parse: Callable[[object], object]) -> Callable[[object], object]:
+    return lambda value: None if str(value).strip().lower() == "none" else parse(value)
+
+
+def _privacy(value: object) -> str:
+    if (level := str(value).strip().lower()) not in get_args(PrivacyLevel):
+        raise ConfigError(unknown_name("privacy level", str(value), get_args(PrivacyLevel)))
+    return level
+
+
+def _switch(value: object) -> bool:
+    if (word := str(value).strip().lower()) not in ("true", "false", "1", "0", "on", "off"):
+        raise ConfigError(f"It must be true or false, not {value!r}.")
+    return word in ("true", "1", "on")
+
+
+def _size(value: object) -> int:
+    if not (
+        size := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).strip().lower())
+    ):
+        raise ConfigError(f'It must be a size such as "500 MB" or "4 GB", not {value!r}.')
+    return int(float(size[1]) * (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " "))
+
+
 @dataclass(frozen=True)
 class Layer:
     """Values from one place, which `source` names. `loaded` ones come from outside the code."""
@@ -72,11 +98,20 @@ class Settings:
     base_url: str | None = _setting(None, _text, "The address of the model's API.")
     api_key: str | None = _setting(None, _text, "The key for that API.", secret=True)
     context_window: int | None = _setting(None, _whole, "The model's context, in tokens.")
-    permission_mode: Mode = _setting("on_request", parse_mode, "When the agent asks.")  # noqa: RUF009
+    permission_mode: Mode = _setting("on_request", parse_mode, "When the agent asks.")
     max_steps: int = _setting(50, _whole, "The most model requests in one turn.")
     max_seconds: float = _setting(
         3600.0, _positive, "The longest turn, not counting time spent waiting for you."
     )
+    max_turn_tokens: int | None = _setting(None, _or_none(_whole), "A cap on one turn's tokens.")
+    max_turn_cost: float | None = _setting(None, _or_none(_positive), "The same in US dollars.")
+    max_session_tokens: int | None = _setting(
+        None, _or_none(_whole), "A cap on a conversation's tokens."
+    )
+    max_session_cost: float | None = _setting(None, _or_none(_positive), "The same in US dollars.")
+    privacy: PrivacyLevel = _setting("secrets", _privacy, "What is kept from the model.")
+    undo_memory: int = _setting(2 * 10**9, _size, "The most bytes that undo may keep alive.")
+    save_sessions: bool = _setting(True, _switch, "Whether conversations are written to disk.")
 
     layers: tuple[Layer, ...] = field(default=(), repr=False)
     sources: Mapping[str, str] = field(default_factory=dict, repr=False)

@@ -1,7 +1,8 @@
 """Small helpers for text that is shown to a person or sent to a model."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import islice
 
 # Tables and code split into more tokens than prose does, so this errs towards too many.
 CHARS_PER_TOKEN = 3
@@ -43,6 +44,11 @@ def clip(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def listed(names: Collection[str], most: int = 8) -> str:
+    shown = ", ".join(islice(names, most))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 import inspect
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, get_args, overload
@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, get_args, overload
 from seshat_jupyter.core.approval import Level
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.messages import ToolSchema
-from seshat_jupyter.core.results import Preview
+from seshat_jupyter.core.results import Prepared, Preview
 from seshat_jupyter.core.text import unknown_name
 
 if TYPE_CHECKING:
     from seshat_jupyter.core.signature import Signature
 
 Arguments = dict[str, Any]
+Prepare = Callable[[Any, Arguments], Awaitable[Prepared]]
 
 # The strictest rule among the providers.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -33,6 +34,7 @@ class Tool:
     read_only: bool
     level: Level
     preview: Callable[[Arguments], Preview] | None
+    prepare: Prepare | None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
@@ -74,6 +76,7 @@ def tool(
     read_only: bool = False,
     level: Level | None = None,
     preview: Callable[[Arguments], Preview] | None = None,
+    prepare: Prepare | None = None,
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(
     function: Callable[..., Any] | None = None,
@@ -84,6 +87,7 @@ def tool(
     read_only: bool = False,
     level: Level | None = None,
     preview: Callable[[Arguments], Preview] | None = None,
+    prepare: Prepare | None = None,
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Turn a typed function into a tool. Its docstring is what the model reads.
 
@@ -94,6 +98,7 @@ def tool(
         level: `safe` runs, `caution` asks once a session, `dangerous` asks every time. By
             default a read-only tool is safe, and any other needs caution.
         preview: How a call looks on its approval card. By default, its arguments as JSON.
+        prepare: Works out, without changing anything, what a call will do, for its card.
     """
     if level is not None and level not in get_args(Level):
         raise ConfigError(unknown_name("level", str(level), get_args(Level)))
@@ -107,6 +112,6 @@ def tool(
                 f"{chosen!r} cannot name a tool. Pass name= with 1 to 64 letters, digits, _ or -."
             )
         default: Level = "safe" if read_only else "caution"
-        return Tool(function, chosen, family, read_only, level or default, preview)
+        return Tool(function, chosen, family, read_only, level or default, preview, prepare)
 
     return make if function is None else make(function)

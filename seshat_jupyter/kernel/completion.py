@@ -64,4 +64,6 @@ def _values(previous: str) -> Iterable[str]:
             for provider, preset in PRESETS.items()
             for name in preset.models or [""]
         ]
+    if previous == "agent_sessions":
+        return ("list", "resume", "reset", "delete")
     return ()

@@ -8,7 +8,18 @@ from seshat_jupyter.core.text import unknown_name
 
 # Each magic's flags, with the name of the value where a flag takes one.
 FLAGS: dict[str, dict[str, str | None]] = {
-    "agent": {"--model": "MODEL", "--mode": "MODE", "--to": "NAME"},
+    "agent": {
+        "--model": "MODEL",
+        "--mode": "MODE",
+        "--to": "NAME",
+        "--fresh": None,
+        "--no-keep": None,
+    },
+    "agent_fix": {"--model": "MODEL", "--mode": "MODE"},
+    "agent_undo": {"--force": None},
+    "agent_redo": {"--force": None},
+    "agent_sessions": {"--all": None},
+    "agent_export": {"--notebook": "PATH", "--force": None},
     "agent_model": {"--base-url": "URL", "--key": None, "--save": None},
     "agent_doctor": {"--ping": None},
 }

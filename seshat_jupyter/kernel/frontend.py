@@ -22,6 +22,14 @@ class Frontend:
         return dict(self.kernel.get_parent()) if self.kernel else {}
 
     @property
+    def cell_id(self) -> str | None:
+        return self.request.get("metadata", {}).get("cellId")  # type: ignore[no-any-return]
+
+    @property
+    def cell_source(self) -> str:
+        return str(self.request.get("content", {}).get("code", ""))
+
+    @property
     def attended(self) -> bool:
         """Whether anyone could answer. Batch runners such as nbclient switch stdin off."""
         if self.kernel is None:
@@ -38,6 +46,15 @@ class Frontend:
             print(content["text/plain"])
         else:
             self.draw(new_key(), content, False)
+
+    def show_widget(self, widget: object, fallback: Bundle) -> list[str]:
+        """Show a widget that outlives its cell, and return the keys of its outputs."""
+        from seshat_jupyter.views.widgets import lasting
+
+        outputs = {new_key(): content for content in lasting(widget, fallback)}
+        for key, content in outputs.items():
+            self.draw(key, content, False)
+        return list(outputs)
 
     def draw(self, key: str, content: Bundle, update: bool) -> None:
         self._shell.display_pub.publish(content, transient={"display_id": key}, update=update)

@@ -3,6 +3,8 @@
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
+from seshat_jupyter.core.errors import SeshatError
+
 if TYPE_CHECKING:
     from seshat_jupyter.runtime.failures import Failure
     from seshat_jupyter.runtime.runner import RanCell
@@ -14,23 +16,30 @@ _OURS = ("%agent", "%%agent", "%load_ext seshat", "%reload_ext seshat")
 class CellHistory:
     def __init__(self, shell: Any) -> None:
         self._cells: deque[tuple[int | None, str, Failure | None]] = deque(maxlen=_KEPT)
-        earlier = shell.history_manager.input_hist_raw if shell.history_manager else []
+        self._shell = shell
+        self.sources: list[str] = list(shell.history_manager.input_hist_parsed[1:])
+        self.last_error: tuple[str, BaseException] | None = None
+        earlier = shell.history_manager.input_hist_raw
         for number, source in list(enumerate(earlier))[-_KEPT - 1 : -1]:
             self._add(number, source, None)
 
     def record(self, result: Any) -> None:
         if result is not None and result.info.store_history:
             error = result.error_before_exec or result.error_in_exec
-            self._add(result.execution_count, result.info.raw_cell or "", error)
+            source = result.info.raw_cell or ""
+            if self._add(result.execution_count, source, error):
+                self.sources.append(self._shell.history_manager.input_hist_parsed[-1])
+                if error and not isinstance(error, KeyboardInterrupt | SeshatError):
+                    self.last_error = (source, error)
 
     def recent(self) -> list["RanCell"]:
         from seshat_jupyter.runtime.runner import RanCell
 
         return [RanCell(*cell) for cell in self._cells]
 
-    def _add(self, number: int | None, source: str, error: BaseException | None) -> None:
+    def _add(self, number: int | None, source: str, error: BaseException | None) -> bool:
         if not source.strip() or source.lstrip().startswith(_OURS):
-            return
+            return False
         failure = None
         if error:
             # Described now, because keeping the exception would keep its frames' data alive.
@@ -38,3 +47,4 @@ class CellHistory:
 
             failure = describe_failure(error)
         self._cells.append((number, source, failure))
+        return True

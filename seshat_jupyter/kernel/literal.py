@@ -10,7 +10,7 @@ _CELL = re.compile(r"\s*%%agent(?![\w?])[ \t]*([^\n]*)\n?(.*)", re.DOTALL)
 _LINES = re.compile(
     r"""
       ^(?P<lead>[ \t]*(?:[A-Za-z_]\w*[ \t]*=[ \t]*)?)
-       %(?P<name>agent\w*)[ \t]+(?P<line>(?:\\\n|[^\n])*)
+       %(?P<name>agent\w*)(?:[ \t]+|$)(?P<line>(?:\\\n|[^\n])*)
     | ^[ \t]*[%!][^\n]*
     | \#[^\n]*
     | (?P<quote>'''|\"\"\")(?:\\.|[^\\])*?(?P=quote)
@@ -30,12 +30,33 @@ class LiteralPrompts:
         if not any("%agent" in line for line in lines):
             return lines
         source = "".join(lines).replace("\r\n", "\n")
-        if cell := _CELL.fullmatch(source):
-            body = cell[2] or "\n"
-            return [f"get_ipython().run_cell_magic('agent', {cell[1]!r}, {body!r})\n"]
+        if cell := agent_cell(source):
+            line, body = cell[0], cell[1] or "\n"
+            return [f"get_ipython().run_cell_magic('agent', {line!r}, {body!r})\n"]
         if source.lstrip().startswith("%%"):
             return lines
         return _LINES.sub(_quote, source).splitlines(keepends=True)
+
+
+def agent_cell(source: str) -> tuple[str, str] | None:
+    """Return the rest of the first line, and the body, of a `%%agent` cell."""
+    cell = _CELL.fullmatch(source.replace("\r\n", "\n"))
+    return (cell[1], cell[2]) if cell else None
+
+
+def without_our_magics(source: str) -> tuple[str, bool]:
+    """Turn our line magics into comments, and say whether one did more than load us."""
+    found = []
+
+    def comment(match: re.Match[str]) -> str:
+        text = match[0].strip()
+        if not match["name"] and not re.fullmatch(r"%(re)?load_ext +seshat_jupyter", text):
+            return match[0]
+        found.append(bool(match["name"]))
+        indent = match[0][: len(match[0]) - len(match[0].lstrip())]
+        return f"{indent}{'pass  ' * bool(indent)}# {' '.join(text.split())}"
+
+    return _LINES.sub(comment, source), any(found)
 
 
 def _quote(match: re.Match[str]) -> str:

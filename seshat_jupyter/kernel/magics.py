@@ -1,6 +1,7 @@
 """The magics and their help. Each hands over to a module that is imported on first use."""
 
 from importlib import import_module
+from types import TracebackType
 from typing import TYPE_CHECKING
 
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
@@ -9,6 +10,14 @@ from seshat_jupyter.core.errors import SeshatError
 
 if TYPE_CHECKING:
     from seshat_jupyter.kernel.extension import Extension
+
+
+def code_frames(error: BaseException) -> TracebackType | None:
+    """Return the part of a traceback that starts in kept code."""
+    frames = error.__traceback__
+    while frames and not frames.tb_frame.f_code.co_filename.startswith("<agent step"):
+        frames = frames.tb_next
+    return frames
 
 
 @magics_class
@@ -26,16 +35,22 @@ class AgentMagics(Magics):
 
             %agent Which region has the highest revenue?
 
-            %%agent [--model MODEL] [--mode MODE] [--to NAME]
+            %%agent [--model MODEL] [--mode MODE] [--fresh] [--no-keep] [--to NAME]
             Drop the refunds from @sales and plot revenue by month.
 
         The prompt is sent as typed. @name attaches a variable's profile or a file.
         The conversation continues from cell to cell.
 
-        --model  Use this provider:name for this turn.
-        --mode   Use this permission mode for this turn.
-        --to     Bind the response to a variable.
+        A %%agent cell keeps its code, and from then on runs that with no model, until you
+        change the prompt.
+
+        --model    Use this provider:name for this turn.
+        --mode     Use this permission mode for this turn.
+        --fresh    Ask again, although the prompt has not changed.
+        --no-keep  Leave the cell as it is, so that it asks every time.
+        --to       Bind the response to a variable.
         """
+        __tracebackhide__ = True
         self._run("turns.agent", line, cell)
 
     @no_var_expand
@@ -77,10 +92,66 @@ class AgentMagics(Magics):
         """Diagnose the set-up. With --ping, also send the model one tiny request."""
         self._run("reporting.doctor", line)
 
+    @no_var_expand
+    @line_magic
+    def agent_fix(self, line: str) -> None:
+        """Repair the last error, and check the repair by running it.
+
+        Usage::
+
+            %agent_fix [--model MODEL] [--mode MODE] [HINT]
+        """
+        self._run("turns.fix", line)
+
+    @no_var_expand
+    @line_magic
+    def agent_undo(self, line: str) -> None:
+        """Take the last turn back: its variables, and its part of the conversation.
+
+        It stops if you have changed those variables since. With --force it goes ahead, and
+        %agent_redo brings your changes back.
+        """
+        self._run("history.undo", line)
+
+    @no_var_expand
+    @line_magic
+    def agent_redo(self, line: str) -> None:
+        """Apply the last undone turn again, without running its code. It takes --force too."""
+        self._run("history.redo", line)
+
+    @no_var_expand
+    @line_magic
+    def agent_sessions(self, line: str) -> None:
+        """List, resume, reset or delete conversations.
+
+        Usage::
+
+            %agent_sessions [list [--all] | resume ID | reset | delete ID]
+        """
+        self._run("history.sessions", line)
+
+    @no_var_expand
+    @line_magic
+    def agent_export(self, line: str) -> None:
+        """Write the saved notebook as plain cells that run without this package.
+
+        Usage::
+
+            %agent_export [OUTPUT] [--notebook PATH] [--force]
+        """
+        self._run("history.export", line)
+
+    @no_var_expand
+    @line_magic
+    def agent_context(self, line: str) -> None:
+        """Show the last request, exactly as it was sent to the model."""
+        self._run("reporting.context", line)
+
     def _run(self, command: str, *arguments: str | None) -> None:
         """Run a command so that an expected failure shows as one line, and still stops Run All."""
         module, _, function = command.partition(".")
         failure: BaseException
+        __tracebackhide__ = True  # Kept code fails like any cell, with only its own frames.
         try:
             run = getattr(import_module(f"seshat_jupyter.kernel.commands.{module}"), function)
             run(self._extension.notebook, *arguments)
@@ -89,6 +160,10 @@ class AgentMagics(Magics):
         except KeyboardInterrupt:
             failure = KeyboardInterrupt()
             failure._render_traceback_ = lambda: ["Interrupted."]  # type: ignore[attr-defined]
+        except Exception as error:
+            if not (own := code_frames(error)):
+                raise
+            failure = error.with_traceback(own)
         else:
             return
         raise failure

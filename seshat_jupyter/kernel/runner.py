@@ -14,7 +14,6 @@ from typing import Any
 from seshat_jupyter.core.text import clip, replace_surrogates
 from seshat_jupyter.kernel.history import CellHistory
 from seshat_jupyter.runtime.capture import SHOWN_CHARACTERS
-from seshat_jupyter.runtime.failures import describe_failure
 from seshat_jupyter.runtime.runner import CodeRunner, Execution, RanCell
 
 
@@ -25,6 +24,7 @@ class KernelRunner(CodeRunner):
         super().__init__(shell.user_ns)
         self._shell = shell
         self._history = history
+        self.sources = history.sources
 
     @property
     def hidden(self) -> Mapping[str, object]:
@@ -33,8 +33,15 @@ class KernelRunner(CodeRunner):
     def recent_cells(self) -> Sequence[RanCell]:
         return self._history.recent()
 
+    def as_python(self, code: str) -> str:
+        code = super().as_python(code)
+        try:
+            return str(self._shell.transform_cell(code))
+        except Exception:
+            return code  # Parsing it then reports the problem as part of the result.
+
     def _parse(self, code: str) -> tuple[ast.Module, str]:
-        tree, filename = super()._parse(self._shell.transform_cell(code))
+        tree, filename = super()._parse(code)
         return self._shell.transform_ast(tree), filename
 
     def _compile(self, node: ast.Module | ast.Expression, filename: str, mode: str) -> CodeType:
@@ -53,7 +60,7 @@ class KernelRunner(CodeRunner):
         def record_error(exc_tuple: Any = None, *args: object, **kwargs: object) -> None:
             # IPython reports a failing __repr__ this way, and then carries on.
             if error := (exc_tuple or sys.exc_info())[1]:
-                execution.failure = describe_failure(error)
+                execution.error = error
 
         with contextlib.ExitStack() as stack:
             stack.enter_context(_replaced(shell, "showtraceback", record_error))
@@ -75,15 +82,17 @@ def _collect(execution: Execution, message: dict[str, Any]) -> dict[str, Any] | 
     if message["msg_type"] == "clear_output":
         return None  # It would wipe the whole turn, the approval cards included.
     data = message["content"]["data"]
+    if isinstance(data.get("text/plain"), str):
+        data["text/plain"] = clip(data["text/plain"], SHOWN_CHARACTERS)
+    if message["msg_type"] == "display_data":
+        image = next((kind for kind in ("image/png", "image/jpeg") if kind in data), "")
+        text = data.get("text/markdown") or data.get("text/plain") or ", ".join(data)
+        execution.add_text(f"{text}\n", repeatable=not image)
+        if image:
+            execution.add_image(data[image], image)
     for kind in ("text/plain", "text/html", "text/markdown"):
         if isinstance(data.get(kind), str):
-            data[kind] = replace_surrogates(data[kind])
-    if isinstance(text := data.get("text/plain"), str):
-        data["text/plain"] = clip(text, SHOWN_CHARACTERS)
-    if message["msg_type"] == "display_data":
-        execution.text.add(f"{data.get('text/markdown') or text or ', '.join(data)}\n")
-        if kind := next((kind for kind in ("image/png", "image/jpeg") if kind in data), ""):
-            execution.add_image(data[kind], kind)
+            data[kind] = replace_surrogates(execution.redact(data[kind]))
     return message
 
 

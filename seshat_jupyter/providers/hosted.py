@@ -128,6 +128,7 @@ class _Model:
     async def _attempt(self, request: Request, encoded: Encoded, emit: Emit) -> Reply:
         wire = self._wire
         body = wire.body(request, encoded)
+        request.on_send(body)
         reader = wire.reader(emit)
         try:
             await self.transport.stream(wire.path, wire.headers(encoded), body, reader.take)

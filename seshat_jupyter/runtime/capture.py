@@ -50,30 +50,34 @@ def as_seen(output: str) -> str:
 
 
 @contextlib.contextmanager
-def capture_streams(collect: Callable[[str], object], *, echo: bool) -> Iterator[None]:
-    """Hand stdout and stderr to `collect`. With `echo`, a bounded part is printed as well."""
+def capture_streams(
+    collect: Callable[[str, bool], object], redact: Callable[[str], str], *, echo: bool
+) -> Iterator[None]:
+    """Hand `collect` each write, and whether it went to stdout. `echo` prints a bounded part."""
     with contextlib.ExitStack() as stack:
         for stream in {id(s): s for s in (sys.stdout, sys.stderr) if s is not None}.values():
-            stack.enter_context(_tap(stream, collect, echo))
+            stack.enter_context(_tap(stream, collect, redact, echo))
         yield
 
 
 @contextlib.contextmanager
-def _tap(stream: Any, collect: Callable[[str], object], echo: bool) -> Iterator[None]:
+def _tap(
+    stream: Any, collect: Callable[[str, bool], object], redact: Callable[[str], str], echo: bool
+) -> Iterator[None]:
     # The stream object stays in place, so loggers that hold it are captured, and loggers made
     # meanwhile keep working afterwards.
     original, own_write = stream.write, "write" in vars(stream)
     shown, thread = BoundedText(SHOWN_CHARACTERS, 2_000), threading.get_ident()
-    active = True
+    active, is_stdout = True, stream is sys.stdout
 
     def write(text: str) -> int:
         # A host's other threads keep their output to themselves.
         ours = echo or threading.get_ident() == thread
         if not (active and ours and isinstance(text, str)):
             return original(text)  # type: ignore[no-any-return]
-        collect(text)
+        collect(text, is_stdout)
         if echo and (fitted := shown.add(text)):
-            original(replace_surrogates(fitted))
+            original(replace_surrogates(redact(fitted)))
         return len(text)
 
     stream.write = write
@@ -87,4 +91,4 @@ def _tap(stream: Any, collect: Callable[[str], object], echo: bool) -> Iterator[
             else:
                 del stream.write
         if ending := shown.ending():
-            original(replace_surrogates(ending))
+            original(replace_surrogates(redact(ending)))

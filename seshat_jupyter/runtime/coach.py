@@ -12,6 +12,7 @@ from seshat_jupyter.core.messages import Message, Text, ToolCall
 from seshat_jupyter.core.model import Reply
 from seshat_jupyter.core.results import CallRecord
 from seshat_jupyter.runtime.code_checks import find_slip, parse_or_none, with_result_shown
+from seshat_jupyter.runtime.privacy import Privacy
 
 MAX_CALLS = 3
 UNCHECKED = "No code ran, so this answer was not checked against your data."
@@ -24,7 +25,10 @@ _TAGGED_CALL = re.compile(r"<tool_call>\s*(.*?)\s*(?:</tool_call>|\Z)", re.S)
 class Coach:
     """Watches one turn of a small model. `records` is the turn's growing list of calls."""
 
-    def __init__(self, records: Sequence[CallRecord], namespace: Mapping[str, object]) -> None:
+    def __init__(
+        self, records: Sequence[CallRecord], namespace: Mapping[str, object], privacy: Privacy
+    ) -> None:
+        self._privacy = privacy
         self._records = records
         self._namespace = namespace
         self._nudged = False
@@ -51,12 +55,13 @@ class Coach:
         for record in self._records:
             if (record.call.name, record.call.arguments) != (call.name, call.arguments):
                 continue
+            told = self._privacy.for_model(record.result).text
             if record.status == "done" and record is self._records[-1]:
-                return f"That already ran. Answer in words from its output:\n{record.result.text}"
+                return f"That already ran. Answer in words from its output:\n{told}"
             if record.status == "denied":
                 return "The user already denied that. Do not try it again."
             if record.status == "failed" and record is self._last_run():
-                return f"That code already failed. Write different code.\n{record.result.text}"
+                return f"That code already failed. Write different code.\n{told}"
         if call.name == "run_python":
             return find_slip(call.arguments["code"], self._namespace)
         return None

@@ -21,7 +21,7 @@ def parse_or_none(code: str) -> ast.Module | None:
 def with_result_shown(code: str) -> str:
     """Add the missing `print` to code that ends by storing its result."""
     tree = parse_or_none(code)
-    if not tree or not tree.body or "print" in map(_called, ast.walk(tree)):
+    if not tree or not tree.body or "print" in map(called_name, ast.walk(tree)):
         return code
     match tree.body[-1]:
         case ast.Assign(targets=[ast.Name(name)]):
@@ -50,7 +50,7 @@ def _is_data(name: str, value: object) -> bool:
     return not name.startswith("_") and library in _LIBRARIES and hasattr(type(value), "shape")
 
 
-def _called(node: ast.AST) -> str:
+def called_name(node: ast.AST) -> str:
     match node:
         case ast.Call(func=ast.Name(name) | ast.Attribute(attr=name)):
             return name
@@ -67,7 +67,7 @@ def _invented(tree: ast.Module, tables: list[str]) -> Iterator[str]:
         targets = [target.id for target in node.targets if isinstance(target, ast.Name)]
         if any(isinstance(part, ast.Name) and part.id in real for part in parts):
             real.update(targets)
-        elif _CONSTRUCTORS.intersection(map(_called, parts)):
+        elif _CONSTRUCTORS.intersection(map(called_name, parts)):
             yield from (target for target in targets if target in tables)
         else:
             real.difference_update(targets)
@@ -77,7 +77,7 @@ def _missing_files(tree: ast.Module) -> Iterator[str]:
     texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
     for node in ast.walk(tree):
         match node:
-            case ast.Call(args=[ast.Constant(str(path)), *_]) if _reads_file(_called(node)):
+            case ast.Call(args=[ast.Constant(str(path)), *_]) if _reads_file(called_name(node)):
                 # A path named twice may be written first; a URL or pattern cannot be checked.
                 checkable = texts.count(path) == 1 and not any(mark in path for mark in ":*?\n")
                 if checkable and not os.path.exists(os.path.expanduser(path)):  # noqa: PTH110, PTH111

@@ -13,6 +13,7 @@ from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.results import CallRecord
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.runtime.caller import Caller
+from seshat_jupyter.store.checkpoints import Checkpoint
 
 if TYPE_CHECKING:
     from seshat_jupyter.runtime.session import Session
@@ -27,6 +28,7 @@ class Activity:
     session: "Session"
     settings: Settings
     caller: Caller[Any]
+    checkpoint: Checkpoint
     direct: bool = False
     model: ModelInfo | None = None
     records: list[CallRecord] = field(default_factory=list)
@@ -66,6 +68,7 @@ class ToolContext:
 
     activity: Activity = field(repr=False)
     call_id: str
+    prepared: Any = field(default=None, repr=False)
 
     @property
     def session(self) -> "Session":

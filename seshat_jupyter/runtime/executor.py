@@ -15,24 +15,39 @@ from seshat_jupyter.core.errors import ConfigError, SeshatError, ToolError
 from seshat_jupyter.core.events import PermissionRequired, ToolEnded, ToolStarted
 from seshat_jupyter.core.messages import ToolCall
 from seshat_jupyter.core.results import CallRecord, CallStatus, Preview, ToolResult
-from seshat_jupyter.core.text import clip, replace_surrogates
+from seshat_jupyter.core.text import clip, replace_surrogates, shorten
 from seshat_jupyter.core.tool import Arguments, Tool, show_arguments
 from seshat_jupyter.policy.gate import judge
+from seshat_jupyter.policy.redaction import has_placeholder
 from seshat_jupyter.runtime.caller import Interrupted, Job
 from seshat_jupyter.runtime.context import Activity, ToolContext
+from seshat_jupyter.runtime.conversation import NOT_RUN
 from seshat_jupyter.runtime.failures import describe_failure
 from seshat_jupyter.runtime.host import in_ipython
+from seshat_jupyter.runtime.privacy import WITHHELD
 
 Objection = Callable[[ToolCall], str | None]
 
-NOT_RUN = "Not run: the turn ended before this call."
+PLACEHOLDER = (
+    "Not run: this contains a [REDACTED:…] placeholder, which would take the place of the real "
+    "secret. Refer to the variable or the environment variable that holds it."
+)
 INTERRUPTED = "Interrupted by the user. Whatever it had already changed stays changed."
 
 
 class _Refused(Exception):
-    def __init__(self, status: CallStatus, text: str) -> None:
+    def __init__(self, status: CallStatus, result: str | ToolResult) -> None:
         self.status = status
-        self.text = text
+        self.result = _own_words(result) if isinstance(result, str) else result
+
+
+def _own_words(text: str) -> ToolResult:
+    """A failure that we word ourselves, and which therefore holds none of the person's data."""
+    return ToolResult(text, is_error=True, without_values=text)
+
+
+def _from_error(error: SeshatError) -> ToolResult:
+    return ToolResult(str(error), True, without_values=getattr(error, "without_values", None))
 
 
 async def run_calls(
@@ -70,48 +85,54 @@ class _Attempt:
         self._objection = objection
         self._preview: Preview | None = None
         self._status: CallStatus = "not_run"
-        self._result = ToolResult(NOT_RUN, is_error=True)
+        self._result = _own_words(NOT_RUN)
         self._decided_by = ""
         self._edited = False
+        self._prepared: object = None
         self._seconds = 0.0
 
     def record(self) -> CallRecord:
-        preview = self._preview or self._plain_preview()
-        text = replace_surrogates(self._result.text)
+        preview = self._shown()
+        result = replace(self._result, text=replace_surrogates(self._result.text))
         if self._edited:
-            text = f"The user edited this call. What ran was:\n{preview.text}\n\nResult:\n{text}"
-        result = replace(self._result, text=text)
+            said = "The user edited this call."
+            result = _framed(result, f"{said} What ran was:\n{preview.text}\n\nResult:", "", said)
+        result = self._activity.session.privacy.redact_result(result)
         return CallRecord(
             self._call, preview, self._status, result, self._decided_by, self._seconds
         )
 
     async def run(self) -> None:
         try:
-            tool, arguments = self._check()
+            tool, arguments = await self._check()
             arguments = await self._authorise(tool, arguments)
         except _Refused as refusal:
-            self._status, self._result = refusal.status, ToolResult(refusal.text, is_error=True)
+            self._status, self._result = refusal.status, refusal.result
             return
-        self._activity.emit(ToolStarted(self._call, self._preview or self._plain_preview()))
-        self._status, self._result = "interrupted", ToolResult(INTERRUPTED, is_error=True)
+        self._activity.emit(ToolStarted(self._call, self._shown()))
+        self._status, self._result = "interrupted", _own_words(INTERRUPTED)
         started = time.monotonic()
         try:
             self._result = await self._invoke(tool, arguments)
             self._status = "failed" if self._result.is_error else "done"
         except Interrupted as interruption:
             if partial_result := interruption.partial:
-                text = f"{partial_result.text}\n{INTERRUPTED}".lstrip()
-                self._result = replace(partial_result, text=text, is_error=True)
+                self._result = replace(_framed(partial_result, "", INTERRUPTED), is_error=True)
             raise
         finally:
             self._seconds = time.monotonic() - started
+            if not tool.read_only and tool.family != "kernel":
+                arguments_shown = shorten(self._shown().text, 60)
+                self._activity.checkpoint.effects.append(f"{tool.name} {arguments_shown}")
 
-    def _plain_preview(self) -> Preview:
+    def _shown(self) -> Preview:
+        if self._preview:
+            return self._preview
         if self._call.malformed is not None:
             return Preview(clip(self._call.malformed, 2_000), "text")
         return show_arguments(self._call.arguments)
 
-    def _check(self) -> tuple[Tool, Arguments]:
+    async def _check(self) -> tuple[Tool, Arguments]:
         try:
             tool = self._activity.session.tools.get(self._call.name)
         except ConfigError as error:
@@ -122,17 +143,25 @@ class _Attempt:
                 "The arguments were cut off or are not a JSON object, so nothing ran. "
                 "Call the tool again, with complete and shorter arguments.",
             )
-        arguments = self._validate(tool)
+        arguments = await self._validate(tool)
         if objection := self._objection(self._call):
             raise _Refused("invalid", objection)
         return tool, arguments
 
-    def _validate(self, tool: Tool) -> Arguments:
+    async def _validate(self, tool: Tool) -> Arguments:
         try:
             arguments = tool.signature.validate(self._call.arguments)
         except ToolError as error:
             raise _Refused("invalid", str(error)) from None
         self._preview = tool.show(arguments)
+        if not tool.read_only and has_placeholder(repr(self._call.arguments)):
+            raise _Refused("invalid", PLACEHOLDER)
+        if tool.prepare:
+            try:
+                prepared = await tool.prepare(ToolContext(self._activity, self._call.id), arguments)
+            except SeshatError as error:
+                raise _Refused("failed", _from_error(error)) from None
+            self._preview, self._prepared = prepared.preview, prepared.value
         return arguments
 
     async def _authorise(self, tool: Tool, arguments: Arguments) -> Arguments:
@@ -156,7 +185,7 @@ class _Attempt:
             return arguments
         self._call = replace(self._call, arguments=decision.arguments)
         self._preview = None
-        arguments = self._validate(tool)
+        arguments = await self._validate(tool)
         self._edited = True
         return arguments
 
@@ -164,7 +193,7 @@ class _Attempt:
         """Return the person's yes, or refuse the call."""
         activity, host = self._activity, self._activity.session.host
         request = ApprovalRequest(
-            self._call.id, tool.name, dict(arguments), tool.level, tool.show(arguments), reason
+            self._call.id, tool.name, dict(arguments), tool.level, self._shown(), reason
         )
         activity.emit(PermissionRequired(request))
         answer = None
@@ -188,7 +217,9 @@ class _Attempt:
         return decision
 
     async def _invoke(self, tool: Tool, arguments: Arguments) -> ToolResult:
-        context = [ToolContext(self._activity, self._call.id)] * tool.signature.takes_context
+        context = [
+            ToolContext(self._activity, self._call.id, self._prepared)
+        ] * tool.signature.takes_context
         bound = partial(tool.function, *context, **arguments)
         try:
             if inspect.iscoroutinefunction(tool.function):
@@ -199,9 +230,22 @@ class _Attempt:
         except Interrupted:
             raise
         except SeshatError as error:
-            return ToolResult(str(error), is_error=True)
+            return _from_error(error)
         except (Exception, SystemExit) as error:
-            return ToolResult(f"{tool.name} failed. {describe_failure(error)}", is_error=True)
+            failure, lead = describe_failure(error), f"{tool.name} failed. "
+            return ToolResult(
+                f"{lead}{failure}", True, without_values=lead + failure.without_values()
+            )
+
+
+def _framed(result: ToolResult, before: str, after: str, private_before: str = "") -> ToolResult:
+    return replace(
+        result,
+        text="\n".join(filter(None, [before, result.text, after])),
+        without_values="\n".join(
+            filter(None, [private_before, result.without_values or WITHHELD, after])
+        ),
+    )
 
 
 async def _in_thread(function: Callable[[], ToolResult]) -> ToolResult:

@@ -3,10 +3,12 @@
 import linecache
 import traceback
 from dataclasses import dataclass
-from types import CodeType
+from types import CodeType, FrameType
 
 from seshat_jupyter.core.text import clip
 from seshat_jupyter.runtime.capture import as_seen
+
+_HARMLESS = ("NameError", "ModuleNotFoundError", "IndentationError")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,12 @@ class Failure:
     def __str__(self) -> str:
         return "\n".join([*self.where, f"{self.kind}: {self.message}".removesuffix(": ")])
 
+    def without_values(self) -> str:
+        """A message can quote a cell, and so can a line of code. A missing name cannot."""
+        places = [place.partition(":")[0] for place in self.where]
+        message = self.message if self.kind in _HARMLESS else "(its message is withheld)"
+        return "\n".join([*places, f"{self.kind}: {message}"])
+
 
 def describe_failure(error: BaseException) -> Failure:
     """Describe an exception by the lines of notebook code that led to it."""
@@ -29,14 +37,18 @@ def describe_failure(error: BaseException) -> Failure:
     frames = [
         _place(frame.f_code, number)
         for frame, number in traceback.walk_tb(error.__traceback__)
-        if frame.f_code.co_filename.startswith("<agent step")
-        or (frame.f_globals.get("__name__") == "__main__" and "get_ipython" in frame.f_globals)
+        if is_notebook_frame(frame)
     ]
     try:
         message = as_seen(clip(str(error), 2_000))
     except Exception:
         message = "(its message cannot be shown)"
     return Failure(type(error).__name__, message, tuple(frames[:1] + frames[1:][-3:]))
+
+
+def is_notebook_frame(frame: FrameType) -> bool:
+    in_cell = frame.f_globals.get("__name__") == "__main__" and "get_ipython" in frame.f_globals
+    return in_cell or frame.f_code.co_filename.startswith("<agent step")
 
 
 def _place(code: CodeType, number: int) -> str:

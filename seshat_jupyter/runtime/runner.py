@@ -8,7 +8,7 @@ import io
 import itertools
 import linecache
 import sys
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
@@ -17,6 +17,8 @@ from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import replace_surrogates
 from seshat_jupyter.runtime.capture import BoundedText, as_seen, capture_streams
 from seshat_jupyter.runtime.failures import Failure, describe_failure
+from seshat_jupyter.store.checkpoints import Step
+from seshat_jupyter.store.kept import PRINTED_CHARACTERS, comparable
 
 MAX_IMAGES = 4
 
@@ -34,12 +36,27 @@ class RanCell:
 
 @dataclass
 class Execution:
-    """What a piece of code put out, and how it ended."""
+    """What a piece of code put out, and how it ended. `step` is the part that is kept."""
 
+    step: Step
+    redact: Callable[[str], str]
     text: BoundedText = field(default_factory=lambda: BoundedText(60_000, 20_000))
     images: list[Image] = field(default_factory=list)
-    failure: Failure | None = None
-    interrupted: bool = False
+    error: BaseException | None = None
+
+    @property
+    def interrupted(self) -> bool:
+        return isinstance(self.error, KeyboardInterrupt)
+
+    @property
+    def failure(self) -> Failure | None:
+        return None if self.error is None or self.interrupted else describe_failure(self.error)
+
+    def add_text(self, text: str, repeatable: bool = True) -> None:
+        """Add output. Warnings and progress bars on stderr are not `repeatable`."""
+        self.text.add(text)
+        if repeatable and len(self.step.printed) < PRINTED_CHARACTERS:
+            self.step.printed += comparable(text[: 20 * PRINTED_CHARACTERS])[:PRINTED_CHARACTERS]
 
     @property
     def output(self) -> str:
@@ -48,6 +65,7 @@ class Execution:
     def add_image(self, data: bytes | str, media_type: str) -> None:
         from seshat_jupyter.data.images import fit_image
 
+        self.step.made_figure = True
         if len(self.images) < MAX_IMAGES and (image := fit_image(data, media_type)):
             self.images.append(image)
 
@@ -60,6 +78,7 @@ class CodeRunner:
 
     def __init__(self, namespace: dict[str, Any]) -> None:
         self.namespace = namespace
+        self.sources: list[str] = []  # All the code that has run in it, oldest first.
         self._loop: asyncio.AbstractEventLoop | None = None
 
     @property
@@ -75,17 +94,20 @@ class CodeRunner:
     def recent_cells(self) -> Sequence[RanCell]:
         return ()
 
-    def run(self, code: str) -> Execution:
+    def as_python(self, code: str) -> str:
+        """Return the plain Python that running `code` amounts to."""
+        return replace_surrogates(code).replace("\r\n", "\n").replace("\r", "\n")
+
+    def run(self, step: Step, redact: Callable[[str], str]) -> Execution:
         """Run code and show its last expression. Errors and interrupts are part of the result."""
-        execution = Execution()
-        with capture_streams(execution.text.add, echo=self.shows_output):
+        execution = Execution(step, redact)
+        with capture_streams(execution.add_text, redact, echo=self.shows_output):
             try:
                 with self._displaying(execution):
-                    self._execute(replace_surrogates(code))
-            except KeyboardInterrupt:
-                execution.interrupted = True
+                    self._execute(step)
             except BaseException as error:
-                execution.failure = describe_failure(error)
+                execution.error = error
+        step.error = type(execution.error).__name__ if execution.error else ""
         return execution
 
     def close(self) -> None:
@@ -93,8 +115,8 @@ class CodeRunner:
             self._loop.close()
             self._loop = None
 
-    def _execute(self, code: str) -> None:
-        tree, filename = self._parse(code)
+    def _execute(self, step: Step) -> None:
+        tree, filename = self._parse(step.source)
         # All of it compiles first, so that a syntax error runs nothing.
         last = tree.body[-1] if tree.body else None
         compiled = [
@@ -104,11 +126,15 @@ class CodeRunner:
             for node in tree.body
         ]
         value = None
-        for statement in compiled:
+        for node, statement in zip(tree.body, compiled, strict=True):
+            step.stopped_at = (node.lineno, node.col_offset)
+            step.printed_before_stop = len(step.printed)
             value = eval(statement, self.namespace)
             if statement.co_flags & inspect.CO_COROUTINE:
                 value = self._await(value)
-        if value is not None and not code.rstrip().endswith(";"):
+        step.stopped_at = None
+        if last and value is not None and not _is_silenced(last, step.source):
+            step.showed_value = True
             self._show(value)
 
     def _parse(self, code: str) -> tuple[ast.Module, str]:
@@ -161,6 +187,11 @@ def _host_loop_parked() -> Iterator[None]:
         asyncio._set_running_loop(host)
         if host and task:
             asyncio._enter_task(host, task)
+
+
+def _is_silenced(last: ast.stmt, source: str) -> bool:
+    line = source.split("\n")[(last.end_lineno or 1) - 1]
+    return line.encode()[last.end_col_offset :].lstrip().startswith(b";")
 
 
 def _open_figures() -> list[Any]:

@@ -3,21 +3,26 @@
 import asyncio
 import json
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 
 from seshat_jupyter.core.approval import Question
-from seshat_jupyter.core.errors import ImageRejectedError, SeshatError
-from seshat_jupyter.core.events import Notice, ReplyEnded, RequestStarted, TurnEnded, TurnStarted
-from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall, ToolSchema, Usage
-from seshat_jupyter.core.model import ModelInfo, Provider, Reply, Request
+from seshat_jupyter.core.errors import SeshatError
+from seshat_jupyter.core.events import Notice, ReplyEnded, TurnEnded, TurnStarted
+from seshat_jupyter.core.messages import CallResult, Message, ToolCall, ToolSchema, Usage
+from seshat_jupyter.core.model import ModelInfo, Provider, Reply
 from seshat_jupyter.core.results import CallRecord, Response, StopReason
-from seshat_jupyter.core.text import clip, count
+from seshat_jupyter.core.text import clip, count, shorten
 from seshat_jupyter.runtime.briefing import brief
+from seshat_jupyter.runtime.budget import OverBudget
 from seshat_jupyter.runtime.caller import Interrupted
 from seshat_jupyter.runtime.coach import UNCHECKED, UNVERIFIED, Coach
 from seshat_jupyter.runtime.context import Activity
 from seshat_jupyter.runtime.executor import run_calls
 from seshat_jupyter.runtime.models import choose_model
-from seshat_jupyter.runtime.prompts import system_prompt
+from seshat_jupyter.runtime.privacy import Privacy
+from seshat_jupyter.runtime.requests import Requester
+from seshat_jupyter.store.checkpoints import Checkpoint
 
 MAX_SAME_FAILURES = 3
 SMALL_MODEL_STEPS = 8
@@ -26,70 +31,101 @@ SMALL_MODEL_TOOLS = 4
 Ending = tuple[StopReason, str]
 
 
+@dataclass(frozen=True)
+class Task:
+    """What a turn is to do.
+
+    Attributes:
+        background: More for the model to know. It is called on the thread of the namespace.
+        must_run: The turn only counts as done if its last piece of code ran without an error.
+    """
+
+    prompt: str
+    background: Callable[[Privacy], str] = lambda privacy: ""
+    must_run: bool = False
+
+
 class Turn:
-    def __init__(self, activity: Activity, prompt: str) -> None:
+    def __init__(self, activity: Activity, task: Task) -> None:
         self._activity = activity
         self._session = activity.session
         self._conversation = activity.session.conversation
-        self._prompt = prompt
-        self._usage = Usage()
+        self._task = task
+        self._requester: Requester | None = None
         self._answer = ""
         self._steps = 0
         self._failures: Counter[str] = Counter()
+        self._asked_to_run = False
 
     async def run(self) -> Response:
         """Run to the end. Whatever happens, every call has a result and `TurnEnded` is sent."""
-        self._activity.emit(TurnStarted(self._prompt))
-        length = len(self._conversation.messages)
+        self._activity.emit(TurnStarted(self._task.prompt))
+        self._pass_on_notices()
+        head = self._conversation.head
         try:
-            return self._end(await self._converse())
+            return self._end(await self._converse(), head)
         except (asyncio.CancelledError, Interrupted):
-            return self._end(("interrupted", "The turn was interrupted."))
+            return self._end(("interrupted", "The turn was interrupted."), head)
+        except OverBudget as cap:
+            return self._end(("max_budget", str(cap)), head)
         except Exception as error:
-            if not self._steps:
-                # The model never saw this prompt, and the person will send it again.
-                self._conversation.rewind(length)
-            self._end(("error", str(error) if isinstance(error, SeshatError) else repr(error)))
+            self._end(
+                ("error", str(error) if isinstance(error, SeshatError) else repr(error)), head
+            )
             raise
 
-    def _end(self, ending: Ending) -> Response:
-        activity = self._activity
+    def _pass_on_notices(self) -> None:
+        while self._conversation.notices:
+            self._activity.emit(Notice(self._conversation.notices.pop(0)))
+
+    def _end(self, ending: Ending, head: int | None) -> Response:
+        activity, conversation = self._activity, self._conversation
+        usage = self._requester.usage if self._requester else Usage()
+        label = activity.model.label if activity.model else ""
+        records = tuple(activity.records)
         response = Response(
-            self._answer,
-            ending[0],
-            self._usage,
-            activity.model.label if activity.model else "",
-            tuple(activity.records),
-            activity.seconds,
-            ending[1],
+            self._answer, ending[0], usage, label, records, activity.seconds, ending[1]
         )
-        self._session.responses.append(response)
+        if self._steps or (self._requester and ending[0] == "interrupted"):
+            conversation.add("end", stop_reason=ending[0], model=label, spent=asdict(usage))
+        elif conversation.head != head:
+            # The model never answered this prompt, and the person will send it again.
+            conversation.rewind(head)
+            activity.checkpoint.span = None
+        self._pass_on_notices()
         activity.emit(TurnEnded(response))
         return response
 
     async def _converse(self) -> Ending:
-        activity, host = self._activity, self._session.host
+        activity, host, privacy = self._activity, self._session.host, self._session.privacy
         provider, model = await self._prepare()
-        self._conversation.add(await activity.caller.run(lambda: brief(self._prompt, host, model)))
-        coach = Coach(activity.records, host.runner.namespace) if model.small else None
+        prompt = await activity.caller.run(
+            lambda: brief(self._task.prompt, host, model, privacy, self._task.background(privacy))
+        )
+        title = shorten(privacy.redact(self._task.prompt), 200)
+        self._conversation.add("prompt", prompt, prompt=title, schema_only=privacy.schema_only)
+        self._requester = Requester(activity, provider, model, self._schemas(model), prompt)
+        coach = Coach(activity.records, host.runner.namespace, privacy) if model.small else None
         while not (ending := self._limit_reached(model)):
             try:
                 async with asyncio.timeout(activity.settings.max_seconds - activity.seconds):
-                    reply = await self._request(provider, model)
+                    reply = await self._requester.next_reply()
             except TimeoutError:
                 return self._out_of_time()
+            self._steps += 1
             if ending := await self._act_on(reply, coach):
                 break
+        if ending[0] == "max_tokens" and self._requester.capped:
+            return "max_budget", "The answer was cut off at the spending cap."
         return ending
 
     async def _prepare(self) -> tuple[Provider, ModelInfo]:
         activity = self._activity
         choice = choose_model(activity.settings)
-        if (
-            not activity.settings.model
-            and choice.provider != "local"
-            and not self._session.responses
-        ):
+        if choice.api_key:
+            self._session.privacy.redactor.learn("API_KEY", choice.api_key)
+        detected = not activity.settings.model and choice.provider != "local"
+        if detected and self._session.turn_number == 1:
             activity.emit(Notice(f"Using {choice.label}, because {choice.source} is set."))
 
         async def confirm(question: str) -> bool:
@@ -124,30 +160,10 @@ class Turn:
             del tools[SMALL_MODEL_TOOLS:]
         return tuple(tool.schema for tool in tools)
 
-    async def _request(self, provider: Provider, model: ModelInfo) -> Reply:
-        emit = self._activity.emit
-        emit(RequestStarted(model.label))
-        request = Request(
-            system_prompt(model),
-            tuple(self._conversation.messages),
-            self._schemas(model),
-            cache_key=self._session.id,
-        )
-        try:
-            reply = await provider.complete(request, emit)
-        except ImageRejectedError as error:
-            if not self._conversation.drop_images():
-                raise
-            emit(Notice(f"Going on without images. {error}", "warning"))
-            return await self._request(provider, model)
-        self._steps += 1
-        self._usage += reply.usage
-        return reply
-
     async def _act_on(self, reply: Reply, coach: Coach | None) -> Ending | None:
         message = coach.revise(reply) if coach else reply.message
-        nudge = coach.nudge() if coach and not message.calls else None
-        self._conversation.add(message)
+        nudge = None if message.calls else (coach and coach.nudge()) or self._ask_to_run()
+        self._conversation.add_reply(message, reply.usage)
         self._answer = "" if nudge else message.text
         self._activity.emit(ReplyEnded(self._answer))
 
@@ -160,7 +176,7 @@ class Turn:
             await run_calls(self._activity, message.calls, self._report, objection)
             return None
         if nudge:
-            self._conversation.add(Message("user", (Text(nudge),)))
+            self._conversation.add_note(nudge)
             return None
         if coach and coach.unsupported:
             return "repeated_failure", UNVERIFIED
@@ -168,20 +184,32 @@ class Turn:
             self._activity.emit(Notice(UNCHECKED, "warning"))
         return _ENDINGS.get(reply.finish)
 
+    def _ask_to_run(self) -> str | None:
+        if not self._task.must_run or self._asked_to_run or ran_cleanly(self._activity.checkpoint):
+            return None
+        self._asked_to_run = True
+        return "Check the repair: run the whole corrected code."
+
     def _report(self, record: CallRecord) -> None:
-        model, result = self._activity.model, record.result
+        model, result = self._activity.model, self._session.privacy.for_model(record.result)
         assert model
         text = clip(result.text, 1_500 if model.small else 12_000)
         if result.images and not model.sees_images:
             text += f"\n[The user was shown {count(len(result.images), 'image')}.]"
         images = result.images if model.sees_images else ()
-        self._conversation.add_result(CallResult(record.call.id, text, result.is_error, images))
+        told = Message("user", (CallResult(record.call.id, text, result.is_error, images),))
+        facts = {"tool": record.call.name, "status": record.status, "by": record.decided_by}
+        self._conversation.add("result", told, **facts)
         signature = json.dumps([record.call.name, record.call.arguments], default=repr)
         if result.is_error:
             self._failures[signature] += 1
         elif self._failures and not self._session.tools.get(record.call.name).read_only:
             # Something changed, so a call that failed before may now work.
             self._failures.clear()
+
+
+def ran_cleanly(checkpoint: Checkpoint) -> bool:
+    return bool(checkpoint.steps) and not checkpoint.steps[-1].error
 
 
 _ENDINGS: dict[str, Ending] = {

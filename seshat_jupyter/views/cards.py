@@ -6,7 +6,7 @@ import textwrap
 
 from seshat_jupyter.core.events import Progress
 from seshat_jupyter.core.messages import Usage
-from seshat_jupyter.core.results import CallRecord, Preview, Response
+from seshat_jupyter.core.results import CallRecord, Preview, Response, ToolResult
 from seshat_jupyter.core.text import clip, count, shorten
 from seshat_jupyter.views.html import (
     AMBER,
@@ -30,6 +30,8 @@ from seshat_jupyter.views.html import (
 SHOWN_RESULT_CHARACTERS = 20_000
 _OPEN_UP_TO_LINES = 15
 
+_FOLDED = ("invalid", "not_run", "replaced")
+
 STATUSES = {
     "waiting": ("needs your approval", AMBER),
     "running": ("running", BLUE),
@@ -39,6 +41,7 @@ STATUSES = {
     "denied": ("denied", RED),
     "interrupted": ("interrupted", AMBER),
     "not_run": ("not run", GREY),
+    "replaced": ("replaced", GREY),
 }
 
 
@@ -46,9 +49,9 @@ def card(name: str, preview: Preview, status: str, detail: str = "", result: str
     """A collapsible card. Short code is open, since reading it is the point."""
     label, colour = STATUSES[status]
     name = visible(shorten(name, 80))
-    is_code = preview.argument is not None
+    is_code = preview.language != "json"
     short = preview.text.count("\n") < _OPEN_UP_TO_LINES and len(preview.text) < 2_000
-    opened = status == "waiting" or (is_code and short and status not in ("invalid", "not_run"))
+    opened = status == "waiting" or (is_code and short and status not in _FOLDED)
     hint = "" if opened or preview.text == "{}" else visible(shorten(_gist(preview), 70))
     facts = "".join(f" · {fact}" for fact in (detail, hint) if fact)
     sections = [] if preview.text == "{}" else [highlight(preview.text, preview.language)]
@@ -74,8 +77,7 @@ def _gist(preview: Preview) -> str:
 def finished_card(record: CallRecord, output_shown: bool) -> tuple[Bundle, Bundle | None]:
     """Return the card, and what must be read below it without opening it."""
     result, ran = record.result, record.status in ("done", "failed", "interrupted")
-    text = result.remark if output_shown and result.remark is not None else result.text
-    text = clip(text, SHOWN_RESULT_CHARACTERS)
+    text = left_to_show(result, output_shown)
     below = result.remark is not None or record.status in ("failed", "denied")
     detail = duration(record.seconds) if ran else ""
     made = card(record.call.name, record.preview, record.status, detail, "" if below else text)
@@ -85,6 +87,33 @@ def finished_card(record: CallRecord, output_shown: bool) -> tuple[Bundle, Bundl
         return made, note(text)
     style = f"padding:0;color:{RED}" if result.is_error else "padding:0"
     return made, bundle(block(html.escape(text), style), visible(text))
+
+
+def left_to_show(result: ToolResult, output_shown: bool) -> str:
+    text = result.remark if output_shown and result.remark is not None else result.text
+    return clip(text, SHOWN_RESULT_CHARACTERS)
+
+
+def changes(result: ToolResult) -> Bundle | None:
+    """The data diff of a call."""
+    if not (result.changes or result.warnings):
+        return None
+
+    def line(text: str) -> str:
+        name, colon, rest = text.partition(": ")
+        return (
+            f"<b>{escape(name)}</b>: {escape(rest)}"
+            if colon and name.isidentifier()
+            else escape(text)
+        )
+
+    warnings = [f"Warning: {warning}" for warning in result.warnings]
+    rows = [*map(line, result.changes), *(f"<b>{coloured(text, AMBER)}</b>" for text in warnings)]
+    markup = (
+        f'<div class="seshat-changes" style="border-left:3px solid {AMBER if warnings else GREY};'
+        f'padding:2px 10px;margin:2px 0;line-height:1.5;{SMALL}">{"<br>".join(rows)}</div>'
+    )
+    return bundle(markup, visible("\n".join([*result.changes, *warnings])))
 
 
 def reasoning(text: str) -> Bundle:

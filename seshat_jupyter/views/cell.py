@@ -140,6 +140,9 @@ class CellView:
         del self._keys[record.call.id]  # Some servers use an id again.
         if below:
             self.add(below)
+        # Where code's output is not shown by itself, the result's text already has the diff.
+        if self.screen.shows_code_output and (changes := cards.changes(record.result)):
+            self.add(changes)
         if record.result.view is not None:
             self.add(self.screen.render(record.result.view))
 

@@ -1,15 +1,23 @@
 """Tables that magics and the command line print."""
 
+import html
+import json
+import re
+import textwrap
+import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from seshat_jupyter.core.messages import Usage
-from seshat_jupyter.core.text import count
+from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.runtime.doctor import Check
 from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.store.log import Listing
 from seshat_jupyter.views.cards import cost
-from seshat_jupyter.views.html import Bundle, note, table
+from seshat_jupyter.views.html import GREY, Bundle, block, bundle, coloured, escape, note, table
 
 _LISTED_TURNS = 50
+_BASE64 = re.compile(r"(?:iVBOR|/9j/|R0lGO|UklGR)[A-Za-z0-9+/=]{100,}")
 
 
 def usage_report(session: Session) -> Bundle:
@@ -17,14 +25,69 @@ def usage_report(session: Session) -> Bundle:
         tokens = (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens)
         return [*(f"{number:,}" for number in tokens), cost(usage)]
 
-    if not session.responses:
+    turns = [entry.data for entry in session.conversation.entries.values() if entry.kind == "end"]
+    if not turns:
         return note("Nothing has been asked yet.")
     rows = [
-        [str(number), response.model, *figures(response.usage), response.stop_reason]
-        for number, response in list(enumerate(session.responses, 1))[-_LISTED_TURNS:]
+        [str(number), turn["model"], *figures(Usage(**turn["spent"])), turn["stop_reason"]]
+        for number, turn in list(enumerate(turns, 1))[-_LISTED_TURNS:]
     ]
-    rows.append(["Total", count(len(session.responses), "turn"), *figures(session.usage), ""])
+    rows.append(["Total", count(len(turns), "turn"), *figures(session.usage), ""])
     return table(["Turn", "Model", "Input", "Of it cached", "Output", "Cost", "Ended"], rows)
+
+
+def sessions_report(listings: Sequence[Listing], current: str) -> Bundle:
+    if not listings:
+        return note("No conversation has been saved here. --all lists other folders too.")
+    rows = [
+        [
+            listing.id + " (this one)" * (listing.id == current),
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(listing.modified)),
+            Path(listing.notebook or "").name,
+            shorten(listing.title, 70),
+        ]
+        for listing in listings
+    ]
+    return table(["Id", "Last used", "Notebook", "First prompt"], rows)
+
+
+def request_report(body: bytes | None) -> Bundle:
+    """Show a request's body, a message at a time. Only encoded images are abbreviated."""
+    if body is None:
+        return note("Nothing has been sent in this conversation since the kernel started.")
+    parts: list[tuple[str, str]] = []
+    for name, value in json.loads(body).items():
+        if name in ("messages", "input"):
+            parts += [(str(m.get("role") or m.get("type")), _readable(m)) for m in value]
+        else:
+            parts.append((name, _readable(value)))
+    title = (
+        f"The last request, {len(body):,} bytes. Its headers, which hold the key, are not shown."
+    )
+    markup = "".join(
+        f'<details><summary style="cursor:pointer"><b>{escape(name)}</b> '
+        f"{coloured(shorten(text, 90), GREY)}</summary>{block(html.escape(text))}</details>"
+        for name, text in parts
+    )
+    plain = "\n".join(f"--- {name}\n{text}" for name, text in parts)
+    return bundle(note(title)["text/html"] + markup, f"{title}\n{plain}")
+
+
+def _readable(value: object) -> str:
+    """Lay JSON out with its line breaks as line breaks."""
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {_nested(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return "\n".join(f"- {_nested(item).lstrip()}" for item in value)
+    if isinstance(value, str):
+        return _BASE64.sub(lambda match: f"[{len(match[0]):,} characters of base64]", value)
+    return json.dumps(value)
+
+
+def _nested(value: object) -> str:
+    text = _readable(value)
+    nested = "\n" in text or isinstance(value, dict | list)
+    return "\n" + textwrap.indent(text, "  ") if nested else text
 
 
 def doctor_report(checks: Sequence[Check]) -> Bundle:

@@ -9,7 +9,8 @@ from typing import TextIO
 from seshat_jupyter.core import events
 from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question, Scope
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.text import clip, replace_surrogates
+from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.core.text import replace_surrogates
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.html import Bundle
@@ -51,10 +52,7 @@ class TerminalView:
             case events.ToolStarted(call, preview) if self._announced.get(call.id) != preview.text:
                 self.add(cards.card(call.name, preview, "running"))
             case events.ToolEnded(record):
-                result = record.result
-                shown = self._shows_code_output and result.remark is not None
-                if said := result.remark if shown else result.text:
-                    self._say(clip(said, cards.SHOWN_RESULT_CHARACTERS))
+                self._result(record.result)
             case events.TurnEnded(response) if response.usage.total_tokens:
                 self.add(cards.footer(response))
 
@@ -64,6 +62,12 @@ class TerminalView:
     def announce(self, request: ApprovalRequest) -> None:
         self._announced = {request.call_id: request.preview.text}
         self.add(cards.card(request.tool, request.preview, "waiting", request.reason))
+
+    def _result(self, result: ToolResult) -> None:
+        if text := cards.left_to_show(result, self._shows_code_output):
+            self._say(text)
+        if self._shows_code_output and (changes := cards.changes(result)):
+            self.add(changes)
 
     def _progress(self, event: events.Progress) -> None:
         text = cards.progress(event)["text/plain"]

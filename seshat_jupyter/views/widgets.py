@@ -6,9 +6,16 @@ from typing import Any
 import ipywidgets as widgets
 
 from seshat_jupyter.views.html import Bundle
-from seshat_jupyter.views.screen import Screen
+from seshat_jupyter.views.screen import EMPTY, Screen
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
+
+_FIRST = ".jp-OutputArea-child:has(.seshat-fallback)"
+_LIVE = ".jp-OutputArea-output .jupyter-widgets"
+_ONE_OF_TWO = (
+    f"<style>{_FIRST}:has(+ * {_LIVE}), {_FIRST} + :not(:has({_LIVE}))"
+    " {display: none !important}</style>"
+)
 
 
 def button(
@@ -32,6 +39,16 @@ def with_fallback(widget: Any, fallback: Bundle) -> Bundle:
     """Show a widget where that works, and `fallback` everywhere else."""
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
     return fallback | {WIDGET_TYPE: view}
+
+
+def lasting(widget: Any, fallback: Bundle) -> tuple[Bundle, Bundle]:
+    """Return two outputs for a widget that outlives its cell, and so may be saved.
+
+    JupyterLab shows a saved widget as an error, not as its fallback. So the fallback is an output
+    of its own, with a style that leaves exactly one of the two visible.
+    """
+    marked = f'<div class="seshat-fallback">{_ONE_OF_TWO}{fallback["text/html"]}</div>'
+    return fallback | {"text/html": marked}, with_fallback(widget, EMPTY)
 
 
 def family(widget: Any) -> Iterator[Any]:

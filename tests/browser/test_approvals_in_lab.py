@@ -46,12 +46,8 @@ def test_every_button_under_run_all(open_notebook, model, which):
     assert "ran.append('edited')" in results(model)[2]
 
     saved = notebook.save()
-    assert "widget-view" not in json.dumps(saved.cells)
-    assert (
-        not saved.metadata.get("widgets", {})
-        .get("application/vnd.jupyter.widget-state+json", {})
-        .get("state")
-    )
+    assert json.dumps(saved.cells).count("widget-view") == 1  # The latest Undo button.
+    assert "Allow once" not in json.dumps(saved)
     assert "Third." in HTMLExporter().from_notebook_node(saved)[0]
     notebook.page.reload()
     expect(notebook.output(1).locator(".seshat-card")).to_have_count(5)

@@ -19,6 +19,6 @@ def test_with_no_key_a_real_model_proposes_code_and_answers(open_notebook, lab):
     output = notebook.output(1)
     expect(output.locator(".seshat-card")).to_contain_text("sales", timeout=240_000)
     notebook.button("Allow for this turn").click()
-    expect(output).to_contain_text("tokens · free", timeout=240_000)
+    expect(output).to_contain_text("· free ·", timeout=240_000)
     expect(output.locator(".jp-RenderedText").first).to_contain_text("New South Wales")
     expect(output).to_contain_text("local:smollm2-1.7b")

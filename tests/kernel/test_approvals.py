@@ -17,8 +17,9 @@ def test_a_click_gets_past_queued_cells_which_keep_their_order(kernel, model):
     kernel.click("Allow once")
     assert all(kernel.finish(cell).ok for cell in (asking, *queued, late))
     assert kernel.value("order") == ["MainThread", 1, 2, 3]
-    assert asking.widget is None
-    assert kernel.widgets == {}
+    assert [w["description"] for w in kernel.widgets.values() if "button_style" in w] == ["Undo"]
+    assert kernel.run("%agent_undo --force").ok
+    assert (asking.widget, kernel.widgets) == (None, {})
 
 
 def test_without_widgets_it_falls_back_to_input(kernel, model):
@@ -29,7 +30,7 @@ def test_without_widgets_it_falls_back_to_input(kernel, model):
     kernel.type("y")
     kernel.type("n too risky")
     assert kernel.finish(cell).ok
-    assert cell.widget is None
+    assert not kernel.find_widget(description="Deny")
     assert kernel.value("x") == 1
     assert "too risky" in results(model)[1]
 

@@ -75,7 +75,7 @@ def test_output_reaches_both_the_person_and_the_model(kernel, model):
     table, _, awaited, shell, failure, left = results(model)
     assert table.startswith("hello\n") and "revenue" in table
     assert (awaited, shell) == ("7", "shell")
-    assert failure == "line 2: 1 / 0\nZeroDivisionError: division by zero"
+    assert failure.startswith("line 2: 1 / 0\nZeroDivisionError: division by zero\n[Changed]\na:")
     assert "SystemExit" in left
     assert b"data:image/png;base64," in model.requests[-1].raw
 

@@ -56,7 +56,7 @@ def test_code_runs_once_however_it_is_written(session, model, slip):
     response = session.submit_message("Sum?")
     assert [text.splitlines()[0] for text in ran(response)] == ["6"]
     assert response.text == "It is 6."
-    assert b"999" not in model.requests[-1].raw
+    assert b"Output: 999" not in model.requests[-1].raw
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,11 @@ class Grid:
         start, has_header = self._locate(rows)
         top = rows[start]
         first = top.record + has_header
+        if start and has_header and start == len(rows) - 1 and script.request.header_row is None:
+            raise LoadError(
+                f"The only row that looks like column names is the last, {self.place} {top.line}, "
+                "so the rows above it may be the data. Pass header_row."
+            )
         if start:
             script.note(
                 f"{count(start, 'title row')} skipped: the table starts on "

@@ -21,10 +21,10 @@ def mode(notebook: Notebook, line: str) -> None:
     shown = note(f"Permission mode {session.permission_mode}. {MODES[session.permission_mode]}")
     if not words and notebook.frontend.interactive:
         from seshat_jupyter.views.pickers import mode_picker
-        from seshat_jupyter.views.widgets import with_fallback
 
-        shown = with_fallback(mode_picker(session), shown)
-    notebook.frontend.show(shown)
+        notebook.frontend.show_widget(mode_picker(session), shown)
+    else:
+        notebook.frontend.show(shown)
 
 
 def model(notebook: Notebook, line: str) -> None:
@@ -50,10 +50,11 @@ def _show_picker(notebook: Notebook) -> None:
     shown = note(status)
     if notebook.frontend.interactive:
         from seshat_jupyter.views.pickers import ModelPicker
-        from seshat_jupyter.views.widgets import with_fallback
 
-        shown = with_fallback(ModelPicker(choice, status, partial(_use, notebook)).box, shown)
-    notebook.frontend.show(shown)
+        picker = ModelPicker(choice, status, partial(_use, notebook))
+        notebook.frontend.show_widget(picker.box, shown)
+    else:
+        notebook.frontend.show(shown)
 
 
 def _use(notebook: Notebook, name: str, base_url: str | None, key: str | None, save: bool) -> str:

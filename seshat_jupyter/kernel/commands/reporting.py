@@ -4,12 +4,17 @@ from seshat_jupyter.kernel.flags import flags_and_words
 from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.kernel.tap import can_tap
 from seshat_jupyter.runtime.doctor import Check, diagnose
-from seshat_jupyter.views.reports import doctor_report, usage_report
+from seshat_jupyter.views.reports import doctor_report, request_report, usage_report
 
 
 def usage(notebook: Notebook, line: str) -> None:
     flags_and_words("agent_usage", line, most=0)
     notebook.frontend.show(usage_report(notebook.session))
+
+
+def context(notebook: Notebook, line: str) -> None:
+    flags_and_words("agent_context", line, most=0)
+    notebook.frontend.show(request_report(notebook.session.last_request))
 
 
 def doctor(notebook: Notebook, line: str) -> None:

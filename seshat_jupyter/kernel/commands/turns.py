@@ -1,23 +1,96 @@
-"""`%agent` and `%%agent`."""
+"""`%agent`, `%%agent` and `%agent_fix`."""
 
 import keyword
+from collections.abc import Callable, Mapping
 
 from seshat_jupyter.core.errors import ConfigError, TurnError
+from seshat_jupyter.core.results import Response
 from seshat_jupyter.kernel.flags import leading_flags
+from seshat_jupyter.kernel.kept_cells import UNFINISHED, AgentCell
 from seshat_jupyter.kernel.notebook import Notebook
+from seshat_jupyter.runtime.keeping import keep
+from seshat_jupyter.runtime.repair import repair_task
+from seshat_jupyter.runtime.turn import Task, ran_cleanly
+from seshat_jupyter.store.checkpoints import Checkpoint
+from seshat_jupyter.store.kept import split_cell
+from seshat_jupyter.views.html import note
 
 
-def agent(notebook: Notebook, line: str, cell: str | None) -> None:
+def agent(notebook: Notebook, line: str, body: str | None) -> None:
     flags, first_line = leading_flags("agent", line)
     name = flags.get("to")
     if name and (not name.isidentifier() or keyword.iskeyword(name)):
         raise ConfigError(f"--to needs a variable name, and {name!r} is not one.")
-    prompt = f"{first_line}\n{cell or ''}".strip()
-    with notebook.person.watching() as view:
-        response = notebook.session.submit_message(
-            prompt, on_event=view, model=flags.get("model"), permission_mode=flags.get("mode")
-        )
+    if body is None:
+        response, _ = _ask(notebook, Task(first_line), flags)
+    else:
+        text, block = split_cell(body)
+        prompt = f"{first_line}\n{text}".strip()
+        response = _run_cell(notebook, AgentCell(notebook, prompt, block), prompt, flags)
     if name:
         notebook.shell.user_ns[name] = response
     if response.stop_reason != "end_turn":
         raise TurnError(response.detail)
+
+
+def fix(notebook: Notebook, line: str) -> None:
+    flags, hint = leading_flags("agent_fix", line)
+    if (failed := notebook.history.last_error) is None:
+        raise TurnError("There is no error to fix.")
+    task = repair_task(*failed, hint, notebook.shell.user_ns)
+    response, checkpoint = _ask(notebook, task, flags)
+    if response.stop_reason != "end_turn":
+        raise TurnError(response.detail)
+    if checkpoint is None or not ran_cleanly(checkpoint):
+        raise TurnError("The repair was not checked: no corrected code ran without an error.")
+    notebook.history.last_error = None
+    code = keep((), checkpoint.steps, checkpoint.effects, notebook.shell.user_ns).code
+    notebook.shell.set_next_input(code or checkpoint.steps[-1].code)
+    notebook.frontend.show(note("The repair ran without an error. Its code is in the next cell."))
+
+
+def _run_cell(
+    notebook: Notebook, cell: AgentCell, prompt: str, flags: Mapping[str, str]
+) -> Response:
+    if not flags.keys() & {"fresh", "no_keep"} and (response := cell.answer_without_asking()):
+        return response
+    notebook.session.require_idle()
+    retraction = cell.take_back_earlier_runs()
+
+    def unfinished(checkpoint: Checkpoint | None) -> Callable[[], None] | None:
+        if checkpoint is None or not checkpoint.names:
+            retraction.cancel(checkpoint)
+            return None
+        run, block = cell.own(checkpoint), cell.block_for(checkpoint, UNFINISHED)
+        return None if "no_keep" in flags else lambda: setattr(run, "to_write", block)
+
+    response, checkpoint = _ask(notebook, Task(prompt), flags, unfinished)
+    if checkpoint and response.stop_reason == "end_turn":
+        cell.finish(checkpoint, response, keeping="no_keep" not in flags)
+    return response
+
+
+def _ask(
+    notebook: Notebook,
+    task: Task,
+    flags: Mapping[str, str],
+    unfinished: Callable[[Checkpoint | None], Callable[[], None] | None] | None = None,
+) -> tuple[Response, Checkpoint | None]:
+    """Run a turn and offer to undo it. `unfinished` deals with one that did not end well."""
+    session = notebook.session
+    session.require_idle()
+    notebook.undo_offer.withdraw()
+    notebook.remember_session()  # Also beforehand, in case the kernel dies meanwhile.
+    earlier, response = list(session.timeline.done[-1:]), None
+    settings = {"model": flags.get("model"), "permission_mode": flags.get("mode")}
+    try:
+        with notebook.person.watching() as view:
+            response = session.run_task(task, view, settings)
+    finally:
+        checkpoint = next((c for c in session.timeline.done[-1:] if c not in earlier), None)
+        finished = response is not None and response.stop_reason == "end_turn"
+        keep_it = unfinished(checkpoint) if unfinished and not finished else None
+        if checkpoint and checkpoint.names:
+            notebook.undo_offer.make(checkpoint, finished, keep_it)
+        notebook.remember_session()
+    return response, checkpoint

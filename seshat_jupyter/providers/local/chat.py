@@ -25,6 +25,7 @@ async def complete(server: Server, request: Request, emit: Emit) -> Reply:
     wire.learn(Facts(server.context_window, sees_images=False, calls_tools=server.calls_tools))
     messages = request.messages if server.calls_tools else fences.as_plain_chat(request.messages)
     body = wire.body(request, wire.history.encode(messages))
+    request.on_send(body)
     reader = wire.reader(emit)
     try:
         await server.transport.stream(wire.path, headers(server.endpoint), body, reader.take)

@@ -1,0 +1,112 @@
+"""Writes a notebook of plain cells that runs without this package."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.files import write_atomically
+from seshat_jupyter.core.text import count, listed, replace_surrogates
+from seshat_jupyter.kernel.flags import leading_flags
+from seshat_jupyter.kernel.literal import agent_cell, without_our_magics
+from seshat_jupyter.store.kept import as_comment, is_undone, split_cell
+
+MAX_BYTES = 500_000_000
+
+_PLAIN_KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
+
+
+@dataclass
+class Export:
+    """A converted notebook. The lists hold cell numbers, counted from 1."""
+
+    notebook: dict[str, Any]
+    blocks: set[str] = field(default_factory=set)
+    unanswered: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    importing: list[str] = field(default_factory=list)
+
+    def write(self, source: Path, target: Path | None, force: bool) -> str:
+        target = target or source.with_name(f"{source.stem}-plain.ipynb")
+        if target.exists() and target.samefile(source):
+            raise ConfigError("The export cannot replace the notebook itself. Name another file.")
+        if target.exists() and not force:
+            raise ConfigError(f"{target} already exists. Name another file, or add --force.")
+        text = json.dumps(self.notebook, indent=1, ensure_ascii=False) + "\n"
+        try:
+            write_atomically(target, replace_surrogates(text).encode(), mode=0o666)
+        except OSError as error:
+            raise ConfigError(f"Cannot write {target}: {error.strerror}.") from None
+        remarks = {
+            "These prompts have no kept code, so they are only comments": self.unanswered,
+            "%agent lines and other magics of ours keep no code, and were skipped": self.skipped,
+            "These still import seshat_jupyter": self.importing,
+        }
+        lines = [f"Wrote {target}, with the code of {count(len(self.blocks), 'turn')}."]
+        lines += [f"{text}: cell {listed(cells)}." for text, cells in remarks.items() if cells]
+        return "\n".join(lines)
+
+
+def convert(source: Path) -> Export:
+    export = Export(_read(source))
+    for number, cell in enumerate(export.notebook["cells"], 1):
+        if cell["cell_type"] != "code":
+            continue
+        before = "".join(cell["source"])
+        try:
+            after = _plain(before, cell.get("id"), str(number), export)
+        except ConfigError as error:
+            raise ConfigError(f"Cell {number} of {source.name}: {error}") from None
+        if after != before:
+            cell.update(source=after.splitlines(keepends=True), outputs=[], execution_count=None)
+        if re.search(r"(?m)^\s*(from|import) +seshat_jupyter", after):
+            export.importing.append(str(number))
+    metadata = export.notebook.setdefault("metadata", {})
+    if metadata.get("kernelspec", {}).get("name") == "seshat":
+        metadata["kernelspec"] = _PLAIN_KERNEL
+    return export
+
+
+def _plain(source: str, cell_id: str | None, number: str, export: Export) -> str:
+    if not (parts := agent_cell(source)):
+        plain, skipped = without_our_magics(source)
+        export.skipped += [number] * skipped
+        return plain
+    flags, first_line = leading_flags("agent", parts[0])
+    body, block = split_cell(parts[1])
+    prompt = f"{first_line}\n{body}".strip()
+    lines = [as_comment(prompt, "#")]
+    if block is None or not block.answers(prompt) or is_undone(block, cell_id):
+        export.unanswered.append(number)
+        return lines[0]
+    export.blocks.add(block.key)
+    if name := flags.get("to"):
+        fields = f"text={block.answer!r}, stop_reason='end_turn'"
+        lines.append(f"{name} = __import__('types').SimpleNamespace({fields})")
+    return "\n".join(filter(None, [*lines, block.code, as_comment(block.answer, "#>")]))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        if not path.is_file():
+            raise ConfigError(f"There is no notebook at {path}.")
+        if path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+        notebook = json.loads(path.read_bytes())
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid JSON: {error}") from None
+    match notebook:
+        case {"nbformat": 4, "cells": list(cells)} if all(map(_is_cell, cells)):
+            return dict(notebook)
+    raise ConfigError(f"{path} is not a version 4 notebook.")
+
+
+def _is_cell(cell: object) -> bool:
+    match cell:
+        case {"cell_type": str(), "source": str() | list() as source}:
+            return isinstance(source, str) or all(isinstance(line, str) for line in source)
+    return False

@@ -1,0 +1,147 @@
+"""The life of a `%%agent` cell: ask, keep the code, replay it, ask again."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from seshat_jupyter.core.results import Preview, Response
+from seshat_jupyter.core.text import listed
+from seshat_jupyter.kernel.literal import agent_cell
+from seshat_jupyter.runtime.keeping import keep
+from seshat_jupyter.runtime.replay import replay
+from seshat_jupyter.runtime.retraction import Retraction
+from seshat_jupyter.store.checkpoints import Checkpoint, Step
+from seshat_jupyter.store.kept import Block, is_undone, mark_undone, split_cell
+from seshat_jupyter.views import cards
+from seshat_jupyter.views.html import AMBER, note
+from seshat_jupyter.views.markdown import answer
+
+if TYPE_CHECKING:
+    from seshat_jupyter.kernel.notebook import Notebook
+
+STALE = "Stale: the code now puts out something else than when this answer was written."
+UNFINISHED = "This turn stopped before it had finished."
+
+
+@dataclass
+class CellRun:
+    """Marks a checkpoint as made by a `%%agent` cell.
+
+    Attributes:
+        block: The block that the cell held or gained.
+        finished: Whether `block` is the code of this very run.
+        to_write: The block of an unfinished turn that the person chose to keep.
+    """
+
+    id: str | None
+    prompt: str
+    block: Block | None
+    finished: bool = False
+    to_write: Block | None = None
+
+
+class AgentCell:
+    """One execution of a `%%agent` cell."""
+
+    def __init__(self, notebook: "Notebook", prompt: str, block: Block | None) -> None:
+        self._notebook = notebook
+        self._session = notebook.session
+        self._show = notebook.frontend.show
+        self._prompt = prompt
+        self._block = block
+        self._id = notebook.frontend.cell_id
+        self._source = notebook.frontend.cell_source
+        self._standing: list[Checkpoint] = []
+
+    def answer_without_asking(self) -> Response | None:
+        """Replay the block, or write the one that was kept. None means that it has to ask."""
+        for run in self._runs()[-1:]:
+            assert isinstance(run.cell, CellRun)
+            if (kept := run.cell.to_write) and kept.answers(self._prompt):
+                run.cell.to_write = None
+                self._write(run.cell, kept)
+                self._show(note("The code that had run is now kept in this cell."))
+                return Response(kept.answer, "end_turn")
+        block = self._block
+        if block is None or not block.answers(self._prompt):
+            return None
+        if is_undone(block, self._id):
+            self._show(note("This cell's turn was undone, so it asks again."))
+            return None
+        return self._replay(block)
+
+    def take_back_earlier_runs(self) -> Retraction:
+        retraction = Retraction(self._session, self._runs())
+        self._standing = retraction.standing
+        if retraction.restored:
+            restored = listed(sorted(retraction.restored))
+            self._show(note(f"Took back what this cell had done to {restored}."))
+        if retraction.standing:
+            self._show(note("Later work rests on this cell's code, so new code is added to it."))
+        return retraction
+
+    def own(self, checkpoint: Checkpoint) -> CellRun:
+        checkpoint.cell = run = CellRun(self._id, self._prompt, self._block)
+        return run
+
+    def block_for(self, checkpoint: Checkpoint, text: str) -> Block:
+        earlier: list[Step] = [step for run in self._standing for step in run.steps]
+        effects = [effect for run in (*self._standing, checkpoint) for effect in run.effects]
+        kept = keep(earlier, checkpoint.steps, effects, self._notebook.shell.user_ns)
+        redact = self._session.privacy.redact
+        code = "\n".join(
+            redact(line) if line.startswith("# Not replayed:") else line
+            for line in kept.code.split("\n")
+        )
+        return Block.of(self._prompt, code, kept.printed, redact(text))
+
+    def finish(self, checkpoint: Checkpoint, response: Response, keeping: bool) -> None:
+        block = self.block_for(checkpoint, response.text) if keeping else None
+        old = self._block.code if self._block else ""
+        if old.strip() and old not in (block.code if block else ""):
+            # The person may have edited it.
+            self._show(cards.card("The code that was here", Preview(old, "python"), "replaced"))
+        if block or self._block:
+            self._write(self.own(checkpoint), block)
+        else:
+            self.own(checkpoint)
+
+    def _runs(self) -> list[Checkpoint]:
+        def same_cell(run: object) -> bool:
+            if not isinstance(run, CellRun):
+                return False
+            if run.id and self._id:
+                return run.id == self._id
+            held = run.block and self._block and run.block.key == self._block.key
+            return bool(held) or run.prompt == self._prompt
+
+        return [run for run in self._session.timeline.done if same_cell(run.cell)]
+
+    def _replay(self, block: Block) -> Response:
+        outcome = replay(self._session, self._prompt, block)
+        self.own(self._session.timeline.done[-1]).finished = True
+        if outcome.error:
+            self._notebook.history.last_error = (block.code, outcome.error)
+            raise outcome.error
+        if outcome.stale:
+            self._show(note(STALE, AMBER))
+        if block.answer.strip():
+            self._show(answer(block.answer))
+        self._show(
+            note("Kept code ran, with no model. Edit the prompt or add --fresh to ask again.")
+        )
+        return Response(block.answer, "end_turn", detail=STALE if outcome.stale else "")
+
+    def _write(self, run: CellRun, block: Block | None) -> None:
+        # The magic may have been called from other code, whose cell is not ours to replace.
+        if not (parts := agent_cell(self._source)):
+            return
+        line = re.sub(r"(?<!\S)--fresh(\s+|$)", "", parts[0], count=1).strip()
+        head = "\n".join(filter(None, [f"%%agent {line}".strip(), split_cell(parts[1])[0]]))
+        self._notebook.shell.set_next_input(f"{head}\n\n{block}" if block else head, replace=True)
+        if block:
+            mark_undone(block, self._id, False)
+        for standing in self._standing:
+            assert isinstance(standing.cell, CellRun)
+            standing.cell.block = block
+        run.block, run.finished = block, True

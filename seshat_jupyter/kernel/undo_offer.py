@@ -1,0 +1,65 @@
+"""The Undo button under the latest turn that changed something."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from seshat_jupyter.core.errors import SeshatError
+from seshat_jupyter.core.text import listed
+from seshat_jupyter.store.checkpoints import Checkpoint
+from seshat_jupyter.views.html import AMBER, GREY, Bundle, note
+from seshat_jupyter.views.screen import EMPTY
+
+if TYPE_CHECKING:
+    from seshat_jupyter.kernel.notebook import Notebook
+
+HOW_TO_KEEP = "Run this cell again to write that code into it. It will not run twice."
+
+
+class UndoOffer:
+    """There is at most one, so that a saved notebook holds at most one widget of ours."""
+
+    def __init__(self, notebook: "Notebook") -> None:
+        self._notebook = notebook
+        self._open: tuple[list[str], Any, Bundle] | None = None
+
+    def make(self, checkpoint: Checkpoint, finished: bool, keep: Callable[[], None] | None) -> None:
+        frontend, changed = self._notebook.frontend, listed(checkpoint.names)
+        if finished:
+            text, colour = f"Changed {changed}.", GREY
+        else:
+            text, colour = f"The turn stopped after it had changed {changed}.", AMBER
+        static = note(f"{text} %agent_undo takes that back.", colour)
+        if not frontend.interactive:
+            frontend.show(static)
+            return
+        from seshat_jupyter.views.undo_bar import UndoBar
+
+        def kept() -> str:
+            assert keep
+            keep()
+            return HOW_TO_KEEP
+
+        bar = UndoBar(
+            text, colour, lambda undo: self._reverse(checkpoint, undo), kept if keep else None
+        )
+        self._open = (
+            frontend.show_widget(bar.box, static),
+            bar,
+            EMPTY if finished else note(text, colour),
+        )
+
+    def withdraw(self) -> None:
+        if self._open:
+            (keys, bar, remains), self._open = self._open, None
+            for key, content in zip(keys, (remains, EMPTY), strict=True):
+                self._notebook.frontend.draw(key, content, True)
+            bar.close()
+
+    def _reverse(self, checkpoint: Checkpoint, undo: bool) -> str:
+        # ipykernel 7 may deliver a click on another thread, in the middle of a cell.
+        if self._notebook.cell_is_running:
+            raise SeshatError("A cell is running. Try again when it has finished.")
+        timeline = self._notebook.session.timeline
+        if (timeline.done if undo else timeline.undone)[-1:] != [checkpoint]:
+            raise SeshatError("This is no longer the latest turn. Use %agent_undo or %agent_redo.")
+        return self._notebook.reverse("undo" if undo else "redo", force=False)

@@ -1,0 +1,73 @@
+"""What may leave the kernel: secrets never, and under `schema` no cell values either."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.core.settings import PrivacyLevel
+from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
+from seshat_jupyter.policy.redaction import Redactor
+from seshat_jupyter.runtime.failures import Failure
+from seshat_jupyter.runtime.runner import CodeRunner
+
+WITHHELD = "The user sees the result. It is withheld from you, because it may hold their data."
+
+
+class Privacy:
+    """One per session. Methods that read the namespace run on the thread that owns it."""
+
+    def __init__(self, runner: CodeRunner) -> None:
+        self.level: PrivacyLevel = "secrets"
+        self.redactor = Redactor()
+        self._runner = runner
+
+    @property
+    def schema_only(self) -> bool:
+        return self.level == "schema"
+
+    def learn_secrets(self) -> None:
+        self.redactor.learn_environment(os.environ)
+        self.redactor.learn_variables(self._runner.namespace)
+
+    def redact(self, text: str) -> str:
+        return text if self.level == "off" else self.redactor.redact(text)
+
+    def redact_data(self, value: Any) -> Any:
+        return value if self.level == "off" else self.redactor.redact_data(value)
+
+    def redact_result(self, result: ToolResult) -> ToolResult:
+        return replace(
+            result,
+            text=self.redact(result.text),
+            without_values=result.without_values and self.redact(result.without_values),
+            remark=result.remark and self.redact(result.remark),
+            changes=tuple(map(self.redact, result.changes)),
+            warnings=tuple(map(self.redact, result.warnings)),
+        )
+
+    def for_model(self, result: ToolResult) -> ToolResult:
+        """Under `schema`, only what a tool has marked as free of values gets through."""
+        if not self.schema_only:
+            return result
+        return ToolResult(result.without_values or WITHHELD, result.is_error)
+
+    def disclosure(self, variables: dict[str, object] | None = None) -> Disclosure:
+        if not self.schema_only:
+            return EVERYTHING
+        from seshat_jupyter.data.labels import schema_disclosure
+
+        return schema_disclosure(variables or self._runner.variables(), self._runner.sources)
+
+    def code(self, source: str) -> str:
+        """The person's own code, whose literals may be their data."""
+        if not self.schema_only:
+            return source
+        from seshat_jupyter.data.labels import shown_labels
+        from seshat_jupyter.data.masking import mask_literals
+
+        labels = shown_labels(self._runner.variables(), self.disclosure())
+        return mask_literals(source, labels.__contains__)
+
+    def failure(self, failure: Failure) -> str:
+        return failure.without_values() if self.schema_only else str(failure)

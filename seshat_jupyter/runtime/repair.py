@@ -1,0 +1,54 @@
+"""The task behind `%agent_fix`."""
+
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+
+from seshat_jupyter.core.text import clip
+from seshat_jupyter.runtime.failures import describe_failure, is_notebook_frame
+from seshat_jupyter.runtime.privacy import Privacy
+from seshat_jupyter.runtime.turn import Task
+
+PROMPT = (
+    "Fix the cell that failed. Find the cause, then run the whole corrected cell to check it. Its "
+    "statements before the error have already run, so do not apply a change twice."
+)
+
+
+def repair_task(
+    source: str, error: BaseException, hint: str, namespace: Mapping[str, object]
+) -> Task:
+    def background(privacy: Privacy) -> str:
+        parts = [
+            f"The cell that failed:\n{clip(privacy.redact(privacy.code(source)), 6_000)}",
+            f"Its error:\n{privacy.failure(describe_failure(error))}",
+            _frame_variables(error, namespace, privacy),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    return Task(f"{PROMPT} {hint}".strip(), background, must_run=True)
+
+
+def _frame_variables(
+    error: BaseException, namespace: Mapping[str, object], privacy: Privacy
+) -> str:
+    """Describe the locals of the deepest function that is the person's own, not a library's."""
+    from seshat_jupyter.data.namespace import summarize_namespace, user_variables
+
+    frames = [
+        frame
+        for frame, _ in traceback.walk_tb(error.__traceback__)
+        if frame.f_code.co_name != "<module>"
+        and (is_notebook_frame(frame) or not _is_installed(frame.f_code.co_filename))
+    ]
+    if not frames or not (variables := user_variables(frames[-1].f_locals)):
+        return ""
+    privacy.redactor.learn_variables(variables)
+    disclosure = privacy.disclosure(user_variables(namespace) | variables)
+    listed = summarize_namespace(variables, budget=600, disclosure=disclosure)
+    return f"Variables inside {frames[-1].f_code.co_name}() when it failed:\n{listed}"
+
+
+def _is_installed(filename: str) -> bool:
+    path, standard_library = Path(filename), Path(traceback.__file__).parent
+    return "-packages" in filename or standard_library in path.parents or not path.is_absolute()

@@ -1,0 +1,92 @@
+"""Sends a turn's requests: within the caps, and within the model's context window."""
+
+from dataclasses import replace
+
+from seshat_jupyter.core.errors import ContextOverflowError, ImageRejectedError
+from seshat_jupyter.core.events import Emit, Notice, RequestStarted
+from seshat_jupyter.core.messages import Message, ToolSchema, Usage
+from seshat_jupyter.core.model import ModelInfo, Provider, Reply, Request
+from seshat_jupyter.core.text import estimate_tokens
+from seshat_jupyter.runtime.budget import reply_allowance
+from seshat_jupyter.runtime.compaction import compact, is_crowded
+from seshat_jupyter.runtime.context import Activity
+from seshat_jupyter.runtime.conversation import size_of
+from seshat_jupyter.runtime.prompts import system_prompt
+
+_MOST_RECOVERIES = 3
+
+
+class Requester:
+    """`usage` is what the turn has spent. `capped` says that a cap limited the last reply."""
+
+    def __init__(
+        self,
+        activity: Activity,
+        provider: Provider,
+        model: ModelInfo,
+        tools: tuple[ToolSchema, ...],
+        prompt: Message,
+    ) -> None:
+        self.usage = Usage()
+        self.capped = False
+        self._activity = activity
+        self._conversation = activity.session.conversation
+        self._provider = provider
+        self._model = model
+        self._tools = tools
+        self._prompt = prompt
+        self._fixed_tokens = estimate_tokens(system_prompt(model) + repr(tools))
+
+    async def next_reply(self) -> Reply:
+        emit = self._activity.emit
+        if is_crowded(self._input_tokens(), self._model):
+            await self._compact()
+        for _ in range(_MOST_RECOVERIES):
+            try:
+                return await self._ask()
+            except ImageRejectedError as error:
+                if not self._conversation.drop_images():
+                    raise
+                emit(Notice(f"Going on without images. {error}", "warning"))
+            except ContextOverflowError:
+                if not await self._compact():
+                    raise
+        return await self._ask()
+
+    def _input_tokens(self) -> int:
+        conversation = self._conversation
+        return conversation.tokens + (0 if conversation.counted else self._fixed_tokens)
+
+    async def _ask(self) -> Reply:
+        messages = tuple(self._conversation.messages)
+        request = Request(
+            system_prompt(self._model), messages, self._tools, cache_key=self._conversation.id
+        )
+        self._activity.emit(RequestStarted(self._model.label))
+        return await self._send(request, self._input_tokens(), self._activity.emit)
+
+    async def _compact(self) -> bool:
+        async def ask(request: Request) -> Reply:
+            size = estimate_tokens(request.system) + sum(map(size_of, request.messages))
+            return await self._send(request, size, lambda event: None)
+
+        freed = await compact(self._conversation, self._model, self._prompt, ask)
+        if freed:
+            self._activity.emit(Notice("The conversation was long, so its start was shortened."))
+        return freed
+
+    async def _send(self, request: Request, input_tokens: int, emit: Emit) -> Reply:
+        session = self._activity.session
+        room = reply_allowance(
+            self._activity.settings, self._model, self.usage, session.usage, input_tokens
+        )
+        self.capped = room is not None
+        limit = min(filter(None, (room, request.max_output_tokens)), default=None)
+
+        def remember(body: bytes) -> None:
+            session.last_request = body
+
+        request = replace(request, max_output_tokens=limit, on_send=remember)
+        reply = await self._provider.complete(request, emit)
+        self.usage += reply.usage
+        return reply

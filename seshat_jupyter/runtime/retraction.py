@@ -1,0 +1,61 @@
+"""Takes back a cell's earlier runs before it asks again, where that is safe."""
+
+from collections.abc import Sequence
+
+from seshat_jupyter.runtime.code_flow import later_use
+from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.store.checkpoints import Checkpoint
+
+
+class Retraction:
+    """Undoes `runs`, newest first, until it meets one that later work rests on.
+
+    Attributes:
+        standing: The runs whose effects are still in place, oldest first.
+        restored: The variables that were put back.
+    """
+
+    def __init__(self, session: Session, runs: Sequence[Checkpoint]) -> None:
+        self.standing: list[Checkpoint] = []
+        self.restored: set[str] = set()
+        self._session = session
+        self._timeline = session.timeline
+        self._taken: list[tuple[Checkpoint, int, frozenset[str], bool]] = []
+        for run in reversed(runs):
+            self._consider(run)
+
+    def cancel(self, failed: Checkpoint | None) -> None:
+        """Put everything back as it was, because the new turn came to nothing."""
+        if failed and self._taken:
+            self._timeline.done.remove(failed)
+            self._timeline.move_conversation(failed, "undo")
+        while self._taken:
+            run, position, superseded, was_last = self._taken.pop()
+            self._timeline.swap(run, "redo", superseded)
+            self._timeline.done.insert(position, run)
+            if was_last:
+                self._timeline.move_conversation(run, "redo")
+
+    def _consider(self, run: Checkpoint) -> None:
+        timeline, names = self._timeline, set(run.names)
+        standing = {step.position for other in self.standing for step in other.steps}
+        sources = self._session.host.runner.sources
+        start = run.steps[-1].position + 1 if run.steps else len(sources)
+        skipped = timeline.void | standing
+        use = later_use(names, (sources[n] for n in range(start, len(sources)) if n not in skipped))
+        # Run All binds the inputs afresh, which leaves nothing of the run to rest on.
+        rested_on = (use.built_on or bool(self.standing)) and not use.superseded
+        changed_since = set(run.conflicts()) - use.superseded
+        if self.standing and use.superseded:
+            return
+        lost = run.expired or any(part.unrestorable for part in run.parts.values())
+        if changed_since or (names and rested_on) or (lost and not use.superseded):
+            self.standing.insert(0, run)
+            return
+        was_last = run is timeline.done[-1]
+        self._taken.append((run, timeline.done.index(run), use.superseded, was_last))
+        timeline.swap(run, "undo", use.superseded)
+        timeline.done.remove(run)
+        self.restored |= names - use.superseded
+        if was_last:
+            timeline.move_conversation(run, "undo")

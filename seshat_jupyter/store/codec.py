@@ -1,0 +1,90 @@
+"""Messages as JSON, for the session log. Images are files beside it, named by their hash."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from seshat_jupyter.core.files import write_atomically
+from seshat_jupyter.core.messages import (
+    Block,
+    CallResult,
+    Image,
+    Message,
+    Native,
+    Reasoning,
+    Text,
+    ToolCall,
+    ToolsAdded,
+    ToolSchema,
+)
+
+Json = dict[str, Any]
+Redact = Callable[[Any], Any]
+
+
+def encode_message(message: Message, images: Path, redact: Redact) -> Json:
+    """The person's side was redacted on its way in. Signed provider data is never altered."""
+    return {"role": message.role, "blocks": [_encode(b, images, redact) for b in message.blocks]}
+
+
+def _encode(block: Block, images: Path, redact: Redact) -> Json:
+    match block:
+        case Text(text, native):
+            return {"type": "text", "text": redact(text), **_native(native)}
+        case Reasoning(text, native):
+            return {"type": "reasoning", "text": redact(text), **_native(native)}
+        case ToolCall(id, name, arguments, malformed, native):
+            call = {"id": id, "name": name, "arguments": redact(arguments)}
+            return {"type": "call", **call, "malformed": redact(malformed), **_native(native)}
+        case CallResult(call_id, text, is_error, shown):
+            result = {"call_id": call_id, "text": text, "is_error": is_error}
+            return {"type": "result", **result, "images": [_save(i, images) for i in shown]}
+        case ToolsAdded(tools):
+            listed = [[tool.name, tool.description, tool.parameters] for tool in tools]
+            return {"type": "tools", "tools": listed}
+        case Image():
+            return _save(block, images)
+
+
+def _native(native: Native | None) -> Json:
+    return {"native": {"origin": native.origin, "data": native.data}} if native else {}
+
+
+def _save(image: Image, images: Path) -> Json:
+    content = base64.b64decode(image.data)
+    name = hashlib.sha256(content).hexdigest()
+    if not (images / name).exists():
+        write_atomically(images / name, content)
+    return {"type": "image", "media_type": image.media_type, "sha256": name}
+
+
+def decode_message(stored: Json, images: Path) -> Message:
+    if stored["role"] not in ("user", "assistant"):
+        raise ValueError("unknown role")
+    return Message(stored["role"], tuple(_decode(block, images) for block in stored["blocks"]))
+
+
+def _decode(stored: Json, images: Path) -> Block:
+    native = Native(**stored["native"]) if "native" in stored else None
+    match stored:
+        case {"type": "text", "text": str(text)}:
+            return Text(text, native)
+        case {"type": "reasoning", "text": str(text)}:
+            return Reasoning(text, native)
+        case {"type": "call", "id": str(id), "name": str(name), "arguments": dict(arguments)}:
+            return ToolCall(id, name, arguments, stored["malformed"], native)
+        case {"type": "result", "call_id": str(call_id), "text": str(text)}:
+            shown = (_decode(image, images) for image in stored["images"])
+            found = tuple(image for image in shown if isinstance(image, Image))
+            return CallResult(call_id, text, bool(stored["is_error"]), found)
+        case {"type": "tools", "tools": list(tools)}:
+            return ToolsAdded(tuple(ToolSchema(*tool) for tool in tools))
+        case {"type": "image", "sha256": str(name)} if re.fullmatch("[0-9a-f]{64}", name):
+            if not (images / name).is_file():
+                return Text("[An image is missing here.]")
+            content = base64.b64encode((images / name).read_bytes()).decode()
+            return Image(stored["media_type"], content)
+    raise ValueError("unknown block")

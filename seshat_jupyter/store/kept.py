@@ -1,0 +1,97 @@
+"""The kept-code format: a marker, the code, and the answer, below a `%%agent` prompt."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.store.records import read_records, write_record
+
+VERSION = 1
+PRINTED_CHARACTERS = 50_000
+
+_MARKER = re.compile(r"^# --- seshat: kept code v(\d+)\b(.*)$", re.MULTILINE)
+_HASHES = re.compile(r" \(([0-9a-f]{6}) ([0-9a-f]{6})\) ---\s*")
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
+_UNDONE = "undone"
+
+
+def comparable(output: str) -> str:
+    """Reduce output to what should be the same on another run, however it was split."""
+    return "".join(_ADDRESS.sub("", output).split())
+
+
+def _hash(text: str, length: int = 6) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
+
+
+def _prompt_hash(prompt: str) -> str:
+    return _hash(" ".join(prompt.split()))
+
+
+def as_comment(text: str, lead: str) -> str:
+    """Make text a comment. Every kind of line break gets the lead, so none can start code."""
+    return "\n".join(f"{lead} {line}".rstrip() for line in text.replace("\0", "").splitlines())
+
+
+@dataclass(frozen=True)
+class Block:
+    prompt_hash: str
+    output_hash: str
+    code: str
+    answer: str
+
+    @classmethod
+    def of(cls, prompt: str, code: str, printed: str, answer: str) -> "Block":
+        return cls(_prompt_hash(prompt), _hash(printed[:PRINTED_CHARACTERS]), code, answer)
+
+    @property
+    def key(self) -> str:
+        """Tells blocks apart. It survives an edit of the code."""
+        return self.prompt_hash + self.output_hash + _hash(" ".join(self.answer.split()))
+
+    def answers(self, prompt: str) -> bool:
+        return self.prompt_hash == _prompt_hash(prompt)
+
+    def put_out(self, printed: str) -> bool:
+        return self.output_hash == _hash(printed[:PRINTED_CHARACTERS])
+
+    def __str__(self) -> str:
+        marker = f"# --- seshat: kept code v{VERSION} ({self.prompt_hash} {self.output_hash}) ---"
+        # An empty line keeps a comment of the code's own from reading as part of the answer.
+        code = self.code + "\n" * self.code.rpartition("\n")[2].startswith("#>")
+        return "\n".join(filter(None, [marker, code, as_comment(self.answer, "#>") or "#>"]))
+
+
+def split_cell(body: str) -> tuple[str, Block | None]:
+    """Split the body of a `%%agent` cell into its prompt and its block."""
+    body = body.replace("\r\n", "\n")
+    if not (marker := _MARKER.search(body)):
+        return body.strip(), None
+    if marker[1] != str(VERSION):
+        raise ConfigError("This kept code is from a newer seshat-jupyter. Please upgrade.")
+    if not (hashes := _HASHES.fullmatch(marker[2])):
+        raise ConfigError(
+            "The kept-code marker in this cell is damaged. Restore that line, or delete it and "
+            "everything below it to ask again."
+        )
+    lines = body[marker.end() :].strip("\n").rstrip().split("\n")
+    # The person may have added code below the answer.
+    end = max((n + 1 for n, line in enumerate(lines) if line.startswith("#>")), default=0)
+    start = end
+    while start and lines[start - 1].startswith("#>"):
+        start -= 1
+    answer = "\n".join(line[2:].removeprefix(" ") for line in lines[start:end])
+    code = "\n".join(lines[:start] + lines[end:]).strip("\n")
+    return body[: marker.start()].strip(), Block(hashes[1], hashes[2], code, answer)
+
+
+def is_undone(block: Block, cell_id: str | None) -> bool:
+    """Tell whether the person undid the turn that wrote this block, in any kernel."""
+    undone = read_records(_UNDONE).get(block.key)
+    return undone is not None and (not undone or not cell_id or undone == cell_id)
+
+
+def mark_undone(block: Block, cell_id: str | None, undone: bool) -> None:
+    if undone or is_undone(block, cell_id):
+        write_record(_UNDONE, block.key, (cell_id or "") if undone else None)

@@ -1,0 +1,242 @@
+import random
+import re
+
+import nbclient
+import nbformat
+import pytest
+from support.kernels import Kernel
+from support.notebooks import Editor
+from support.requests import last_prompt
+
+from seshat_jupyter.cli import main
+from seshat_jupyter.testing import call, error, reply
+
+LOAD = "import pandas as pd\ndf = pd.DataFrame({'a': [1, 2, 3, 4], 'b': ['1', '2', 'x', '4']})"
+
+
+def steps(*codes, answer="Done."):
+    return reply(*(call("run_python", code=code) for code in codes)), answer
+
+
+def code_of(source):
+    return re.search(r"\) ---\n(.*?)\n?#>", source, re.DOTALL)[1]
+
+
+@pytest.fixture(autouse=True)
+def bypass(home, monkeypatch):
+    monkeypatch.setenv("SESHAT_PERMISSION_MODE", "bypass")
+
+
+@pytest.fixture
+def editor(model):
+    with Kernel() as kernel:
+        editor = Editor(kernel)
+        editor.add(LOAD)
+        yield editor
+
+
+def test_a_cell_keeps_what_mattered_and_replays_it_with_no_model(kernel, model, which, monkeypatch):
+    editor = Editor(kernel)
+    editor.add(LOAD)
+    script = [
+        "df.head()",
+        "df = df[df.a > 1]\nlen(df)",
+        "n = 1; df.nope",
+        "df.nope",
+        "df.a.plot();",
+        "df.to_csv('out.csv')",
+        "print(df.dtypes)",
+        "df.a.sum().item()",
+    ]
+    model.add(*steps(*script, answer="It is 9.\rimport os\n\n- really"))
+    editor.add("%%agent --to said\nSum it?")
+    assert re.fullmatch(
+        r"%%agent --to said\nSum it\?\n\n"
+        r"# --- seshat: kept code v1 \([0-9a-f]{6} [0-9a-f]{6}\) ---\n.*"
+        r"\n#> It is 9.\n#> import os\n#>\n#> - really",
+        editor.cells[1],
+        re.DOTALL,
+    )
+    assert code_of(editor.cells[1]).splitlines() == [
+        "df = df[df.a > 1]", "display(len(df))", "n = 1", "df.a.plot();",
+        "import matplotlib.pyplot as plt", "plt.show()", "df.to_csv('out.csv')",
+        "df.a.sum().item()",
+    ]  # fmt: skip
+
+    requests = len(model.requests)
+    monkeypatch.setenv("SESHAT_PERMISSION_MODE", "never")
+    with Kernel(which) as editor.kernel:
+        replayed = editor.run_all()[1]
+        assert "It is 9." in replayed.text and "Stale" not in replayed.text
+        assert sum("image/png" in data for data in replayed.displays) == 1
+        assert editor.kernel.value("[df.a.tolist(), n, said.text[:8]]") == [
+            [2, 3, 4],
+            1,
+            "It is 9.",
+        ]
+        editor.run(0, ("1, 2, 3, 4", "1, 2, 3, 5"))
+        assert "Stale" in editor.run(1).text
+        assert len(model.requests) == requests
+
+        model.add("Nine.")
+        editor.add("%agent what was it?")
+        assert "df = df[df.a > 1]" in last_prompt(model) and "It is 9." in last_prompt(model)
+
+        failed = editor.run(1, ("n = 1", "n = 1 / 0"))
+        assert failed.reply["ename"] == "ZeroDivisionError"
+        assert "n = 1 / 0" in re.sub(r"\x1b\[[\d;]*m", "", failed.text)
+        assert "runner.py" not in failed.text
+
+
+def test_a_turn_with_no_code_does_not_ask_again_unless_told_to(editor, model):
+    model.add("One.", "Two.", "Three.", "Four.")
+    editor.add("%%agent\nHello")
+    assert "One." in editor.run(1).text
+    assert "Two." in editor.run(1, ("%%agent", "%%agent --fresh")).text
+    assert "Two." in editor.run(1).text and "--fresh" not in editor.cells[1]
+    editor.run(1, ("%%agent", "%%agent --no-keep"))
+    assert "Four." in editor.run(1).text
+    assert editor.cells[1] == "%%agent --no-keep\nHello"
+
+
+@pytest.mark.parametrize("cell_ids", [True, False])
+@pytest.mark.parametrize(
+    ("between", "kept", "values"),
+    [
+        ("df.head()", "df['a'] *= 10", [10, 20, 30, 40]),
+        (LOAD, "df['a'] *= 10", [10, 20, 30, 40]),
+        ("df.loc[0, 'b'] = 'mine'", "df['a'] += 1\ndf['a'] *= 10", [20, 30, 40, 50]),
+        ("total = df.a.sum()", "df['a'] += 1\ndf['a'] *= 10", [20, 30, 40, 50]),
+    ],
+)
+def test_asking_again_replaces_the_block_or_adds_to_it(model, cell_ids, between, kept, values):
+    with Kernel() as kernel:
+        editor = Editor(kernel, cell_ids)
+        editor.add(LOAD)
+        model.add(*steps("df['a'] += 1"), *steps("df['a'] *= 10"))
+        editor.add("%%agent\nadd one")
+        editor.add(between)
+        assert editor.run(1, ("add one", "times ten")).ok
+        assert (code_of(editor.cells[1]), kernel.value("df.a.tolist()")) == (kept, values)
+
+
+def test_asking_again_in_vain_loses_nothing(editor, model):
+    model.add(*steps("df['a'] += 1"), error(401, "no"))
+    editor.add("%%agent\nadd one")
+    assert not editor.run(1, ("add one", "add two")).ok
+    assert editor.kernel.value("df.a.tolist()") == [2, 3, 4, 5]
+    assert code_of(editor.cells[1]) == "df['a'] += 1"
+    editor.add("%agent_undo")
+    assert editor.kernel.value("df.a.tolist()") == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("choice", ["Undo", "Keep"])
+def test_a_failed_turn_that_changed_state_offers_undo_or_keep(editor, model, choice):
+    kernel = editor.kernel
+    model.add(call("run_python", code="df['a'] += 1"), error(401, "no"))
+    assert "stopped after it had changed df" in editor.add("%%agent\nadd one").text
+    kernel.click(choice)
+    kernel.until(lambda: re.search("Undid|Run this cell again", str(kernel.widgets)))
+    if choice == "Keep":
+        assert editor.run(1).ok and code_of(editor.cells[1]) == "df['a'] += 1"
+    assert kernel.value("df.a.tolist()") == ([2, 3, 4, 5] if choice == "Keep" else [1, 2, 3, 4])
+
+
+def test_an_undone_block_asks_again_even_after_a_restart(editor, model):
+    model.add(*steps("df['a'] += 1"))
+    editor.add("%%agent\nadd one")
+    assert "will ask again" in editor.kernel.run("%agent_undo").text
+    model.add(*steps("df['a'] += 2"))
+    with Kernel() as editor.kernel:
+        editor.run_all()
+        assert code_of(editor.cells[1]) == "df['a'] += 2"
+        assert editor.kernel.run("%agent_undo\n%agent_redo").ok
+        assert "Kept code ran" in editor.run(1).text
+
+
+def test_the_export_runs_without_the_package(editor, model, capsys):
+    model.add(*steps("df['a'] += 1\ndf", "total = int(df.a.sum())", answer="It is 14."), "Hi.")
+    editor.add("%load_ext seshat_jupyter\nif True:\n    %agent_usage")
+    editor.add("%%agent --to said\nAdd one\nand sum it")
+    editor.add("%agent hello?")
+    editor.cells += [
+        "%%agent\nnever asked",
+        "import sys\nprint(total, said.text, 'seshat_jupyter' in sys.modules)",
+    ]
+    editor.save("work.ipynb")
+    said = editor.kernel.run("%agent_export --notebook work.ipynb").text
+    assert "only comments: cell 5." in said and "skipped: cell 2, 4." in said
+
+    plain = nbformat.read("work-plain.ipynb", as_version=4)
+    nbformat.validate(plain)
+    assert plain.cells[2].source.startswith("# Add one\n# and sum it\n")
+    assert nbclient.execute(plain).cells[-1].outputs[0].text == "14 It is 14. False\n"
+    assert main(["export", "work.ipynb"]) == 1
+    assert main(["export", "work.ipynb", "work.ipynb", "--force"]) == 1
+    assert main(["export", "work.ipynb", "--force"]) == 0
+    assert re.search("already exists.*notebook itself", capsys.readouterr().err, re.DOTALL)
+
+
+def test_fix_sees_the_failing_frame_and_must_run_its_repair(editor, model):
+    assert "no error to fix" in editor.kernel.run("%agent_fix").text
+    editor.add("def total(frame):\n    column = 'bee'\n    return frame[column].count()\ntotal(df)")
+    model.add("Use b.", "Really, use b.")
+    assert "not checked" in editor.kernel.run("%agent_fix").text
+    model.add("Use b.", *steps("print(df['b'].count())"))
+    assert editor.add("%agent_fix").ok
+    sent = str(model.requests[-1].body)
+    assert "Variables inside total()" in sent and re.search(r"column: .*bee", sent)
+    assert editor.cells[-1] == "print(df['b'].count())"
+
+
+EDITS = [
+    "df['a'] = df.a * 2 + {n}",
+    "df.loc[df.index[0], 'a'] = {n}",
+    "df = df.sort_values('a', ascending=False)",
+    "alias = df",
+    "alias['c{n}'] = {n}",
+    "items.append({n})",
+    "grow()\nlen(items)",
+    "array[{n} % 3] += 1",
+    "table['k{n}'] = list(items)",
+    "x{n} = len(items); df.nope",
+    "for k in [1, 0]:\n    items.append({n} // k)",
+    "df.describe()",
+    "print(items)",
+]
+STATE = (
+    "[df.to_dict('split'), alias.to_dict('split'), alias is df, items, array.tolist(), table,"
+    " {k: v for k, v in globals().items() if k[0] == 'x'}]"
+)
+
+
+def test_replay_rebuilds_the_state_after_random_edits_undo_and_asking_again(kernel, model):
+    start = f"{LOAD}\nimport numpy as np\n"
+    start += "alias, items, array, table = df, [], np.zeros(3), {}\ndef grow(): items.append(0)"
+    for seed in range(12):
+        chance, editor = random.Random(seed), Editor(kernel)
+
+        def script(chance=chance):
+            chosen = chance.sample(EDITS, chance.randint(1, 3))
+            model.add(*steps(*(edit.format(n=chance.randint(0, 99)) for edit in chosen)))
+
+        kernel.run(
+            "%reset -f\n__import__('seshat_jupyter').current_session().timeline.done.clear()"
+        )
+        editor.add(start)
+        for turn in range(4):
+            before = kernel.value(STATE)
+            script()
+            assert editor.add(f"%%agent\nseed {seed} turn {turn} ").ok
+            after = kernel.value(STATE)
+            for magic, expected in (("%agent_undo", before), ("%agent_redo", after)):
+                assert kernel.run(magic).ok
+                assert kernel.value(STATE) == expected, (seed, editor.cells)
+            while chance.random() < 0.4:
+                script()
+                assert editor.run(-1, ("seed", "again seed")).ok
+        live, requests = kernel.value(STATE), len(model.requests)
+        kernel.run("%reset -f")
+        replayed = editor.run_all()
+        assert all(cell.ok and "Stale" not in cell.text for cell in replayed), (seed, editor.cells)
+        assert (kernel.value(STATE), len(model.requests)) == (live, requests), (seed, editor.cells)
