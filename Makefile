@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python
 TEST_MODELS := smollm2-360m smollm2-1.7b
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs
 
 # Running this is consent to download the embedded model. LAB_ARGS go to JupyterLab.
 demo: .venv/.demo
@@ -27,6 +27,9 @@ bench: .venv/.dev
 	@for benchmark in $(filter-out %/harness.py,$(wildcard benchmarks/*.py)); do \
 	  echo "== $$benchmark"; $(BIN)/python $$benchmark || exit 1; \
 	done
+
+docs: .venv/.dev
+	$(BIN)/python -X utf8 -m seshat_jupyter.views.reference > docs/tools.md
 
 .venv/.installer:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed. Name one: make PYTHON=python3.12")'

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seshat_jupyter.client import Client as Client
     from seshat_jupyter.core import events as events
+    from seshat_jupyter.core.access import Targets as Targets
     from seshat_jupyter.core.approval import ApprovalRequest as ApprovalRequest
     from seshat_jupyter.core.approval import Decision as Decision
     from seshat_jupyter.core.approval import Question as Question
@@ -25,12 +26,14 @@ if TYPE_CHECKING:
     from seshat_jupyter.kernel.extension import current_session as current_session
     from seshat_jupyter.runtime.context import ToolContext as ToolContext
     from seshat_jupyter.runtime.session import Session as Session
+    from seshat_jupyter.runtime.surface import ToolSurface as ToolSurface
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that importing the package costs next to nothing.
 _EXPORTS = {
     "client": ["Client"],
+    "core.access": ["Targets"],
     "core.approval": ["ApprovalRequest", "Decision", "Question"],
     "core.errors": ["ConfigError", "ModelError", "SeshatError", "ToolError", "TurnError"],
     "core.messages": ["Usage"],
@@ -39,6 +42,7 @@ _EXPORTS = {
     "kernel.extension": ["current_session"],
     "runtime.context": ["ToolContext"],
     "runtime.session": ["Session"],
+    "runtime.surface": ["ToolSurface"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

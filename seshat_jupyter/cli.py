@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from seshat_jupyter import __version__
-from seshat_jupyter.core.errors import ConfigError, SeshatError
+from seshat_jupyter.core.errors import ConfigError, SeshatError, TurnError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -54,6 +54,23 @@ def _parser() -> argparse.ArgumentParser:
     download = commands.add_parser("download", help="download the embedded model")
     download.add_argument("name", nargs="?", default="", help="the default model if left out")
     download.set_defaults(run=lambda options: _download(options.name))
+
+    ask = commands.add_parser("ask", help="run one turn; the answer goes to stdout")
+    ask.add_argument("prompt", help="or - to read it from stdin")
+    ask.add_argument("--resume", metavar="ID", help="go on with a saved conversation")
+    ask.add_argument("--mode", dest="permission_mode")
+    ask.set_defaults(run=_ask)
+
+    tools = commands.add_parser("tools", help="print the tool surface")
+    tools.add_argument("words", nargs="*", help="to search for")
+    tools.set_defaults(run=_tools)
+    for command in (ask, tools):
+        command.add_argument("--model")
+        command.add_argument("--profile")
+
+    trust = commands.add_parser("trust", help="review and trust this folder's .seshat/config.toml")
+    trust.add_argument("--yes", action="store_true", help="do not ask")
+    trust.set_defaults(run=_trust)
 
     export = commands.add_parser("export", help="write a notebook that runs without this package")
     export.add_argument("notebook", type=Path)
@@ -106,6 +123,45 @@ def _install_kernel(options: argparse.Namespace) -> int:
     from seshat_jupyter.kernel.spec import install_kernel
 
     print(f"Installed in {install_kernel(options.name, options.display_name, options.prefix)}")
+    return 0
+
+
+def _ask(options: argparse.Namespace) -> int:
+    from seshat_jupyter.client import Client
+    from seshat_jupyter.views.terminal import TerminalPerson, TerminalView
+
+    prompt = sys.stdin.read() if options.prompt == "-" else options.prompt
+    view = TerminalView(shows_code_output=False, out=sys.stdout, log=sys.stderr)
+    person = TerminalPerson(view)
+    settings = {name: getattr(options, name) for name in ("model", "profile", "permission_mode")}
+    with Client(on_approval=person.approve, on_question=person.ask, **settings) as client:
+        response = client.create_session(resume=options.resume).submit_message(
+            prompt, on_event=view
+        )
+    if response.stop_reason != "end_turn":
+        raise TurnError(response.detail)
+    return 0
+
+
+def _tools(options: argparse.Namespace) -> int:
+    from seshat_jupyter.client import Client
+    from seshat_jupyter.views.surface import surface_report
+
+    with Client(model=options.model, profile=options.profile) as client:
+        print(surface_report(client.build_tool_surface(), " ".join(options.words))["text/plain"])
+    return 0
+
+
+def _trust(options: argparse.Namespace) -> int:
+    from seshat_jupyter.store.config import ProjectReview
+    from seshat_jupyter.views.html import visible
+
+    review = ProjectReview(Path.cwd().resolve())
+    print(f"{review.path}\n\n{visible(review.text)}")
+    if not options.yes and not (sys.stdin.isatty() and input("Trust it? [y/N] ").lower() == "y"):
+        raise ConfigError("It was not trusted. Without a terminal, add --yes.")
+    review.trust()
+    print("Trusted, until it or one of its scripts changes.")
     return 0
 
 

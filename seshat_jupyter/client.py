@@ -3,20 +3,23 @@
 import os
 import weakref
 from collections.abc import Callable, Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
 from seshat_jupyter.core.approval import Approver, Asker
 from seshat_jupyter.core.errors import ConfigError, TurnError
 from seshat_jupyter.core.tool import Tool
+from seshat_jupyter.policy.restraint import require_person
 from seshat_jupyter.runtime.background import run_to_end
 from seshat_jupyter.runtime.host import Host
 from seshat_jupyter.runtime.models import ModelPool, choose_model
 from seshat_jupyter.runtime.registry import Registry
 from seshat_jupyter.runtime.runner import CodeRunner
 from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.store.config import load_settings
-from seshat_jupyter.tools import builtin_tools
+from seshat_jupyter.runtime.surface import Filters, ToolSurface
+from seshat_jupyter.store.config import ProjectReview, load_layers, load_settings
+from seshat_jupyter.tools import builtin_tools, packaged_tools
 
 
 class Client:
@@ -27,13 +30,13 @@ class Client:
         namespace: Where `run_python` runs. A new dict by default.
         on_approval: Decides on calls that need approval. Without it they are denied.
         on_question: Answers questions, such as whether to download the embedded model.
-        settings: Any setting, such as `model=`, `base_url=`, `api_key=` or `permission_mode=`.
+        settings: Any setting, such as `model=`, `permission_mode=`, `deny=` or `pre_tool_hooks=`.
     """
 
     _notebook: str | None = None
     _how_to_allow = (
-        'To allow it, pass on_approval= or permission_mode="bypass" to Client, '
-        "or set SESHAT_PERMISSION_MODE=bypass."
+        "To allow it, pass Client on_approval=, an allow= rule or "
+        'permission_mode="bypass", or set SESHAT_PERMISSION_MODE=bypass.'
     )
 
     def __init__(
@@ -45,15 +48,24 @@ class Client:
         on_question: Asker | None = None,
         **settings: object,
     ) -> None:
+        require_person("create a client")
         folder = Path(workspace or ".").expanduser().resolve()
         if not folder.is_dir():
             raise ConfigError(f"The workspace {folder} is not a folder.")
-        self.settings = load_settings().changed("Client()", **settings)
+        self.settings = load_settings(folder).changed("Client()", **settings)
         if settings.get("model"):
             choose_model(self.settings)
-        runner = self._create_runner({} if namespace is None else namespace)
-        self._host = Host(folder, runner, ModelPool(), on_approval, on_question, self._how_to_allow)
-        self._tools = Registry(builtin_tools())
+        self._host = Host(
+            folder,
+            self._create_runner({} if namespace is None else namespace),
+            ModelPool(),
+            on_approval,
+            on_question,
+            self._how_to_allow,
+            self._notebook,
+            _render_surface,
+        )
+        self._tools = Registry([*builtin_tools(), *packaged_tools()])
         self._sessions: weakref.WeakSet[Session] = weakref.WeakSet()
         self._closed = False
 
@@ -69,6 +81,7 @@ class Client:
 
     def register_tool(self, tool: Tool | Callable[..., Any]) -> Tool:
         """Add a tool to the sessions that are created from now on."""
+        require_person("add tools")
         return self._tools.add(tool)
 
     def register_tools(self, tools: Iterable[Tool | Callable[..., Any]]) -> None:
@@ -76,18 +89,36 @@ class Client:
             self.register_tool(tool)
 
     def tool_names(self) -> list[str]:
+        """Name everything that is registered, enabled or not."""
         return [tool.name for tool in self._tools]
 
-    def create_session(self, *, resume: str | None = None, **settings: object) -> Session:
-        """Start a conversation, or `resume` one by its id. `settings` override the client's."""
+    def build_tool_surface(self, **options: Any) -> ToolSurface:
+        """Return what a model would see. It takes the options of `create_session`."""
+        with self.create_session(**options) as session:
+            return session.build_tool_surface()
+
+    def create_session(self, *, resume: str | None = None, **options: Any) -> Session:
+        """Start a conversation, or `resume` one by its id.
+
+        `options` are settings, such as `profile=`, and the filters `surface`, `agent_type`,
+        `families`, `allowed`, `blocked`, `include_read_only` and `include_destructive`.
+        """
         if self._closed:
             raise TurnError("This client is closed. Create another.")
-        chosen = self.settings.changed("create_session()", **settings)
-        session = Session(self._host, chosen, Registry(self._tools), self._notebook)
+        require_person("create a session")
+        chosen = {f.name: options.pop(f.name) for f in fields(Filters) if f.name in options}
+        current = self.settings.rebased(load_layers(self.workspace))
+        settings = current.changed("create_session()", **options)
+        session = Session(self._host, settings, Registry(self._tools), Filters(**chosen))
         if resume is not None:
             session.resume(resume)
         self._sessions.add(session)
         return session
+
+    def trust_project(self) -> None:
+        """Trust the workspace's `.seshat/config.toml` and its hook scripts, as they now read."""
+        require_person("trust a project")
+        ProjectReview(self.workspace).trust()
 
     def close(self) -> None:
         """Close every session and connection, and stop the embedded model."""
@@ -100,3 +131,9 @@ class Client:
 
     def _create_runner(self, namespace: dict[str, Any]) -> CodeRunner:
         return CodeRunner(namespace)
+
+
+def _render_surface(surface: ToolSurface) -> dict[str, Any]:
+    from seshat_jupyter.views.surface import surface_report
+
+    return surface_report(surface)

@@ -4,6 +4,7 @@ import os
 import pytest
 from support.isolation import isolated_environment
 from support.kernels import Kernel
+from support.standins import fill
 
 from seshat_jupyter import Client
 from seshat_jupyter.testing import ScriptedModel
@@ -47,3 +48,10 @@ def which(request):
 def kernel(model, which):
     with Kernel(which) as started:
         yield started
+
+
+@pytest.fixture
+def full_client(model):
+    """Opens clients that have all 144 tools, real or stand-in."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: fill(stack.enter_context(Client(**options)))

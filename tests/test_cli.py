@@ -5,7 +5,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from support.kernels import Kernel
 
 from seshat_jupyter.cli import main
-from seshat_jupyter.testing import error
+from seshat_jupyter.testing import call, error
 
 
 def test_the_package_ships_its_kernel():
@@ -35,3 +35,19 @@ def test_doctor_only_calls_the_model_when_asked_to(model, capsys):
     model.add("OK", error(401, "wrong key"))
     assert [main(["doctor", "--ping"]) for _ in range(2)] == [0, 1]
     assert "wrong key" in capsys.readouterr().out
+
+
+def test_ask_prints_only_the_answer_on_stdout(model, capsys):
+    model.add(call("run_python", code="6 * 7"), "It is 42.", call("run_python", code="1"), "No.")
+    assert main(["ask", "--mode", "bypass", "What is 6 * 7?"]) == 0
+    printed = capsys.readouterr()
+    assert printed.out == "It is 42.\n" and "6 * 7" in printed.err
+    assert main(["ask", "again"]) == 0
+    assert "nobody is there" in capsys.readouterr().err
+    assert main(["ask", "--profile", "reviw", "hi"]) == 1
+    assert "Did you mean review" in capsys.readouterr().err
+
+
+def test_tools_prints_the_surface(capsys):
+    assert main(["tools", "--profile", "review", "run_python"]) == 0
+    assert "The profile review is read-only." in capsys.readouterr().out

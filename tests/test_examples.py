@@ -16,6 +16,7 @@ def python(code):
 
 
 SCRIPTS = {
+    "host-api": ([], ["Profile analyst", "deny rule", "a hook", "turn.completed", "0.04"]),
     "clean-undo-replay": (
         [python("hotels = hotels.dropna()"), "Dropped them."],
         ["Undid: Drop every row", "Kept code ran", "True"],

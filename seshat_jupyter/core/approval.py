@@ -12,7 +12,10 @@ Scope = Literal["once", "turn", "session"]
 
 @dataclass(frozen=True, slots=True)
 class ApprovalRequest:
-    """A call that waits for a decision. `reason` says why it asks."""
+    """A call that waits for a decision. `reason` says why it asks.
+
+    With `once_only`, a yes covers this call alone, whatever scope it names.
+    """
 
     call_id: str
     tool: str
@@ -20,6 +23,7 @@ class ApprovalRequest:
     level: Level
     preview: Preview
     reason: str = ""
+    once_only: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -64,6 +64,15 @@ class ReplyEnded(Event):
 
 
 @dataclass(slots=True)
+class Output(Event):
+    """Part of an answer that the model composed: Markdown, or an `asset` to display."""
+
+    type: ClassVar[str] = "response.output"
+    text: str
+    asset: object = field(default=None, repr=False)
+
+
+@dataclass(slots=True)
 class Notice(Event):
     type: ClassVar[str] = "notice"
     text: str

@@ -15,6 +15,7 @@ StopReason = Literal[
     "max_time",
     "max_budget",
     "repeated_failure",
+    "halted",
     "interrupted",
     "error",
 ]
@@ -79,6 +80,10 @@ class CallRecord:
     result: ToolResult
     decided_by: str = ""
     seconds: float = 0.0
+
+    def facts(self) -> dict[str, str]:
+        """What the log keeps of the call, beside its result."""
+        return {"tool": self.call.name, "status": self.status, "by": self.decided_by}
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,160 +1,162 @@
 """Every setting, and how layers of values resolve into one."""
 
-import math
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.hooks import Hook, parse_hooks
+from seshat_jupyter.core.profiles import PROFILES, Profile, parse_profiles
+from seshat_jupyter.core.rules import Rule, parse_rules
 from seshat_jupyter.core.text import unknown_name
+from seshat_jupyter.core.values import Parse, one_of, or_none, positive, size, switch, text, whole
 
-Mode = Literal["on_request", "never", "bypass"]
-
+Mode = Literal["on_request", "accept_edits", "auto", "granular", "never", "bypass"]
 PrivacyLevel = Literal["secrets", "schema", "off"]
 
 MODES: dict[Mode, str] = {
     "on_request": "Ask before anything that can do harm.",
+    "accept_edits": "The same, but edits inside the workspace run.",
+    "auto": "A model judges each call, and any doubt asks.",
+    "granular": "Ask, but deny the kinds of ask that are switched off.",
     "never": "Never ask: whatever would ask is denied.",
-    "bypass": "Never ask: everything runs.",
+    "bypass": "Never ask: everything runs that no deny rule or hook stops.",
 }
 
 # An address and a key belong to the provider that they were given for.
 _ENDPOINT = ("base_url", "api_key", "context_window")
 
-
-def parse_mode(value: object) -> Mode:
-    """Accept `on_request`, `onRequest` and `on-request` alike."""
-    for mode in MODES:
-        if re.sub("[_-]", "", str(value).strip().lower()) == mode.replace("_", ""):
-            return mode
-    raise ConfigError(unknown_name("permission mode", str(value), get_args(Mode)))
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise ConfigError("It must be text, and not empty.")
-    return value.strip()
-
-
-def _positive(value: object) -> float:
-    try:
-        number = math.nan if isinstance(value, bool) else float(str(value))
-    except ValueError:
-        number = math.nan
-    if not 0 < number < math.inf:
-        raise ConfigError(f"It must be a number above zero, not {value!r}.")
-    return number
-
-
-def _whole(value: object) -> int:
-    if not (number := _positive(value)).is_integer():
-        raise ConfigError(f"It must be a whole number, not {value!r}.")
-    return int(number)
-
-
-def _or_none(parse: Callable[[object], object]) -> Callable[[object], object]:
-    return lambda value: None if str(value).strip().lower() == "none" else parse(value)
-
-
-def _privacy(value: object) -> str:
-    if (level := str(value).strip().lower()) not in get_args(PrivacyLevel):
-        raise ConfigError(unknown_name("privacy level", str(value), get_args(PrivacyLevel)))
-    return level
-
-
-def _switch(value: object) -> bool:
-    if (word := str(value).strip().lower()) not in ("true", "false", "1", "0", "on", "off"):
-        raise ConfigError(f"It must be true or false, not {value!r}.")
-    return word in ("true", "1", "on")
-
-
-def _size(value: object) -> int:
-    if not (
-        size := re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).strip().lower())
-    ):
-        raise ConfigError(f'It must be a size such as "500 MB" or "4 GB", not {value!r}.')
-    return int(float(size[1]) * (1024 if size[3] else 1000) ** " kmgt".index(size[2] or " "))
+parse_mode = one_of("permission mode", get_args(Mode))
 
 
 @dataclass(frozen=True)
 class Layer:
-    """Values from one place, which `source` names. `loaded` ones come from outside the code."""
+    """Values from one place, which `source` names.
+
+    Attributes:
+        loaded: It comes from a file or the environment, not from code.
+        locate: Says where in that place a setting is, for an error message.
+        withheld: Settings that are there, but wait for the person's trust.
+    """
 
     source: str
     values: Mapping[str, object] = field(repr=False)
     loaded: bool = False
+    locate: Callable[[str], str] = field(default=lambda name: "", compare=False, repr=False)
+    withheld: tuple[str, ...] = ()
+
+    @cached_property
+    def parsed(self) -> dict[str, Any]:
+        parsed = {}
+        for name, value in self.values.items():
+            place = self.source + self.locate(name)
+            if name not in SETTINGS:
+                raise ConfigError(f"{place}: {unknown_name('setting', name, SETTINGS)}")
+            try:
+                parsed[name] = SETTINGS[name]["parse"](value)
+            except ConfigError as error:
+                raise ConfigError(f"Bad {name} from {place}. {error}") from None
+        return parsed
 
 
-def _setting(default: Any, parse: Callable[[object], Any], help: str, secret: bool = False) -> Any:
-    return field(default=default, repr=not secret, metadata={"parse": parse, "help": help})
+def _setting(default: Any, parse: Parse, help: str, secret: bool = False) -> Any:
+    """A setting whose default is an empty tuple adds up across layers."""
+    metadata = {"parse": parse, "help": help, "adds_up": default == (), "secret": secret}
+    return field(default=default, repr=not secret, metadata=metadata)
 
 
 @dataclass(frozen=True)
 class Settings:
     """The values in force, and in `sources` where each came from."""
 
-    model: str | None = _setting(None, _text, "The model, as provider:name.")
-    base_url: str | None = _setting(None, _text, "The address of the model's API.")
-    api_key: str | None = _setting(None, _text, "The key for that API.", secret=True)
-    context_window: int | None = _setting(None, _whole, "The model's context, in tokens.")
+    model: str | None = _setting(None, text, "The model, as provider:name.")
+    base_url: str | None = _setting(None, text, "The address of the model's API.")
+    api_key: str | None = _setting(None, text, "The key for that API.", secret=True)
+    context_window: int | None = _setting(None, whole, "The model's context, in tokens.")
+
+    profile: str = _setting("analyst", text, "A named choice of mode and tools.")
+    profiles: tuple[Profile, ...] = _setting((), parse_profiles, "Your own profiles.")
     permission_mode: Mode = _setting("on_request", parse_mode, "When the agent asks.")
-    max_steps: int = _setting(50, _whole, "The most model requests in one turn.")
-    max_seconds: float = _setting(
-        3600.0, _positive, "The longest turn, not counting time spent waiting for you."
+    allow: tuple[Rule, ...] = _setting((), parse_rules, "Calls that run without asking.")
+    ask: tuple[Rule, ...] = _setting((), parse_rules, "Calls that ask every time.")
+    deny: tuple[Rule, ...] = _setting((), parse_rules, "Calls that never run.")
+    pre_tool_hooks: tuple[Hook, ...] = _setting((), parse_hooks, "Run before each call.")
+    post_tool_hooks: tuple[Hook, ...] = _setting((), parse_hooks, "Run after each call.")
+    sandbox_approval: bool = _setting(True, switch, "In granular mode: ask about ordinary calls.")
+    rules_approval: bool = _setting(True, switch, "In granular mode: ask for rules and hooks.")
+    skill_approval: bool = _setting(True, switch, "In granular mode: ask about skills.")
+    request_permissions_approval: bool = _setting(
+        True, switch, "In granular mode: ask about request_permissions."
     )
-    max_turn_tokens: int | None = _setting(None, _or_none(_whole), "A cap on one turn's tokens.")
-    max_turn_cost: float | None = _setting(None, _or_none(_positive), "The same in US dollars.")
-    max_session_tokens: int | None = _setting(
-        None, _or_none(_whole), "A cap on a conversation's tokens."
+
+    max_steps: int = _setting(50, whole, "The most model requests in one turn.")
+    max_seconds: float = _setting(3600.0, positive, "The longest turn, without waiting for you.")
+    tool_timeout: float = _setting(30.0, positive, "The longest call, unless its tool says.")
+    max_turn_tokens: int | None = _setting(None, or_none(whole), "A cap on one turn's tokens.")
+    max_turn_cost: float | None = _setting(None, or_none(positive), "The same in US dollars.")
+    max_session_tokens: int | None = _setting(None, or_none(whole), "A cap for a conversation.")
+    max_session_cost: float | None = _setting(None, or_none(positive), "The same in US dollars.")
+
+    privacy: PrivacyLevel = _setting(
+        "secrets", one_of("privacy level", get_args(PrivacyLevel)), "What is kept from the model."
     )
-    max_session_cost: float | None = _setting(None, _or_none(_positive), "The same in US dollars.")
-    privacy: PrivacyLevel = _setting("secrets", _privacy, "What is kept from the model.")
-    undo_memory: int = _setting(2 * 10**9, _size, "The most bytes that undo may keep alive.")
-    save_sessions: bool = _setting(True, _switch, "Whether conversations are written to disk.")
+    undo_memory: int = _setting(2 * 10**9, size, "The most bytes that undo may keep alive.")
+    save_sessions: bool = _setting(True, switch, "Whether conversations are written to disk.")
 
     layers: tuple[Layer, ...] = field(default=(), repr=False)
     sources: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def active_profile(self) -> Profile:
+        return _known_profiles(self.profiles)[self.profile]
 
     def changed(self, source: str, **values: object) -> "Settings":
         """Return these settings with `values` on top. None leaves a setting as it is."""
         given = {name: value for name, value in values.items() if value is not None}
         return resolve([*self.layers, Layer(source, given)]) if given else self
 
-    def rebased(self, base: "Settings") -> "Settings":
-        """Return the changes that were made in code, on top of freshly loaded settings."""
-        return resolve([*base.layers, *(layer for layer in self.layers if not layer.loaded)])
+    def rebased(self, loaded: Sequence[Layer]) -> "Settings":
+        """Return the changes that were made in code, on top of freshly loaded layers."""
+        layers = (*loaded, *(layer for layer in self.layers if not layer.loaded))
+        return self if layers == self.layers else resolve(layers)
 
 
 SETTINGS = {setting.name: setting.metadata for setting in fields(Settings) if setting.metadata}
 
 
-def parse_setting(name: str, value: object, source: str) -> Any:
-    if name not in SETTINGS:
-        raise ConfigError(f"{source}: {unknown_name('setting', name, SETTINGS)}")
-    try:
-        return SETTINGS[name]["parse"](value)
-    except ConfigError as error:
-        raise ConfigError(f"Bad {name} from {source}. {error}") from None
+def _known_profiles(own: Sequence[Profile]) -> dict[str, Profile]:
+    return PROFILES | {profile.name: profile for profile in own}
 
 
 def resolve(layers: Sequence[Layer]) -> Settings:
     """Combine layers, weakest first.
 
     An address or key goes with the provider that was chosen when it was set, so that switching
-    to another provider never sends a key to the wrong server.
+    to another provider never sends a key to the wrong server. A profile's mode likewise holds
+    only while that profile does.
     """
-    provider = None
+    profiles = _known_profiles([p for layer in layers for p in layer.parsed.get("profiles", ())])
+    provider, profile = None, "analyst"
     found: list[tuple[str | None, str, Any, str]] = []
     for layer in layers:
-        values = {n: parse_setting(n, value, layer.source) for n, value in layer.values.items()}
-        if "model" in values:
-            provider = values["model"].partition(":")[0].lower()
-        for name, value in values.items():
+        if "model" in layer.parsed:
+            provider = layer.parsed["model"].partition(":")[0].lower()
+        if "profile" in layer.parsed:
+            if (profile := layer.parsed["profile"]) not in profiles:
+                place = layer.source + layer.locate("profile")
+                raise ConfigError(f"{place}: {unknown_name('profile', profile, profiles)}")
+            if mode := profiles[profile].mode:
+                owner = f"profile {profile}"
+                found.append((owner, "permission_mode", parse_mode(mode), owner))
+        for name, value in layer.parsed.items():
             found.append((provider if name in _ENDPOINT else None, name, value, layer.source))
-    applying = [entry for entry in found if entry[0] in (None, provider)]
-    return Settings(
-        **{name: value for _, name, value, _ in applying},
-        layers=tuple(layers),
-        sources={name: source for _, name, _, source in applying},
-    )
+    values: dict[str, Any] = {}
+    sources: dict[str, str] = {}
+    for owner_now, name, value, source in found:
+        if owner_now not in (None, provider, f"profile {profile}"):
+            continue
+        adding = SETTINGS[name]["adds_up"] and name in values
+        values[name] = values[name] + value if adding else value
+        sources[name] = f"{sources[name]}, {source}" if adding else source
+    return Settings(**values, layers=tuple(layers), sources=sources)

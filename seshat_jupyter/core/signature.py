@@ -27,6 +27,10 @@ class Signature:
         parameters = list(inspect.signature(function).parameters.values())
         self.takes_context = bool(parameters) and _is_context(parameters[0].annotation)
         self._parameters = {p.name: p for p in parameters[self.takes_context :]}
+        self.names = tuple(self._parameters)
+        self.defaults = {
+            n: p.default for n, p in self._parameters.items() if p.default is not p.empty
+        }
         for parameter in self._parameters.values():
             if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
                 raise ConfigError(f"Tool {name} needs named parameters, which {parameter} is not.")

@@ -3,14 +3,16 @@
 import inspect
 import json
 import re
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, get_args, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack, get_args, overload
 
+from seshat_jupyter.core.access import Targets, usual_targets
 from seshat_jupyter.core.approval import Level
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.messages import ToolSchema
+from seshat_jupyter.core.needs import Need
 from seshat_jupyter.core.results import Prepared, Preview
 from seshat_jupyter.core.text import unknown_name
 
@@ -19,9 +21,19 @@ if TYPE_CHECKING:
 
 Arguments = dict[str, Any]
 Prepare = Callable[[Any, Arguments], Awaitable[Prepared]]
+SurfaceProfile = Literal["mono_run", "subagent", "skill_agent"]
 
 # The strictest rule among the providers.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+@dataclass(frozen=True, slots=True)
+class Effects:
+    """What one call would do."""
+
+    read_only: bool
+    level: Level
+    targets: Targets
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,17 +42,48 @@ class Tool:
 
     function: Callable[..., Any]
     name: str
-    family: str
-    read_only: bool
     level: Level
-    preview: Callable[[Arguments], Preview] | None
-    prepare: Prepare | None
+    family: str = "user"
+    aliases: Sequence[str] = ()
+    read_only: bool = False
+    read_only_if: Callable[[Arguments], bool] | None = None
+    dangerous_if: Callable[[Arguments], bool] | None = None
+    targets: Callable[[Arguments], Targets] | None = None
+    needs: Need | None = None
+    deferred: bool = False
+    always_load: bool = False
+    surfaces: Sequence[SurfaceProfile] = ()
+    parallel: bool = False
+    cache: bool = False
+    timeout: float | Literal["default"] | None = "default"
+    preview: Callable[[Arguments], Preview] | None = None
+    prepare: Prepare | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}: {self.level}{', read-only' if self.read_only else ''}>"
+
+    @property
+    def requires_permission(self) -> bool:
+        return self.level != "safe"
+
+    @property
+    def destructive(self) -> bool:
+        return self.level == "dangerous"
+
+    @property
+    def enabled(self) -> bool:
+        return self.disabled_reason is None
+
+    @property
+    def disabled_reason(self) -> str | None:
+        return self.needs() if self.needs else None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.aliases)
 
     @cached_property
     def signature(self) -> "Signature":
@@ -52,13 +95,26 @@ class Tool:
     def schema(self) -> ToolSchema:
         return ToolSchema(self.name, self.signature.description, self.signature.json_schema())
 
+    def effects(self, arguments: Arguments) -> Effects:
+        """Say what a call with these valid arguments would do, counting defaults as given."""
+        arguments = self.signature.defaults | arguments
+        reading = bool(self.read_only_if and self.read_only_if(arguments))
+        level: Level = "safe" if reading else self.level
+        if self.dangerous_if and self.dangerous_if(arguments):
+            reading, level = False, "dangerous"
+        read_only = self.read_only or reading
+        targets = self.targets(arguments) if self.targets else usual_targets(arguments, read_only)
+        return Effects(read_only, level, targets)
+
     def show(self, arguments: Arguments) -> Preview:
-        """Say what a call with these valid arguments will do."""
         return self.preview(arguments) if self.preview else show_arguments(arguments)
 
 
 def show_arguments(arguments: Arguments) -> Preview:
-    return Preview(json.dumps(arguments, indent=2, ensure_ascii=False, default=repr))
+    try:
+        return Preview(json.dumps(arguments, indent=2, ensure_ascii=False, default=repr))
+    except (TypeError, ValueError):  # A host can pass what JSON cannot hold.
+        return Preview(repr(arguments), "python")
 
 
 def code_preview(argument: str, language: str) -> Callable[[Arguments], Preview]:
@@ -66,52 +122,83 @@ def code_preview(argument: str, language: str) -> Callable[[Arguments], Preview]
     return lambda arguments: Preview(arguments[argument], language, argument)
 
 
+class Options(TypedDict, total=False):
+    name: str
+    level: Level
+    family: str
+    aliases: Sequence[str]
+    read_only: bool
+    read_only_if: Callable[[Arguments], bool]
+    dangerous_if: Callable[[Arguments], bool]
+    targets: Callable[[Arguments], Targets]
+    needs: Need
+    deferred: bool
+    always_load: bool
+    surfaces: Sequence[SurfaceProfile]
+    parallel: bool
+    cache: bool
+    timeout: float | None
+    preview: Callable[[Arguments], Preview]
+    prepare: Prepare
+
+
 @overload
-def tool(function: Callable[..., Any], /) -> Tool: ...
+def tool(function: Callable[..., Any], /, **options: Unpack[Options]) -> Tool: ...
 @overload
+def tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(
-    *,
-    name: str | None = None,
-    family: str = "user",
-    read_only: bool = False,
-    level: Level | None = None,
-    preview: Callable[[Arguments], Preview] | None = None,
-    prepare: Prepare | None = None,
-) -> Callable[[Callable[..., Any]], Tool]: ...
-def tool(
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
-    name: str | None = None,
-    family: str = "user",
-    read_only: bool = False,
-    level: Level | None = None,
-    preview: Callable[[Arguments], Preview] | None = None,
-    prepare: Prepare | None = None,
+    function: Callable[..., Any] | None = None, /, **options: Unpack[Options]
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Turn a typed function into a tool. Its docstring is what the model reads.
 
     Args:
-        name: The function's name by default.
-        family: The group that it is listed in.
-        read_only: It changes nothing.
+        name: The function's name by default. `aliases` are accepted too, but never shown.
         level: `safe` runs, `caution` asks once a session, `dangerous` asks every time. By
             default a read-only tool is safe, and any other needs caution.
+        family: The group that it is listed in.
+        read_only: It changes nothing. `read_only_if` says so for one call, which is then safe,
+            and `dangerous_if` raises one call's level.
+        targets: The paths, URLs and command of a call, for rules. By default they are its
+            arguments `path`, `file_path`, `notebook_path`, `url` and `command`.
+        needs: Returns why it cannot work here and the remedy, or None.
+        deferred: The model must find it with `tool_search`. `always_load` is the opposite.
+        surfaces: The kinds of agent that get it. By default, all.
+        parallel: Read-only calls may run beside others.
+        cache: The results of read-only calls may be reused until something changes.
+        timeout: In seconds, or None for no limit. By default, the `tool_timeout` setting.
         preview: How a call looks on its approval card. By default, its arguments as JSON.
         prepare: Works out, without changing anything, what a call will do, for its card.
     """
-    if level is not None and level not in get_args(Level):
-        raise ConfigError(unknown_name("level", str(level), get_args(Level)))
+    _check(options)
 
     def make(function: Callable[..., Any]) -> Tool:
         if not callable(function) or inspect.isclass(function):
             raise ConfigError(f"A tool is made from a function, not from {function!r}.")
-        chosen = name or getattr(function, "__name__", "")
-        if not _NAME.fullmatch(chosen):
-            raise ConfigError(
-                f"{chosen!r} cannot name a tool. Pass name= with 1 to 64 letters, digits, _ or -."
-            )
-        default: Level = "safe" if read_only else "caution"
-        return Tool(function, chosen, family, read_only, level or default, preview, prepare)
+        level = "safe" if options.get("read_only") else "caution"
+        values: dict[str, Any] = {"name": getattr(function, "__name__", ""), "level": level}
+        values.update(options)
+        made = Tool(function, **values)
+        for name in made.names:
+            if not _NAME.fullmatch(name):
+                raise ConfigError(
+                    f"{name!r} cannot name a tool. Pass name= with 1 to 64 letters, digits, _ or -."
+                )
+        return made
 
     return make if function is None else make(function)
+
+
+def _check(options: Options) -> None:
+    known = [field.name for field in fields(Tool)[1:]]
+    for kind, given, valid in (
+        ("tool option", options, known),
+        ("level", [options.get("level", "safe")], get_args(Level)),
+        ("surface", options.get("surfaces", ()), get_args(SurfaceProfile)),
+    ):
+        for name in given:
+            if name not in valid:
+                raise ConfigError(unknown_name(kind, str(name), valid))
+    if not isinstance(options.get("read_only", False), bool):
+        raise ConfigError("read_only is True or False. For a test of each call, use read_only_if.")
+    if isinstance(options.get("aliases"), str):
+        raise ConfigError("aliases is a list of names.")

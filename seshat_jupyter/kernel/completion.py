@@ -1,13 +1,18 @@
 """Tab completion for flags, their values, and `@` mentions."""
 
+import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.completer import SimpleCompletion
 
+from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.kernel.flags import FLAGS
+
+if TYPE_CHECKING:
+    from seshat_jupyter.runtime.session import Session
 
 _MAGIC = re.compile(r"\s*%%?(agent\w*)\s")
 
@@ -17,8 +22,9 @@ class Completer:
     matcher_identifier = "seshat_jupyter"
     matcher_priority = 100
 
-    def __init__(self, shell: Any) -> None:
+    def __init__(self, shell: Any, session: Callable[[], "Session"]) -> None:
         self._shell = shell
+        self._session = session
         self.__qualname__ = self.matcher_identifier
 
     def __call__(self, context: Any) -> dict[str, Any]:
@@ -34,9 +40,19 @@ class Completer:
         elif magic and word.startswith("-"):
             options = FLAGS.get(magic[1], ())
         elif magic:
-            options = _values(next(w for w in reversed(before) if w).lstrip("%"))
+            options = self._values(next(w for w in reversed(before) if w).lstrip("%"))
         matches = [SimpleCompletion(text) for text in options if text.startswith(word)]
         return {"completions": matches, "matched_fragment": word, "suppress": bool(matches)}
+
+    def _values(self, previous: str) -> Iterable[str]:
+        with contextlib.suppress(SeshatError):
+            if previous in ("agent_call", "--remove", "--restore"):
+                return [tool.name for tool in self._session().tools.everything()]
+            if previous == "--profile":
+                from seshat_jupyter.core.profiles import PROFILES
+
+                return [*PROFILES, *(own.name for own in self._session().settings.profiles)]
+        return _fixed_values(previous)
 
     def _mentions(self, start: str) -> list[str]:
         from seshat_jupyter.data.namespace import user_variables
@@ -51,7 +67,11 @@ class Completer:
         return names + [f"{folder}{path.name}{'/' * path.is_dir()}" for path in visible]
 
 
-def _values(previous: str) -> Iterable[str]:
+def _fixed_values(previous: str) -> Iterable[str]:
+    if previous in ("agent_config", "--save"):
+        from seshat_jupyter.core.settings import SETTINGS
+
+        return SETTINGS
     if previous in ("--mode", "agent_mode"):
         from seshat_jupyter.core.settings import MODES
 

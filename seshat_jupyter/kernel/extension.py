@@ -25,7 +25,7 @@ class Extension:
         self.history = CellHistory(shell)
         self._magics = AgentMagics(self)
         self._transformer = LiteralPrompts()
-        self._completer = Completer(shell)
+        self._completer = Completer(shell, lambda: self.notebook.session)
         self._attached = False
 
     @cached_property

@@ -1,5 +1,6 @@
 """Reads a magic's flags and leaves the rest of its line alone."""
 
+import keyword
 import re
 from collections.abc import Mapping
 
@@ -11,6 +12,7 @@ FLAGS: dict[str, dict[str, str | None]] = {
     "agent": {
         "--model": "MODEL",
         "--mode": "MODE",
+        "--profile": "PROFILE",
         "--to": "NAME",
         "--fresh": None,
         "--no-keep": None,
@@ -21,6 +23,10 @@ FLAGS: dict[str, dict[str, str | None]] = {
     "agent_sessions": {"--all": None},
     "agent_export": {"--notebook": "PATH", "--force": None},
     "agent_model": {"--base-url": "URL", "--key": None, "--save": None},
+    "agent_mode": {"--revoke": "ID"},
+    "agent_tools": {"--remove": "TOOLS", "--restore": "TOOLS"},
+    "agent_call": {"--to": "NAME"},
+    "agent_config": {"--save": None, "--trust": None},
     "agent_doctor": {"--ping": None},
 }
 
@@ -62,6 +68,13 @@ def flags_and_words(magic: str, line: str, most: int) -> tuple[dict[str, str], l
         # The extra word is not repeated: it may be a key.
         raise ConfigError(f"Too many arguments for %{magic}. See %{magic}? for its use.")
     return flags, words
+
+
+def variable_name(flags: Mapping[str, str]) -> str | None:
+    name = flags.get("to")
+    if name and (not name.isidentifier() or keyword.iskeyword(name)):
+        raise ConfigError(f"--to needs a variable name, and {name!r} is not one.")
+    return name
 
 
 def _next_word(line: str) -> tuple[str, str]:

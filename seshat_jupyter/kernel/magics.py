@@ -35,7 +35,7 @@ class AgentMagics(Magics):
 
             %agent Which region has the highest revenue?
 
-            %%agent [--model MODEL] [--mode MODE] [--fresh] [--no-keep] [--to NAME]
+            %%agent [--model MODEL] [--mode MODE] [--profile NAME] [--fresh] [--no-keep] [--to NAME]
             Drop the refunds from @sales and plot revenue by month.
 
         The prompt is sent as typed. @name attaches a variable's profile or a file.
@@ -46,6 +46,7 @@ class AgentMagics(Magics):
 
         --model    Use this provider:name for this turn.
         --mode     Use this permission mode for this turn.
+        --profile  Use this profile for this turn.
         --fresh    Ask again, although the prompt has not changed.
         --no-keep  Leave the cell as it is, so that it asks every time.
         --to       Bind the response to a variable.
@@ -76,14 +77,14 @@ class AgentMagics(Magics):
 
         Usage::
 
-            %agent_mode [MODE]
+            %agent_mode [MODE] [--revoke ID|all]
         """
         self._run("choosing.mode", line)
 
     @no_var_expand
     @line_magic
     def agent_usage(self, line: str) -> None:
-        """Show the tokens and cost of this conversation."""
+        """Show this conversation's tokens and cost, and its calls with who allowed each."""
         self._run("reporting.usage", line)
 
     @no_var_expand
@@ -146,6 +147,44 @@ class AgentMagics(Magics):
     def agent_context(self, line: str) -> None:
         """Show the last request, exactly as it was sent to the model."""
         self._run("reporting.context", line)
+
+    @no_var_expand
+    @line_magic
+    def agent_tools(self, line: str) -> None:
+        """Show the tools, or remove and restore them for this session.
+
+        Usage::
+
+            %agent_tools [WORDS TO SEARCH FOR]
+            %agent_tools --remove NAME,NAME --restore NAME
+        """
+        self._run("governing.tools", line)
+
+    @no_var_expand
+    @line_magic
+    def agent_call(self, line: str) -> None:
+        """Run one tool with no model. Its arguments are Python expressions.
+
+        Usage::
+
+            %agent_call [--to NAME] load_table(path=files[0], name="sales")
+        """
+        self._run("governing.call", line)
+
+    @no_var_expand
+    @line_magic
+    def agent_config(self, line: str) -> None:
+        """Show each setting and where it came from, or change one.
+
+        Usage::
+
+            %agent_config [--save] [NAME [VALUE]]
+            %agent_config --trust
+
+        --save   Also write it to your own config.toml.
+        --trust  Review this project's .seshat/config.toml, and let all of it take effect.
+        """
+        self._run("governing.config", line)
 
     def _run(self, command: str, *arguments: str | None) -> None:
         """Run a command so that an expected failure shows as one line, and still stops Run All."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,6 @@ from seshat_jupyter.runtime.runner import CodeRunner
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.timeline import Direction
 from seshat_jupyter.store.checkpoints import Checkpoint
-from seshat_jupyter.store.config import load_settings
 from seshat_jupyter.store.kept import mark_undone
 from seshat_jupyter.store.log import is_saved
 from seshat_jupyter.store.records import read_records, write_record
@@ -41,14 +41,14 @@ class Notebook:
         # Older servers give a path from their own root, and the kernel starts in its folder.
         path = Path(name) if Path(name).is_absolute() else Path(Path(name).name).absolute()
         self.path = path if name.endswith(".ipynb") else None
+        self._next_trim = (0, 0.0)
         self._remembered: str | None = None
 
     @property
     def session(self) -> Session:
         """The session, with the environment and the settings files as they are now."""
-        session = self._session
-        session.settings = session.settings.rebased(load_settings())
-        return session
+        self._session.reload_settings()
+        return self._session
 
     def remember_session(self) -> None:
         """Note which conversation this notebook has, for the next kernel."""
@@ -89,8 +89,14 @@ class Notebook:
 
     def _after_cell(self, result: object) -> None:
         self.cell_is_running = False
-        # A cell that drops a table can leave a checkpoint as its only owner.
-        if dropped := self._session.timeline.trim(self._session.settings.undo_memory):
+        # A cell that drops a table can leave a checkpoint as its only owner. Counting that is slow
+        # beside huge containers, so between turns it gets a fiftieth of the time at most.
+        turn, started = self._session.turn_number, time.monotonic()
+        if turn == self._next_trim[0] and started < self._next_trim[1]:
+            return
+        dropped = self._session.timeline.trim(self._session.settings.undo_memory)
+        self._next_trim = (turn, started + 50 * (time.monotonic() - started))
+        if dropped:
             text = (
                 f"To stay under undo_memory, {count(dropped, 'old turn')} can no longer be undone."
             )
@@ -109,7 +115,7 @@ def _mark_block(checkpoint: Checkpoint, direction: Direction) -> None:
 
 class _KernelClient(Client):
     _how_to_allow = (
-        "To allow it in an unattended run, use %%agent --mode bypass, "
+        "To allow it in an unattended run, add an allow rule, use %%agent --mode bypass, "
         "or set SESHAT_PERMISSION_MODE=bypass."
     )
 

@@ -10,9 +10,9 @@ from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.tap import Tap, can_tap
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.cell import CellView
-from seshat_jupyter.views.html import Bundle, bundle, escape, note
+from seshat_jupyter.views.html import Bundle, bundle, escape, note, visible
 from seshat_jupyter.views.screen import new_key
-from seshat_jupyter.views.terminal import TerminalView, type_answer, type_decision
+from seshat_jupyter.views.terminal import TerminalView, type_answer, type_decision, typed
 
 if TYPE_CHECKING:
     from seshat_jupyter.views.forms import Form
@@ -31,11 +31,11 @@ class Person:
         self._widget_clients: set[str] = set()
 
     @contextlib.contextmanager
-    def watching(self) -> Iterator[CellView | TerminalView]:
+    def watching(self, results_open: bool = False) -> Iterator[CellView | TerminalView]:
         """Open the view of a turn. Questions are then asked inside it."""
         outer = self._view
         if self._frontend.kernel:
-            self._view = CellView(self._frontend)
+            self._view = CellView(self._frontend, results_open)
         else:
             self._view = TerminalView(shows_code_output=True)
         try:
@@ -55,7 +55,7 @@ class Person:
                 view.announce(request)
             elif view and (decision := self._click(view, request.call_id, heading, form)):
                 return decision
-            return _typed(lambda: type_decision(request, input)) if view else None
+            return typed(lambda: type_decision(request, input)) if view else None
 
     def ask(self, question: Question) -> str | None:
         def form() -> "Form[str]":
@@ -63,15 +63,16 @@ class Person:
 
             return QuestionForm(question, heading)
 
-        markup = f'<div style="white-space:pre-wrap;line-height:1.5">{escape(question.text)}</div>'
-        heading, name = bundle(markup, question.text), new_key()
+        text = visible(question.text)
+        markup = f'<div style="white-space:pre-wrap;line-height:1.5">{escape(text)}</div>'
+        heading, name = bundle(markup, text), new_key()
         with self._asking() as view:
             if isinstance(view, TerminalView):
                 view.add(heading)
             elif view and (answer := self._click(view, name, heading, form)) is not None:
                 view.place(name, note(f"{question.text}\nYou answered: {answer}"))
                 return answer
-            return _typed(lambda: type_answer(question, input)) if view else None
+            return typed(lambda: type_answer(question, input)) if view else None
 
     @contextlib.contextmanager
     def _asking(self) -> Iterator[CellView | TerminalView | None]:
@@ -114,10 +115,3 @@ class Person:
         if seen:
             self._widget_clients.add(client)
         return form.answer
-
-
-def _typed(ask: Callable[[], T]) -> T | None:
-    try:
-        return ask()
-    except EOFError:
-        return None

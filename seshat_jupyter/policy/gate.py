@@ -1,28 +1,123 @@
-"""Decides whether a call runs, asks or is denied."""
+"""Decides whether a call runs, asks or is denied. The order of the checks is the policy."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from seshat_jupyter.core.settings import Mode
+from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
+from seshat_jupyter.policy.grants import Grant
+from seshat_jupyter.policy.intent import Intent
+from seshat_jupyter.policy.places import Place
+
+REQUEST_PERMISSIONS = "request_permissions"
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """What to do with a call. `by` names what decided, and `reason` explains an ask or denial."""
+    """What to do with a call.
 
-    action: Literal["allow", "ask", "deny"]
+    Attributes:
+        action: `judge` means that a model may allow it, and otherwise it asks.
+        by: What decided. `reason` explains an ask or a denial.
+        once_only: A yes covers this call alone, because no grant would skip this ask.
+        places: The sensitive places that the ask is about.
+    """
+
+    action: Literal["allow", "ask", "judge", "deny"]
     by: str = ""
     reason: str = ""
+    once_only: bool = False
+    places: tuple[Place, ...] = ()
 
 
-def judge(tool: Tool, mode: Mode, granted: bool) -> Verdict:
-    if tool.level == "safe":
-        return Verdict("allow", "its safe level")
-    if mode == "bypass":
+@dataclass(frozen=True, slots=True)
+class Circumstances:
+    """All that bears on a call besides the call itself. `direct` is the host's own call."""
+
+    settings: Settings
+    grants: Sequence[Grant] = ()
+    hook: Literal["allow", "ask"] | None = None
+    hook_reason: str = ""
+    hook_scripts: Collection[Path] = ()
+    direct: bool = False
+
+
+def could_be_read_only(tool: Tool) -> bool:
+    """A safe tool that is not read-only changes only the agent's own state."""
+    return tool.read_only or tool.read_only_if is not None or tool.level == "safe"
+
+
+def refusal(intent: Intent, settings: Settings) -> Verdict | None:
+    """The checks that nothing overrides: no mode, hook, grant or person."""
+    if rule := intent.first_match(settings.deny):
+        reason = f"the rule {rule} forbids it"
+        if rule.pattern and intent.command and not intent.command.understood:
+            reason += f", or may: the command could not be fully read ({intent.command.reason})"
+        return Verdict("deny", f"deny rule {rule}", reason)
+    writes = any(place.writing for place in intent.places)
+    harmless = (intent.read_only or intent.level == "safe") and not writes
+    if settings.active_profile.read_only and not harmless:
+        by = f"profile {settings.profile}"
+        return Verdict("deny", by, f"the {by} is read-only")
+    return None
+
+
+def judge(intent: Intent, around: Circumstances) -> Verdict:
+    settings = around.settings
+    if refused := refusal(intent, settings):
+        return refused
+    if around.direct:
+        return Verdict("allow", "the host")
+    if around.hook == "ask":
+        reason = f"a hook asks{': ' + around.hook_reason if around.hook_reason else ''}"
+        return _asking(Verdict("ask", reason=reason, once_only=True), "rules", settings)
+    if settings.permission_mode == "bypass":
         return Verdict("allow", "bypass mode")
-    if granted:
-        return Verdict("allow", "your earlier grant")
-    if mode == "never":
-        return Verdict("deny", "never mode", "it needs approval, and the permission mode is never")
-    return Verdict("ask")
+    if rule := intent.first_match(settings.ask):
+        verdict = Verdict("ask", reason=f"the rule {rule} asks", once_only=True)
+        return _asking(verdict, "rules", settings)
+    verdict = _unless_allowed(intent, around)
+    if verdict.action != "ask":
+        return verdict
+    kind = "skill" if intent.tool.family == "skills" else "sandbox"
+    return _asking(verdict, REQUEST_PERMISSIONS if _is_request(intent) else kind, settings)
+
+
+def _is_request(intent: Intent) -> bool:
+    return intent.tool.name == REQUEST_PERMISSIONS
+
+
+def _unless_allowed(intent: Intent, around: Circumstances) -> Verdict:
+    settings = around.settings
+    for place in intent.places:
+        if why := place.protection(intent.workspace, around.hook_scripts):
+            return Verdict("ask", reason=why, once_only=True, places=(place,))
+    if around.hook == "allow":
+        return Verdict("allow", "a hook")
+    if _is_request(intent):
+        return Verdict("ask", reason="it asks for wider rights", once_only=True)
+    if unopened := intent.unopened(settings.allow, around.grants):
+        places, reasons = zip(*unopened, strict=True)
+        return Verdict("ask", reason="; ".join(reasons), places=places)
+    if intent.level == "safe":
+        return Verdict("allow", "its safe level")
+    if rules := intent.allowing_rules(settings.allow):
+        return Verdict("allow", f"allow rule {', '.join(map(str, rules))}")
+    if grant := intent.allowing_grant(around.grants):
+        return Verdict("allow", f"grant {grant.id} ({grant})")
+    editing = any(place.writing for place in intent.places) and not (intent.command or intent.hosts)
+    if settings.permission_mode == "accept_edits" and editing and intent.level == "caution":
+        return Verdict("allow", "accept_edits mode")
+    return Verdict("judge" if settings.permission_mode == "auto" else "ask")
+
+
+def _asking(verdict: Verdict, kind: str, settings: Settings) -> Verdict:
+    """Some modes turn an ask into a denial."""
+    why = f"it needs approval{' (' + verdict.reason + ')' if verdict.reason else ''}"
+    if settings.permission_mode == "never":
+        return Verdict("deny", "never mode", f"{why}, and the permission mode is never")
+    if settings.permission_mode == "granular" and not getattr(settings, f"{kind}_approval"):
+        return Verdict("deny", "granular mode", f"{why}, and {kind}_approval is off")
+    return verdict

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from seshat_jupyter.core.errors import TurnError
@@ -19,9 +19,16 @@ def private_loop() -> asyncio.AbstractEventLoop:
     # Keyed by process, because a forked child inherits the loop but not its thread.
     with _lock:
         if (loop := _loops.get(os.getpid())) is None:
-            loop = _loops[os.getpid()] = asyncio.new_event_loop()
+            loop = _loops[os.getpid()] = _new_loop()
             threading.Thread(target=loop.run_forever, name=_THREAD_NAME, daemon=True).start()
         return loop
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    # Jupyter makes the selector loop the default on Windows, where it cannot start hooks.
+    make: Callable[[], asyncio.AbstractEventLoop]
+    make = getattr(asyncio, "ProactorEventLoop", asyncio.SelectorEventLoop)
+    return make()
 
 
 def refuse_to_block_the_loop() -> None:

@@ -8,12 +8,12 @@ from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.messages import Block, Image, Message, Text
 from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.text import CHARS_PER_TOKEN, clip, replace_surrogates
+from seshat_jupyter.runtime.assets import is_file_asset, read_image
 from seshat_jupyter.runtime.host import Host
 from seshat_jupyter.runtime.privacy import Privacy
 from seshat_jupyter.runtime.runner import RanCell
 
 MAX_ATTACHMENTS = 8
-MAX_IMAGE_BYTES = 20_000_000
 SCHEMA_ONLY = (
     "Privacy is on: you get names, types and counts, but no values and no output. The user sees "
     "all output, so write code that shows them the answer, and do not guess what it was."
@@ -22,7 +22,6 @@ SCHEMA_ONLY = (
 _Attachment = tuple[str, tuple[Image, ...]]
 
 _MENTION = re.compile(r"""(?<![\w@])@(?:"([^"\n]+)"|([\w~./\\][\w./\\:-]*))""")
-_IMAGES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 
 
 def brief(prompt: str, host: Host, model: ModelInfo, privacy: Privacy, extra: str = "") -> Message:
@@ -133,11 +132,9 @@ class _Briefing:
 
 
 def _start_of(path: Path, limit: int) -> _Attachment:
-    from seshat_jupyter.data.images import fit_image
-
     size = path.stat().st_size
-    if (kind := _IMAGES.get(path.suffix.lower())) and size <= MAX_IMAGE_BYTES:
-        image = fit_image(path.read_bytes(), f"image/{kind}")
+    if is_file_asset(path.name):
+        image = read_image(path)
         return ("", (image,)) if image else ("It is not a usable image.", ())
     with path.open("rb") as file:
         start = file.read(limit)

@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import asdict
 
 from seshat_jupyter.core.errors import ModelError
-from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall, ToolsAdded, Usage
+from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall, ToolsAdded
 from seshat_jupyter.core.model import ModelInfo, Reply, Request
 from seshat_jupyter.core.text import CHARS_PER_TOKEN, clip
 from seshat_jupyter.runtime.conversation import Conversation, size_of
@@ -41,9 +40,9 @@ async def compact(
     window = min(model.context_window, max(before, conversation.tokens))
     start = _tail_start(messages, window // 4, prompt)
     older, tail = messages[:start], messages[start:]
-    summary, usage = None, Usage()
+    summary = None
     if any(message is not prompt for message in older):
-        text, usage = await _summarise(older, model, window, ask)
+        text = await _summarise(older, model, window, ask)
         added = [b for message in older for b in message.blocks if isinstance(b, ToolsAdded)]
         kept = () if prompt in tail else prompt.blocks
         blocks = [Text(_HEADING + text), *(b for b in kept if not isinstance(b, ToolsAdded))]
@@ -54,7 +53,7 @@ async def compact(
     limit = SHORT_RESULT_CHARACTERS if too_long else None
     if summary is None and not any(_is_long_result(b) for m in tail for b in m.blocks):
         return False
-    conversation.add("compaction", summary, keep=len(tail), clip=limit, usage=asdict(usage))
+    conversation.add("compaction", summary, keep=len(tail), clip=limit)
     return conversation.tokens < before
 
 
@@ -80,7 +79,7 @@ async def _summarise(
     model: ModelInfo,
     window: int,
     ask: Callable[[Request], Awaitable[Reply]],
-) -> tuple[str, Usage]:
+) -> str:
     transcript = "\n".join(_transcript(messages))
     room = min(SUMMARY_TOKENS, window // 8)
     # A small model would take minutes over a summary, and get it wrong.
@@ -92,8 +91,8 @@ async def _summarise(
             pass
         else:
             text = reply.message.text.strip() or transcript
-            return clip(text, max(room, 200) * CHARS_PER_TOKEN), reply.usage
-    return "…" + transcript[-room * CHARS_PER_TOKEN :], Usage()
+            return clip(text, max(room, 200) * CHARS_PER_TOKEN)
+    return "…" + transcript[-room * CHARS_PER_TOKEN :]
 
 
 def _transcript(messages: Sequence[Message]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.events import Event, ToolProgress
 from seshat_jupyter.core.model import ModelInfo
-from seshat_jupyter.core.results import CallRecord
+from seshat_jupyter.core.results import CallRecord, Preview
 from seshat_jupyter.core.settings import Settings
+from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.runtime.caller import Caller
 from seshat_jupyter.store.checkpoints import Checkpoint
 
@@ -26,14 +27,28 @@ class Activity:
     """The state of one turn, or of one call that the host makes itself (`direct`)."""
 
     session: "Session"
-    settings: Settings
+    overrides: Mapping[str, object]
     caller: Caller[Any]
     checkpoint: Checkpoint
     direct: bool = False
     model: ModelInfo | None = None
+    judge: Callable[[Tool, Preview], Awaitable[str | None]] | None = None
     records: list[CallRecord] = field(default_factory=list)
-    granted: set[str] = field(default_factory=set)
+    outputs: list[str] = field(default_factory=list)
+    halted: str = ""
     _started: float = field(default_factory=time.monotonic)
+    _settings: tuple[Settings, Settings] | None = None
+
+    @property
+    def settings(self) -> Settings:
+        """The session's settings as they are now, so that a host can tighten them mid-turn."""
+        base = self.session.settings
+        if self._settings is None or self._settings[0] is not base:
+            self._settings = (base, base.changed("this turn", **self.overrides))
+        return self._settings[1]
+
+    def halt(self, reason: str) -> None:
+        self.halted = self.session.privacy.redact(f"A hook halted the turn. {reason}".strip())
 
     @property
     def seconds(self) -> float:

@@ -4,7 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
-from seshat_jupyter.core.messages import Block, CallResult, Image, Message, Text, Usage
+from seshat_jupyter.core.messages import (
+    Block,
+    CallResult,
+    Image,
+    Message,
+    Text,
+    ToolsAdded,
+    ToolSchema,
+    Usage,
+)
 from seshat_jupyter.core.text import clip, estimate_tokens
 from seshat_jupyter.store.log import Entry, SessionLog
 
@@ -72,6 +81,10 @@ class Conversation:
             yield (entry := self.entries[at])
             at = entry.parent
 
+    def added_tools(self) -> list[ToolSchema]:
+        blocks = (block for message in self.messages for block in message.blocks)
+        return [tool for block in blocks if isinstance(block, ToolsAdded) for tool in block.tools]
+
     def holds_values(self) -> bool:
         """Whether any of it, undone or not, was made without schema privacy."""
         return any(entry.data.get("schema_only") is False for entry in self.entries.values())
@@ -109,6 +122,8 @@ class Conversation:
         messages, message = self.messages, entry.message
         if entry.kind == "images_dropped":
             self._replace(map(_without_images, messages))
+        elif entry.kind == "tools_withdrawn":
+            self._replace(_without_tools(message, entry.data["names"]) for message in messages)
         elif entry.kind == "compaction":
             kept = messages[max(0, len(messages) - entry.data["keep"]) :]
             shrunk = [_with_short_results(m, entry.data.get("clip")) for m in kept]
@@ -129,7 +144,7 @@ class Conversation:
     def _rebuild(self) -> None:
         self._replace(())
         for entry in reversed(list(self.path())):
-            if entry.kind != "result":
+            if entry.kind == "compaction" or (entry.message and entry.kind != "result"):
                 self._pair_last_calls()
             self._apply(entry)
         self._pair_last_calls()
@@ -176,6 +191,15 @@ def _without_images(message: Message) -> Message:
         return Text(_IMAGE_REMOVED) if isinstance(block, Image) else block
 
     return _with_blocks(message, map(plain, message.blocks))
+
+
+def _without_tools(message: Message, names: list[str]) -> Message:
+    def fewer(block: Block) -> Block:
+        if isinstance(block, ToolsAdded):
+            return ToolsAdded(tuple(tool for tool in block.tools if tool.name not in names))
+        return block
+
+    return _with_blocks(message, map(fewer, message.blocks))
 
 
 def _with_short_results(message: Message, limit: int | None) -> Message:

@@ -15,6 +15,7 @@ from seshat_jupyter.core.model import Request
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.providers.catalog import PRESETS
 from seshat_jupyter.runtime.background import run_to_end
+from seshat_jupyter.runtime.cautions import untrusted
 from seshat_jupyter.runtime.models import ModelChoice, ModelPool, choose_model
 
 
@@ -33,6 +34,7 @@ def diagnose(load: Callable[[], Settings], ping: bool = False) -> list[Check]:
     except SeshatError as error:
         return [*checks, Check("Settings", "problem", str(error))]
     checks.append(Check("Permission mode", "ok", settings.permission_mode))
+    checks += [Check("Project", "note", text) for text in untrusted(settings)]
     checks.append(check_model(choice))
     if ping:
         checks.append(run_to_end(_ping(choice)))
@@ -47,7 +49,7 @@ def check_model(choice: ModelChoice) -> Check:
     if lacks_key(choice) and preset:
         remedy = f"Set {preset.key_variables[0]}, or enter one with %agent_model."
         return Check("Model", "problem", f"{named} has no key. {remedy}")
-    place = f" at {_without_credentials(choice.base_url)}" if choice.base_url else ""
+    place = f" at {without_credentials(choice.base_url)}" if choice.base_url else ""
     return Check("Model", "ok", f"{named}{place}, {'with a' if choice.api_key else 'with no'} key")
 
 
@@ -56,7 +58,7 @@ def lacks_key(choice: ModelChoice) -> bool:
     return bool(preset and preset.needs_key and not choice.api_key and not choice.base_url)
 
 
-def _without_credentials(url: str) -> str:
+def without_credentials(url: str) -> str:
     scheme, _, rest = url.rpartition("://")
     return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}".removeprefix("://")
 

@@ -1,53 +1,24 @@
-"""The one path for every call: resolve, validate, gate, run what was approved, record."""
+"""The one path for every call: clear it, run exactly what was cleared, redact, record."""
 
 import asyncio
-import inspect
-import json
-import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
-from seshat_jupyter.core.approval import ApprovalRequest, Decision
-from seshat_jupyter.core.errors import ConfigError, SeshatError, ToolError
-from seshat_jupyter.core.events import PermissionRequired, ToolEnded, ToolStarted
+from seshat_jupyter.core.events import ToolEnded, ToolStarted
 from seshat_jupyter.core.messages import ToolCall
-from seshat_jupyter.core.results import CallRecord, CallStatus, Preview, ToolResult
-from seshat_jupyter.core.text import clip, replace_surrogates, shorten
-from seshat_jupyter.core.tool import Arguments, Tool, show_arguments
-from seshat_jupyter.policy.gate import judge
-from seshat_jupyter.policy.redaction import has_placeholder
-from seshat_jupyter.runtime.caller import Interrupted, Job
+from seshat_jupyter.core.results import CallRecord, CallStatus, ToolResult
+from seshat_jupyter.core.text import replace_surrogates, shorten
+from seshat_jupyter.runtime.clearance import Clearance, Objection, Refused
 from seshat_jupyter.runtime.context import Activity, ToolContext
 from seshat_jupyter.runtime.conversation import NOT_RUN
-from seshat_jupyter.runtime.failures import describe_failure
-from seshat_jupyter.runtime.host import in_ipython
+from seshat_jupyter.runtime.invocation import Invocation, own_words
 from seshat_jupyter.runtime.privacy import WITHHELD
+from seshat_jupyter.runtime.resilience import ResultCache
 
-Objection = Callable[[ToolCall], str | None]
+MAX_PARALLEL_CALLS = 5
 
-PLACEHOLDER = (
-    "Not run: this contains a [REDACTED:…] placeholder, which would take the place of the real "
-    "secret. Refer to the variable or the environment variable that holds it."
-)
 INTERRUPTED = "Interrupted by the user. Whatever it had already changed stays changed."
-
-
-class _Refused(Exception):
-    def __init__(self, status: CallStatus, result: str | ToolResult) -> None:
-        self.status = status
-        self.result = _own_words(result) if isinstance(result, str) else result
-
-
-def _own_words(text: str) -> ToolResult:
-    """A failure that we word ourselves, and which therefore holds none of the person's data."""
-    return ToolResult(text, is_error=True, without_values=text)
-
-
-def _from_error(error: SeshatError) -> ToolResult:
-    return ToolResult(str(error), True, without_values=getattr(error, "without_values", None))
 
 
 async def run_calls(
@@ -60,20 +31,50 @@ async def run_calls(
     attempts = [_Attempt(activity, call, objection) for call in calls]
     reported = 0
 
-    def finish(attempt: _Attempt) -> None:
-        record = attempt.record()
-        activity.records.append(record)
-        report(record)
-        activity.emit(ToolEnded(record))
+    def report_up_to(end: int) -> None:
+        nonlocal reported
+        while reported < end:
+            record = attempts[reported].record()
+            reported += 1
+            activity.records.append(record)
+            report(record)
+            activity.emit(ToolEnded(record))
 
     try:
-        for attempt in attempts:
-            await attempt.run()
-            reported += 1
-            finish(attempt)
+        while reported < len(attempts) and not activity.halted:
+            batch = _next_batch(attempts[reported:])
+            # All are cleared first, so that no call's time runs while the person decides.
+            cleared = [
+                attempt for attempt in batch if not activity.halted and await attempt.clear()
+            ]
+            if len(cleared) > 1 and all(attempt.read_only for attempt in cleared):
+                await _together(cleared)
+            else:
+                for attempt in cleared:
+                    await attempt.run()
+            report_up_to(reported + len(batch))
     finally:
-        for attempt in attempts[reported:]:
-            finish(attempt)
+        report_up_to(len(attempts))
+
+
+def _next_batch(attempts: Sequence["_Attempt"]) -> Sequence["_Attempt"]:
+    alone = next((n for n, attempt in enumerate(attempts) if not attempt.sociable), len(attempts))
+    return attempts[: max(alone, 1)]
+
+
+async def _together(attempts: Sequence["_Attempt"]) -> None:
+    places = asyncio.Semaphore(MAX_PARALLEL_CALLS)
+
+    async def run(attempt: _Attempt) -> None:
+        async with places:
+            await attempt.run()
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            for attempt in attempts:
+                group.create_task(run(attempt))
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
 
 
 class _Attempt:
@@ -81,192 +82,124 @@ class _Attempt:
 
     def __init__(self, activity: Activity, call: ToolCall, objection: Objection) -> None:
         self._activity = activity
-        self._call = call
-        self._objection = objection
-        self._preview: Preview | None = None
+        self._session = activity.session
+        self._clearance = Clearance(activity, call, objection)
         self._status: CallStatus = "not_run"
-        self._result = _own_words(NOT_RUN)
-        self._decided_by = ""
-        self._edited = False
-        self._prepared: object = None
+        self._result = own_words(NOT_RUN)
         self._seconds = 0.0
 
+    @property
+    def read_only(self) -> bool:
+        return self._clearance.intent.read_only
+
+    @property
+    def sociable(self) -> bool:
+        """Whether the call, as proposed, is a read that may run beside others."""
+        call = self._clearance.call
+        tool = self._session.tools.find(call.name)
+        try:
+            valid = tool.signature.validate(call.arguments) if tool and tool.parallel else None
+            return tool is not None and valid is not None and tool.effects(valid).read_only
+        except Exception:
+            return False  # Clearing it reports the problem.
+
     def record(self) -> CallRecord:
-        preview = self._shown()
+        clearance = self._clearance
         result = replace(self._result, text=replace_surrogates(self._result.text))
-        if self._edited:
-            said = "The user edited this call."
-            result = _framed(result, f"{said} What ran was:\n{preview.text}\n\nResult:", "", said)
-        result = self._activity.session.privacy.redact_result(result)
+        if clearance.changed_by:
+            said = f"{clearance.changed_by} this call."
+            result = _framed(
+                result, f"{said} It became:\n{clearance.preview.text}\n\nResult:", said
+            )
+        if clearance.context:
+            result = _followed(result, clearance.context, clearance.context)
+        result = self._session.privacy.redact_result(result)
+        decided_by = clearance.decided_by
         return CallRecord(
-            self._call, preview, self._status, result, self._decided_by, self._seconds
+            clearance.call, clearance.preview, self._status, result, decided_by, self._seconds
         )
+
+    async def clear(self) -> bool:
+        try:
+            await self._clearance.obtain()
+        except Refused as refusal:
+            self._status, self._result = refusal.status, refusal.result
+            return False
+        return True
 
     async def run(self) -> None:
-        try:
-            tool, arguments = await self._check()
-            arguments = await self._authorise(tool, arguments)
-        except _Refused as refusal:
-            self._status, self._result = refusal.status, refusal.result
+        clearance, activity = self._clearance, self._activity
+        if activity.halted:
             return
-        self._activity.emit(ToolStarted(self._call, self._shown()))
-        self._status, self._result = "interrupted", _own_words(INTERRUPTED)
+        activity.emit(ToolStarted(clearance.call, clearance.preview))
+        self._status, self._result = "interrupted", own_words(INTERRUPTED)
         started = time.monotonic()
         try:
-            self._result = await self._invoke(tool, arguments)
-            self._status = "failed" if self._result.is_error else "done"
-        except Interrupted as interruption:
-            if partial_result := interruption.partial:
-                self._result = replace(_framed(partial_result, "", INTERRUPTED), is_error=True)
-            raise
+            key = await self._cache_key()
+            if key and (cached := self._session.cache.get(key)):
+                self._status, self._result = "done", cached
+            else:
+                await self._invoke()
+                if key:
+                    self._session.cache.put(key, self._result)
         finally:
             self._seconds = time.monotonic() - started
-            if not tool.read_only and tool.family != "kernel":
-                arguments_shown = shorten(self._shown().text, 60)
-                self._activity.checkpoint.effects.append(f"{tool.name} {arguments_shown}")
+            self._note_effects()
+        await self._run_post_hooks()
 
-    def _shown(self) -> Preview:
-        if self._preview:
-            return self._preview
-        if self._call.malformed is not None:
-            return Preview(clip(self._call.malformed, 2_000), "text")
-        return show_arguments(self._call.arguments)
-
-    async def _check(self) -> tuple[Tool, Arguments]:
-        try:
-            tool = self._activity.session.tools.get(self._call.name)
-        except ConfigError as error:
-            raise _Refused("invalid", str(error)) from None
-        if self._call.malformed is not None:
-            raise _Refused(
-                "invalid",
-                "The arguments were cut off or are not a JSON object, so nothing ran. "
-                "Call the tool again, with complete and shorter arguments.",
-            )
-        arguments = await self._validate(tool)
-        if objection := self._objection(self._call):
-            raise _Refused("invalid", objection)
-        return tool, arguments
-
-    async def _validate(self, tool: Tool) -> Arguments:
-        try:
-            arguments = tool.signature.validate(self._call.arguments)
-        except ToolError as error:
-            raise _Refused("invalid", str(error)) from None
-        self._preview = tool.show(arguments)
-        if not tool.read_only and has_placeholder(repr(self._call.arguments)):
-            raise _Refused("invalid", PLACEHOLDER)
-        if tool.prepare:
-            try:
-                prepared = await tool.prepare(ToolContext(self._activity, self._call.id), arguments)
-            except SeshatError as error:
-                raise _Refused("failed", _from_error(error)) from None
-            self._preview, self._prepared = prepared.preview, prepared.value
-        return arguments
-
-    async def _authorise(self, tool: Tool, arguments: Arguments) -> Arguments:
-        activity = self._activity
-        if activity.direct:
-            self._decided_by = "the host"
-            return arguments
-        granted = tool.name in activity.granted or tool.name in activity.session.granted
-        verdict = judge(tool, activity.settings.permission_mode, granted)
-        self._decided_by = verdict.by
-        if verdict.action == "deny":
-            raise _Refused("denied", f"Denied: {verdict.reason}. Do not try again.")
-        if verdict.action == "allow":
-            return arguments
-        decision = await self._ask(tool, arguments, verdict.reason)
-        scope = decision.scope or ("session" if tool.level == "caution" else "once")
-        self._decided_by = "you" if scope == "once" else f"you, for this {scope}"
-        if scope != "once":
-            (activity.session.granted if scope == "session" else activity.granted).add(tool.name)
-        if decision.arguments is None or decision.arguments == arguments:
-            return arguments
-        self._call = replace(self._call, arguments=decision.arguments)
-        self._preview = None
-        arguments = await self._validate(tool)
-        self._edited = True
-        return arguments
-
-    async def _ask(self, tool: Tool, arguments: Arguments, reason: str) -> Decision:
-        """Return the person's yes, or refuse the call."""
-        activity, host = self._activity, self._activity.session.host
-        request = ApprovalRequest(
-            self._call.id, tool.name, dict(arguments), tool.level, self._shown(), reason
+    async def _cache_key(self) -> Hashable | None:
+        clearance, session = self._clearance, self._session
+        if not (clearance.tool.cache and self.read_only):
+            return None
+        state = (len(session.host.runner.sources), session.timeline.swaps, session.privacy.level)
+        return await asyncio.to_thread(
+            session.cache.key, clearance.intent, clearance.arguments, state
         )
-        activity.emit(PermissionRequired(request))
-        answer = None
-        if host.on_approval:
-            with activity.clock_stopped():
-                answer = await activity.caller.run(partial(host.on_approval, request))
-        if answer is None:
-            self._decided_by = "nobody there to ask"
-            raise _Refused(
-                "denied",
-                f"Denied: {tool.name} needs approval, and nobody is there to give it. "
-                + host.how_to_allow,
-            )
-        if not isinstance(answer, Decision | bool):
-            raise ConfigError(f"on_approval must return a Decision, a bool or None: {answer!r}")
-        decision = Decision(answer) if isinstance(answer, bool) else answer
-        if not decision.allow:
-            self._decided_by = "you"
-            why = f" Their reason: {decision.reason}" if decision.reason else ""
-            raise _Refused("denied", f"The user denied this call, so it did not run.{why}")
-        return decision
 
-    async def _invoke(self, tool: Tool, arguments: Arguments) -> ToolResult:
-        context = [
-            ToolContext(self._activity, self._call.id, self._prepared)
-        ] * tool.signature.takes_context
-        bound = partial(tool.function, *context, **arguments)
+    async def _invoke(self) -> None:
+        clearance = self._clearance
+        context = ToolContext(self._activity, clearance.call.id, clearance.prepared)
+        invocation = Invocation(clearance.tool, context, clearance.arguments)
         try:
-            if inspect.iscoroutinefunction(tool.function):
-                return as_result(await bound())
-            if in_ipython():
-                return await self._activity.caller.run(lambda: as_result(bound()))
-            return await _in_thread(lambda: as_result(bound()))
-        except Interrupted:
-            raise
-        except SeshatError as error:
-            return _from_error(error)
-        except (Exception, SystemExit) as error:
-            failure, lead = describe_failure(error), f"{tool.name} failed. "
-            return ToolResult(
-                f"{lead}{failure}", True, without_values=lead + failure.without_values()
-            )
+            await invocation.run()
+        finally:
+            if result := invocation.result:
+                self._status, self._result = "failed" if result.is_error else "done", result
+                self._session.breaker.note(clearance.tool, invocation.broke)
+            elif invocation.interruption and (partial := invocation.interruption.partial):
+                self._result = replace(_followed(partial, INTERRUPTED, INTERRUPTED), is_error=True)
+
+    def _note_effects(self) -> None:
+        clearance = self._clearance
+        if self.read_only:
+            return
+        ResultCache.invalidate_all()
+        if clearance.intent.level != "safe" and clearance.tool.family not in ("kernel", "control"):
+            effect = f"{clearance.tool.name} {shorten(clearance.preview.text, 60)}"
+            self._activity.checkpoint.effects.append(effect)
+
+    async def _run_post_hooks(self) -> None:
+        if not (hooks := self._activity.settings.post_tool_hooks):
+            return
+        from seshat_jupyter.policy.hooks import run_post_hooks
+
+        text = self._session.privacy.redact(self._result.text)
+        outcome = await run_post_hooks(
+            hooks, self._clearance.hook_call(), text, self._result.is_error
+        )
+        if outcome.decision == "halt":
+            self._activity.halt(outcome.reason)
+        objection = f"A hook objects: {outcome.reason}" if outcome.decision == "deny" else ""
+        if said := "\n".join(filter(None, [objection, outcome.context])):
+            # Such a hook has seen the result, and may quote it.
+            self._result = _followed(self._result, said, objection.partition(":")[0])
 
 
-def _framed(result: ToolResult, before: str, after: str, private_before: str = "") -> ToolResult:
-    return replace(
-        result,
-        text="\n".join(filter(None, [before, result.text, after])),
-        without_values="\n".join(
-            filter(None, [private_before, result.without_values or WITHHELD, after])
-        ),
-    )
+def _framed(result: ToolResult, before: str, without_values: str) -> ToolResult:
+    private = f"{without_values}\n{result.without_values or WITHHELD}"
+    return replace(result, text=f"{before}\n{result.text}", without_values=private)
 
 
-async def _in_thread(function: Callable[[], ToolResult]) -> ToolResult:
-    # A daemon, unlike a pool's worker, does not keep the process alive when a tool hangs.
-    job = Job(function)
-    threading.Thread(target=job.run, name="seshat-tool", daemon=True).start()
-    return await asyncio.wrap_future(job.future)
-
-
-def as_result(value: Any) -> ToolResult:
-    """Turn whatever a tool returned into a result."""
-    if isinstance(value, ToolResult):
-        return value
-    if value is None:
-        return ToolResult("Done.")
-    if isinstance(value, str):
-        return ToolResult(value)
-    if isinstance(value, dict | list | tuple):
-        try:
-            return ToolResult(json.dumps(value, ensure_ascii=False, default=str))
-        except (TypeError, ValueError):
-            pass
-    rich = any(hasattr(type(value), name) for name in ("_repr_html_", "_repr_mimebundle_"))
-    return ToolResult(str(value), view=value if rich else None)
+def _followed(result: ToolResult, after: str, without_values: str) -> ToolResult:
+    private = f"{result.without_values or WITHHELD}\n{without_values}".strip()
+    return replace(result, text=f"{result.text}\n{after}".lstrip("\n"), without_values=private)

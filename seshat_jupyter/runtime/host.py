@@ -1,8 +1,10 @@
 """How the runtime reaches its surroundings."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from seshat_jupyter.core.approval import Approver, Asker
 from seshat_jupyter.runtime.models import ModelPool
@@ -15,6 +17,7 @@ class Host:
 
     Attributes:
         how_to_allow: The remedy to name when a call needs approval and nobody is there.
+        notebook: The path of the notebook that hosts the agent, if that is known.
     """
 
     workspace: Path
@@ -23,6 +26,8 @@ class Host:
     on_approval: Approver | None
     on_question: Asker | None
     how_to_allow: str
+    notebook: str | None
+    render_surface: Callable[[Any], dict[str, Any]]
 
 
 def in_ipython() -> bool:

@@ -3,10 +3,11 @@
 import os
 from dataclasses import dataclass, field
 
-from seshat_jupyter.core.model import Provider
+from seshat_jupyter.core.model import ModelInfo, Provider
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.providers import create_provider
 from seshat_jupyter.providers.catalog import detect_model, find_key, parse_model
+from seshat_jupyter.runtime.surface import Size
 from seshat_jupyter.store.records import read_records, write_record
 
 _KEYS = "keys"
@@ -46,6 +47,14 @@ def choose_model(settings: Settings) -> ModelChoice:
         or read_records(_KEYS).get(place.endpoint)
     )
     return ModelChoice(provider, name, settings.base_url, settings.context_window, key, source)
+
+
+def model_size(settings: Settings, model: ModelInfo | None) -> Size:
+    """Say how many tools a model copes with. Before it has started, its provider must tell."""
+    provider = choose_model(settings).provider
+    if model.small if model else provider == "local":
+        return "small"
+    return "modest" if provider in ("local", "ollama") else "full"
 
 
 def save_key(choice: ModelChoice) -> None:

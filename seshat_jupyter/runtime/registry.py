@@ -9,24 +9,38 @@ from seshat_jupyter.core.tool import Tool, tool
 
 
 class Registry:
+    """A tool goes by its name or any alias. A removed one is remembered, to be restored."""
+
     def __init__(self, tools: Iterable[Tool] = ()) -> None:
+        self.removed: set[str] = set()
         self._tools = {tool.name: tool for tool in tools}
+        self._aliases = {a: tool.name for tool in self._tools.values() for a in tool.aliases}
 
     def __iter__(self) -> Iterator[Tool]:
-        """Iterate by name, so that a prompt does not depend on the order of registration."""
-        return (self._tools[name] for name in sorted(self._tools))
+        return (tool for tool in self.everything() if tool.name not in self.removed)
+
+    def everything(self) -> list[Tool]:
+        """List by name, so that a prompt does not depend on the order of registration."""
+        return [self._tools[name] for name in sorted(self._tools)]
 
     def add(self, function: Tool | Callable[..., Any]) -> Tool:
         """Add a tool, replacing one of the same name so that its cell can be run again."""
         made = function if isinstance(function, Tool) else tool(function)
         _ = made.schema  # A bad signature fails here, not in the middle of a turn.
+        for alias in made.aliases:
+            if (owner := self.find(alias)) and owner.name != made.name:
+                raise ConfigError(f"The alias {alias!r} already stands for {owner.name}.")
         self._tools[made.name] = made
+        self._aliases = {a: name for a, name in self._aliases.items() if name != made.name}
+        self._aliases |= dict.fromkeys(made.aliases, made.name)
+        self.removed.discard(made.name)
         return made
 
-    def get(self, name: str) -> Tool:
-        if name not in self._tools:
-            raise ConfigError(unknown_name("tool", name, sorted(self._tools)))
-        return self._tools[name]
+    def find(self, name: str) -> Tool | None:
+        """Return the tool of that name, even if it is removed."""
+        return self._tools.get(name) or self._tools.get(self._aliases.get(name, ""))
 
-    def remove(self, name: str) -> None:
-        del self._tools[self.get(name).name]
+    def named(self, name: str) -> Tool:
+        if (found := self.find(name)) is None:
+            raise ConfigError(unknown_name("tool", name, [tool.name for tool in self]))
+        return found

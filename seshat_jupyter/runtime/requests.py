@@ -1,6 +1,6 @@
 """Sends a turn's requests: within the caps, and within the model's context window."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from seshat_jupyter.core.errors import ContextOverflowError, ImageRejectedError
 from seshat_jupyter.core.events import Emit, Notice, RequestStarted
@@ -12,6 +12,7 @@ from seshat_jupyter.runtime.compaction import compact, is_crowded
 from seshat_jupyter.runtime.context import Activity
 from seshat_jupyter.runtime.conversation import size_of
 from seshat_jupyter.runtime.prompts import system_prompt
+from seshat_jupyter.runtime.surface import schema_tokens
 
 _MOST_RECOVERIES = 3
 
@@ -24,7 +25,6 @@ class Requester:
         activity: Activity,
         provider: Provider,
         model: ModelInfo,
-        tools: tuple[ToolSchema, ...],
         prompt: Message,
     ) -> None:
         self.usage = Usage()
@@ -33,12 +33,12 @@ class Requester:
         self._conversation = activity.session.conversation
         self._provider = provider
         self._model = model
-        self._tools = tools
+        self._tools: tuple[ToolSchema, ...] = ()
         self._prompt = prompt
-        self._fixed_tokens = estimate_tokens(system_prompt(model) + repr(tools))
 
     async def next_reply(self) -> Reply:
         emit = self._activity.emit
+        self._tools = self._activity.session.offer.for_request(self._conversation)
         if is_crowded(self._input_tokens(), self._model):
             await self._compact()
         for _ in range(_MOST_RECOVERIES):
@@ -55,7 +55,10 @@ class Requester:
 
     def _input_tokens(self) -> int:
         conversation = self._conversation
-        return conversation.tokens + (0 if conversation.counted else self._fixed_tokens)
+        if conversation.counted:
+            return conversation.tokens
+        fixed = estimate_tokens(system_prompt(self._model)) + sum(map(schema_tokens, self._tools))
+        return conversation.tokens + fixed
 
     async def _ask(self) -> Reply:
         messages = tuple(self._conversation.messages)
@@ -65,12 +68,15 @@ class Requester:
         self._activity.emit(RequestStarted(self._model.label))
         return await self._send(request, self._input_tokens(), self._activity.emit)
 
-    async def _compact(self) -> bool:
-        async def ask(request: Request) -> Reply:
-            size = estimate_tokens(request.system) + sum(map(size_of, request.messages))
-            return await self._send(request, size, lambda event: None)
+    async def ask_aside(self, request: Request) -> Reply:
+        """Send a request that is no part of the conversation, but counts towards its caps."""
+        size = estimate_tokens(request.system) + sum(map(size_of, request.messages))
+        reply = await self._send(request, size, lambda event: None)
+        self._conversation.add("aside", usage=asdict(reply.usage))
+        return reply
 
-        freed = await compact(self._conversation, self._model, self._prompt, ask)
+    async def _compact(self) -> bool:
+        freed = await compact(self._conversation, self._model, self._prompt, self.ask_aside)
         if freed:
             self._activity.emit(Notice("The conversation was long, so its start was shortened."))
         return freed

@@ -40,7 +40,7 @@ class Execution:
 
     step: Step
     redact: Callable[[str], str]
-    text: BoundedText = field(default_factory=lambda: BoundedText(60_000, 20_000))
+    text: BoundedText = field(default_factory=lambda: BoundedText(1_000_000, 20_000))
     images: list[Image] = field(default_factory=list)
     error: BaseException | None = None
 

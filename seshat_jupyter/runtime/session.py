@@ -3,28 +3,38 @@
 import contextlib
 import os
 import threading
+import warnings
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from seshat_jupyter.core.errors import TurnError
 from seshat_jupyter.core.events import Emit, Event
 from seshat_jupyter.core.messages import ToolCall, Usage
-from seshat_jupyter.core.results import Response, ToolResult
+from seshat_jupyter.core.model import ModelInfo
+from seshat_jupyter.core.results import CallRecord, Response, ToolResult
 from seshat_jupyter.core.settings import Mode, Settings
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.core.tool import Tool
+from seshat_jupyter.policy.grants import Grant, Grants
+from seshat_jupyter.policy.restraint import require_person
 from seshat_jupyter.runtime.archive import Archive
 from seshat_jupyter.runtime.caller import Caller, Interrupted
+from seshat_jupyter.runtime.cautions import OPEN_SHELL, shell_is_still_open
 from seshat_jupyter.runtime.context import Activity
 from seshat_jupyter.runtime.conversation import Conversation
 from seshat_jupyter.runtime.executor import run_calls
 from seshat_jupyter.runtime.host import Host
-from seshat_jupyter.runtime.models import choose_model
+from seshat_jupyter.runtime.models import choose_model, model_size
+from seshat_jupyter.runtime.offer import Offer
 from seshat_jupyter.runtime.privacy import Privacy
 from seshat_jupyter.runtime.registry import Registry
+from seshat_jupyter.runtime.resilience import Breaker, ResultCache
+from seshat_jupyter.runtime.surface import Filters, ToolSurface, build_surface
 from seshat_jupyter.runtime.timeline import Reversal, Timeline
 from seshat_jupyter.runtime.turn import Task, Turn
 from seshat_jupyter.store.checkpoints import Checkpoint
+from seshat_jupyter.store.config import load_layers
 
 MAX_PROMPT_CHARACTERS = 1_000_000
 
@@ -32,35 +42,38 @@ MAX_PROMPT_CHARACTERS = 1_000_000
 class Session:
     """A conversation with the agent. Get one from `Client.create_session`."""
 
-    def __init__(
-        self, host: Host, settings: Settings, tools: Registry, notebook: str | None = None
-    ) -> None:
+    def __init__(self, host: Host, settings: Settings, tools: Registry, filters: Filters) -> None:
         self.host = host
         self.settings = settings
         self.tools = tools
+        self.filters = filters
         self.privacy = Privacy(host.runner)
         self.timeline = Timeline(host.runner.namespace, lambda: self.conversation)
-        self.granted: set[str] = set()
+        self.granted = Grants()
+        self.offer = Offer()
+        self.breaker = Breaker()
+        self.cache = ResultCache()
+        self.told: set[str] = set()  # Cautions that the person has already been given.
         self.turn_number = 0
         self.last_request: bytes | None = None
-        self._archive = Archive(host.workspace, notebook, self.privacy.redact_data)
+        self._archive = Archive(host.workspace, host.notebook, self.privacy.redact_data)
         self.conversation = self._archive.new(settings.save_sessions)
         self._busy = threading.Lock()
         self._running: Activity | None = None
         self._closed = False
 
     def __repr__(self) -> str:
-        return f"<Session {self.id}, {self.permission_mode}>"
-
-    @property
-    def id(self) -> str:
-        return self.conversation.id
+        return f"<Session {self.id}, {self.settings.profile}, {self.permission_mode}>"
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def id(self) -> str:
+        return self.conversation.id
 
     @property
     def permission_mode(self) -> Mode:
@@ -81,15 +94,6 @@ class Session:
         """
         return self.run_task(Task(prompt), on_event, settings)
 
-    def run_task(
-        self, task: Task, on_event: Emit | None, settings: Mapping[str, object]
-    ) -> Response:
-        with self.exclusive(task.prompt, settings) as activity:
-            response: Response = activity.caller.serve(Turn(activity, task).run(), on_event)
-        if response.stop_reason == "interrupted" and not activity.caller.interrupted:
-            raise KeyboardInterrupt
-        return response
-
     async def stream(self, prompt: str, **settings: object) -> AsyncIterator[Event]:
         """Run one turn and yield its events. The last is `TurnEnded`, with the response."""
         with self.exclusive(prompt, settings) as activity:
@@ -104,23 +108,24 @@ class Session:
             activity.caller.cancel()
 
     def call_tool(
-        self,
-        name: str,
-        arguments: Mapping[str, Any] | None = None,
-        *,
-        on_event: Emit | None = None,
+        self, name: str, arguments: Mapping[str, Any] | None = None, *, on_event: Emit | None = None
     ) -> ToolResult:
-        """Run a tool with no model. This is the host's own call, so it never asks."""
+        """Run a tool with no model. As the host's own call it never asks, but rules still bind."""
         self._require_open()
+        require_person("call tools as the host")
         # A call made from inside a turn is undone with that turn.
         outer = self._running
         checkpoint = outer.checkpoint if outer else Checkpoint(name)
-        activity = Activity(self, outer.settings if outer else self.settings, Caller(), checkpoint)
-        activity.direct = True
-        self._apply_privacy(activity.settings)
+        activity = Activity(self, outer.overrides if outer else {}, Caller(), checkpoint, True)
+        self._get_ready(activity)
         call = ToolCall(f"call_{os.urandom(8).hex()}", name, dict(arguments or {}))
+
+        def report(record: CallRecord) -> None:
+            if not outer:
+                self.conversation.add("call", None, **record.facts())
+
         try:
-            activity.caller.serve(run_calls(activity, [call], lambda record: None), on_event)
+            activity.caller.serve(run_calls(activity, [call], report), on_event)
         except Interrupted:
             raise KeyboardInterrupt from None
         finally:
@@ -153,24 +158,46 @@ class Session:
                 self._switch_to(self._archive.open(id))
 
     def configure(self, **settings: object) -> None:
-        """Change settings, such as `model=` or `max_steps=`, for this session."""
+        """Change settings, such as `model=` or `deny=`. Rules and hooks are added to."""
+        if settings.keys() - {"deny", "ask"} and settings != {"permission_mode": "never"}:
+            require_person("change settings")
         changed = self.settings.changed("this session", **settings)
-        choose_model(changed)
-        self.settings = changed
+        if "model" in settings:
+            choose_model(changed)
+        if "permission_mode" in settings or "profile" in settings:
+            self.granted.revoke()
+        self._change(lambda: setattr(self, "settings", changed))
 
     def set_permission_mode(self, mode: str) -> None:
         """Change the mode, and withdraw the grants that were given under the old one."""
         self.configure(permission_mode=str(mode))
-        self.granted.clear()
+
+    def grants(self) -> list[Grant]:
+        """List what the person has allowed beyond one call."""
+        return list(self.granted)
+
+    def revoke_grant(self, id: int | None = None) -> None:
+        """Withdraw the grant with this id, or with None all of them."""
+        self.granted.revoke(id)
 
     def register_tool(self, tool: Tool | Callable[..., Any]) -> Tool:
+        require_person("add tools")
         return self.tools.add(tool)
 
     def unregister_tool(self, name: str) -> None:
-        self.tools.remove(name)
+        self._change(lambda: self.tools.removed.add(self.tools.named(name).name))
+
+    def restore_tool(self, name: str) -> None:
+        """Bring back a tool that `unregister_tool` removed."""
+        require_person("restore tools")
+        self.tools.removed.discard(self.tools.named(name).name)
 
     def get_tool_names(self) -> list[str]:
         return [tool.name for tool in self.tools]
+
+    def build_tool_surface(self) -> ToolSurface:
+        """Return what this session's model would see."""
+        return self.surface_for(self.settings, None)
 
     def close(self) -> None:
         self._closed = True
@@ -179,9 +206,68 @@ class Session:
         self.timeline.done.clear()
         self.timeline.undone.clear()
 
+    # What follows is for the runtime's own use.
+
+    def run_task(
+        self, task: Task, on_event: Emit | None, settings: Mapping[str, object]
+    ) -> Response:
+        with self.exclusive(task.prompt, settings) as activity:
+            response: Response = activity.caller.serve(Turn(activity, task).run(), on_event)
+        if response.stop_reason == "interrupted" and not activity.caller.interrupted:
+            raise KeyboardInterrupt
+        return response
+
+    def surface_for(self, settings: Settings, model: ModelInfo | None) -> ToolSurface:
+        size = model_size(settings, model)
+        built = build_surface(self.tools, settings, self.filters, size, self.host.workspace)
+        return replace(built, render=self.host.render_surface)
+
+    def reload_settings(self) -> None:
+        """Read the files and the environment again. A changed hook script loses its trust here."""
+        self.settings = self.settings.rebased(load_layers(self.host.workspace))
+
     def require_idle(self) -> None:
         with self._alone():
             return
+
+    @contextlib.contextmanager
+    def exclusive(self, prompt: str, overrides: Mapping[str, object]) -> Iterator[Activity]:
+        """Hold the session for one turn or replay, and make it one step of undo."""
+        _check_prompt(prompt)
+        with self._alone():
+            require_person("start a turn")
+            activity = Activity(self, overrides, Caller(), Checkpoint(shorten(prompt, 80)))
+            self._get_ready(activity)
+            if self.privacy.schema_only and self.conversation.holds_values():
+                self._switch_to(self._archive.new(activity.settings.save_sessions))
+                self.conversation.notices.append("Schema privacy starts a new conversation.")
+            self.turn_number += 1
+            checkpoint, head = activity.checkpoint, self.conversation.head
+            checkpoint.span = (self.id, head, head)
+            self._running = activity
+            try:
+                yield activity
+            finally:
+                self._running = None
+                self.granted.end_turn()
+                if checkpoint.span and self.conversation.head != head:
+                    checkpoint.span = (self.id, head, self.conversation.head)
+                    self._keep(checkpoint)
+
+    def _get_ready(self, activity: Activity) -> None:
+        if not self._running:
+            self.reload_settings()
+            self.privacy.level = activity.settings.privacy
+        if not activity.settings.save_sessions:
+            self.conversation.close()
+        self.privacy.learn_secrets()
+
+    def _change(self, change: Callable[[], object]) -> None:
+        was_open = shell_is_still_open(self.tools, self.settings)
+        change()
+        if shell_is_still_open(self.tools, self.settings) and not was_open:
+            self.told.add(OPEN_SHELL)
+            warnings.warn(OPEN_SHELL, stacklevel=3)
 
     def _require_open(self) -> None:
         if self._closed:
@@ -190,10 +276,6 @@ class Session:
     def _switch_to(self, conversation: Conversation) -> None:
         self.conversation.close()
         self.conversation, self.last_request = conversation, None
-
-    def _apply_privacy(self, settings: Settings) -> None:
-        self.privacy.level = settings.privacy
-        self.privacy.learn_secrets()
 
     def _keep(self, checkpoint: Checkpoint) -> None:
         self.timeline.push(checkpoint)
@@ -210,30 +292,12 @@ class Session:
         finally:
             self._busy.release()
 
-    @contextlib.contextmanager
-    def exclusive(self, prompt: str, overrides: Mapping[str, object]) -> Iterator[Activity]:
-        """Hold the session for one turn or replay, and make it one step of undo."""
-        if not isinstance(prompt, str) or not prompt.strip():
-            raise TurnError("The prompt is empty. Say what you want to know or have done.")
-        if len(prompt) > MAX_PROMPT_CHARACTERS:
-            raise TurnError(
-                f"The prompt has {len(prompt):,} characters, and the limit is "
-                f"{MAX_PROMPT_CHARACTERS:,}. Put the data in a variable or a file, and name it."
-            )
-        settings = self.settings.changed("this turn", **overrides)
-        with self._alone():
-            self._apply_privacy(settings)
-            if self.privacy.schema_only and self.conversation.holds_values():
-                self._switch_to(self._archive.new(settings.save_sessions))
-                self.conversation.notices.append("Schema privacy starts a new conversation.")
-            self.turn_number += 1
-            checkpoint, head = Checkpoint(shorten(prompt, 80)), self.conversation.head
-            checkpoint.span = (self.id, head, head)
-            self._running = Activity(self, settings, Caller(), checkpoint)
-            try:
-                yield self._running
-            finally:
-                self._running = None
-                if checkpoint.span and self.conversation.head != head:
-                    checkpoint.span = (self.id, head, self.conversation.head)
-                    self._keep(checkpoint)
+
+def _check_prompt(prompt: object) -> None:
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise TurnError("The prompt is empty. Say what you want to know or have done.")
+    if len(prompt) > MAX_PROMPT_CHARACTERS:
+        raise TurnError(
+            f"The prompt has {len(prompt):,} characters, and the limit is "
+            f"{MAX_PROMPT_CHARACTERS:,}. Put the data in a variable or a file, and name it."
+        )

@@ -1,11 +1,13 @@
 """Runs one piece of code with a checkpoint around it, and says what it changed."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
+from seshat_jupyter.policy.restraint import agent_code
 from seshat_jupyter.runtime.caller import Interrupted
 from seshat_jupyter.runtime.context import Activity
 from seshat_jupyter.runtime.runner import Execution
@@ -27,7 +29,9 @@ def execute(activity: Activity, code: str) -> tuple[Execution, Sequence["Change"
         )
     variables = cast("VariableCheckpoint", checkpoint.parts["variables"])
     step = Step(code, runner.as_python(code), len(runner.sources))
-    with variables.step(step.source) as observed:
+    # Kept code and the host's own calls are the person's, not the agent's.
+    restraint = agent_code() if activity.model else contextlib.nullcontext()
+    with variables.step(step.source) as observed, restraint:
         runner.sources.append(step.source)
         checkpoint.steps.append(step)
         execution = runner.run(step, session.privacy.redact)

@@ -59,6 +59,7 @@ class Timeline:
         self.done: list[Checkpoint] = []
         self.undone: list[Checkpoint] = []
         self.void: set[int] = set()
+        self.swaps = 0
         self.on_reversal: Callable[[Checkpoint, Direction], None] = lambda *_: None
         self._namespace = namespace
         self._conversation = conversation
@@ -99,6 +100,7 @@ class Timeline:
         """Swap a checkpoint's state in, but leave the names in `spare` bound as they are."""
         bound = {name: self._namespace[name] for name in spare if name in self._namespace}
         checkpoint.swap()
+        self.swaps += 1
         for name in spare:
             self._namespace.pop(name, None)
         self._namespace.update(bound)

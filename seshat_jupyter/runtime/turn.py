@@ -5,28 +5,34 @@ import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.events import Notice, ReplyEnded, TurnEnded, TurnStarted
-from seshat_jupyter.core.messages import CallResult, Message, ToolCall, ToolSchema, Usage
+from seshat_jupyter.core.messages import CallResult, Message, ToolCall, Usage
 from seshat_jupyter.core.model import ModelInfo, Provider, Reply
 from seshat_jupyter.core.results import CallRecord, Response, StopReason
+from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.text import clip, count, shorten
 from seshat_jupyter.runtime.briefing import brief
 from seshat_jupyter.runtime.budget import OverBudget
 from seshat_jupyter.runtime.caller import Interrupted
+from seshat_jupyter.runtime.cautions import cautions
 from seshat_jupyter.runtime.coach import UNCHECKED, UNVERIFIED, Coach
 from seshat_jupyter.runtime.context import Activity
 from seshat_jupyter.runtime.executor import run_calls
+from seshat_jupyter.runtime.judging import doubt_about
 from seshat_jupyter.runtime.models import choose_model
+from seshat_jupyter.runtime.overflow import fit_result
 from seshat_jupyter.runtime.privacy import Privacy
 from seshat_jupyter.runtime.requests import Requester
 from seshat_jupyter.store.checkpoints import Checkpoint
 
 MAX_SAME_FAILURES = 3
 SMALL_MODEL_STEPS = 8
-SMALL_MODEL_TOOLS = 4
+# Extra steps once a conversation has more than so many turns.
+_STEP_BONUS = ((30, 100), (20, 50), (10, 25))
 
 Ending = tuple[StopReason, str]
 
@@ -56,6 +62,7 @@ class Turn:
         self._steps = 0
         self._failures: Counter[str] = Counter()
         self._asked_to_run = False
+        self._earlier_turns = sum(entry.kind == "prompt" for entry in self._conversation.path())
 
     async def run(self) -> Response:
         """Run to the end. Whatever happens, every call has a result and `TurnEnded` is sent."""
@@ -83,9 +90,8 @@ class Turn:
         usage = self._requester.usage if self._requester else Usage()
         label = activity.model.label if activity.model else ""
         records = tuple(activity.records)
-        response = Response(
-            self._answer, ending[0], usage, label, records, activity.seconds, ending[1]
-        )
+        text = "\n\n".join(filter(None, [*activity.outputs, self._answer]))
+        response = Response(text, ending[0], usage, label, records, activity.seconds, ending[1])
         if self._steps or (self._requester and ending[0] == "interrupted"):
             conversation.add("end", stop_reason=ending[0], model=label, spent=asdict(usage))
         elif conversation.head != head:
@@ -99,12 +105,21 @@ class Turn:
     async def _converse(self) -> Ending:
         activity, host, privacy = self._activity, self._session.host, self._session.privacy
         provider, model = await self._prepare()
+        surface = self._session.surface_for(activity.settings, model)
+        self._session.offer.begin_turn(surface, model, self._conversation)
         prompt = await activity.caller.run(
             lambda: brief(self._task.prompt, host, model, privacy, self._task.background(privacy))
         )
         title = shorten(privacy.redact(self._task.prompt), 200)
         self._conversation.add("prompt", prompt, prompt=title, schema_only=privacy.schema_only)
-        self._requester = Requester(activity, provider, model, self._schemas(model), prompt)
+        self._requester = Requester(activity, provider, model, prompt)
+        activity.judge = partial(
+            doubt_about,
+            prompt=self._task.prompt,
+            model=model,
+            privacy=privacy,
+            ask=self._requester.ask_aside,
+        )
         coach = Coach(activity.records, host.runner.namespace, privacy) if model.small else None
         while not (ending := self._limit_reached(model)):
             try:
@@ -121,6 +136,10 @@ class Turn:
 
     async def _prepare(self) -> tuple[Provider, ModelInfo]:
         activity = self._activity
+        for caution in cautions(self._session.tools, activity.settings):
+            if caution not in self._session.told:
+                self._session.told.add(caution)
+                activity.emit(Notice(caution, "warning"))
         choice = choose_model(activity.settings)
         if choice.api_key:
             self._session.privacy.redactor.learn("API_KEY", choice.api_key)
@@ -138,27 +157,26 @@ class Turn:
 
     def _limit_reached(self, model: ModelInfo) -> Ending | None:
         settings = self._activity.settings
-        steps = settings.max_steps
-        if model.small and "max_steps" not in settings.sources:
-            steps = SMALL_MODEL_STEPS
+        steps = self._step_limit(settings, model)
+        if self._activity.halted:
+            return "halted", self._activity.halted
         if max(self._failures.values(), default=0) >= MAX_SAME_FAILURES:
             return "repeated_failure", f"The same call failed {MAX_SAME_FAILURES} times."
         if self._steps >= steps:
             return "max_steps", f"The turn reached its limit of {count(steps, 'step')} (max_steps)."
         return self._out_of_time() if self._activity.seconds >= settings.max_seconds else None
 
+    def _step_limit(self, settings: Settings, model: ModelInfo) -> int:
+        if "max_steps" in settings.sources:
+            return settings.max_steps
+        if model.small:
+            return SMALL_MODEL_STEPS
+        bonus = next((extra for turns, extra in _STEP_BONUS if self._earlier_turns > turns), 0)
+        return settings.max_steps + bonus
+
     def _out_of_time(self) -> Ending:
         limit = self._activity.settings.max_seconds
         return "max_time", f"The turn reached its limit of {limit:g} seconds (max_seconds)."
-
-    def _schemas(self, model: ModelInfo) -> tuple[ToolSchema, ...]:
-        if not model.calls_tools:
-            return ()
-        tools = list(self._session.tools)
-        if model.small:
-            tools.sort(key=lambda tool: (tool.name != "run_python", tool.family == "kernel"))
-            del tools[SMALL_MODEL_TOOLS:]
-        return tuple(tool.schema for tool in tools)
 
     async def _act_on(self, reply: Reply, coach: Coach | None) -> Ending | None:
         message = coach.revise(reply) if coach else reply.message
@@ -193,17 +211,19 @@ class Turn:
     def _report(self, record: CallRecord) -> None:
         model, result = self._activity.model, self._session.privacy.for_model(record.result)
         assert model
-        text = clip(result.text, 1_500 if model.small else 12_000)
+        if model.small:
+            text = clip(result.text, 1_500)
+        else:
+            text = fit_result(result.text, 12_000, self._conversation)
         if result.images and not model.sees_images:
             text += f"\n[The user was shown {count(len(result.images), 'image')}.]"
         images = result.images if model.sees_images else ()
         told = Message("user", (CallResult(record.call.id, text, result.is_error, images),))
-        facts = {"tool": record.call.name, "status": record.status, "by": record.decided_by}
-        self._conversation.add("result", told, **facts)
+        self._conversation.add("result", told, **record.facts())
         signature = json.dumps([record.call.name, record.call.arguments], default=repr)
         if result.is_error:
             self._failures[signature] += 1
-        elif self._failures and not self._session.tools.get(record.call.name).read_only:
+        elif self._failures and not self._session.tools.named(record.call.name).read_only:
             # Something changed, so a call that failed before may now work.
             self._failures.clear()
 

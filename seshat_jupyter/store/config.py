@@ -1,69 +1,123 @@
-"""Settings from the environment and from `config.toml`."""
+"""Settings from the environment, the project's `config.toml` and the user's."""
 
 import os
+import re
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.files import write_atomically
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.settings import SETTINGS, Layer, Settings, resolve
+from seshat_jupyter.store.trust import fingerprint, is_trusted, needs_no_trust, trust
 
 VERSION = 1
+MAX_BYTES = 1_000_000
 
 
 def user_config_path() -> Path:
     return seshat_home() / "config.toml"
 
 
-def load_settings() -> Settings:
-    return resolve([_file_layer(user_config_path()), *_environment_layers()])
+def project_config_path(workspace: Path) -> Path:
+    return workspace / ".seshat" / "config.toml"
 
 
-def _environment_layers() -> list[Layer]:
+def load_settings(workspace: Path | None = None) -> Settings:
+    return resolve(load_layers(workspace or Path.cwd().resolve()))
+
+
+def load_layers(workspace: Path) -> list[Layer]:
+    user, _ = _file_layer(user_config_path())
     variables = {name: f"SESHAT_{name.upper()}" for name in SETTINGS}
-    return [
+    environment = [
         Layer(variable, {name: os.environ[variable]}, loaded=True)
         for name, variable in variables.items()
         if os.environ.get(variable, "").strip()
     ]
+    return [user, _project_layer(workspace, user), *environment]
+
+
+def _project_layer(workspace: Path, user: Layer) -> Layer:
+    project, text = _file_layer(project_config_path(workspace))
+    withheld = [n for n, value in project.parsed.items() if not needs_no_trust(n, value, user)]
+    if not withheld or is_trusted(workspace, fingerprint(workspace, project, text)):
+        return project
+    harmless = {name: value for name, value in project.values.items() if name not in withheld}
+    return replace(project, values=harmless, withheld=tuple(withheld))
+
+
+class ProjectReview:
+    """A project's settings as they are now. Trusting them covers exactly this content."""
+
+    def __init__(self, workspace: Path) -> None:
+        self.path = project_config_path(workspace)
+        layer, self.text = _file_layer(self.path)
+        if not layer.parsed:
+            raise ConfigError(f"There are no project settings in {self.path}.")
+        self._workspace = workspace
+        self._fingerprint = fingerprint(workspace, layer, self.text)
+
+    def trust(self) -> None:
+        trust(self._workspace, self._fingerprint)
 
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text("utf-8-sig")
-    except FileNotFoundError:
-        return ""
+        if not path.exists():
+            return ""
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
+            raise ConfigError(f"{path} must be an ordinary file of at most 1 MB.")
+        content = path.read_bytes()
+        wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return content.decode("utf-16" if wide else "utf-8-sig")
     except (OSError, UnicodeDecodeError) as error:
         raise ConfigError(f"Cannot read {path}: {error}") from None
 
 
-def _file_layer(path: Path) -> Layer:
+def _file_layer(path: Path) -> tuple[Layer, str]:
     if not (text := _read(path)):
-        return Layer(str(path), {}, loaded=True)
+        return Layer(str(path), {}, loaded=True), ""
     import tomllib
 
     try:
         values = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}") from None
+        last_line = f"line {len(text.splitlines())}"
+        problem = str(error).replace("end of document", last_line)
+        raise ConfigError(f"{path} is not valid TOML: {problem}") from None
     if values.pop("version", VERSION) != VERSION:
         raise ConfigError(f"{path} was written for a newer seshat-jupyter. Please upgrade.")
-    return Layer(str(path), values, loaded=True)
+    return Layer(str(path), values, loaded=True, locate=partial(_line_of, text)), text
+
+
+def _line_of(text: str, name: str) -> str:
+    found = re.search(rf"""(?m)^[ \t\[]*["']?{re.escape(name)}["']?[ \t]*[=.\]]""", text)
+    return f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
+
+
+def _as_list(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def save_user_settings(values: Mapping[str, object]) -> Path:
-    """Change the user's file and keep its comments. None removes a setting."""
+    """Change the user's file and keep its comments. None removes a setting, and rules are added."""
     import tomlkit
 
     path = user_config_path()
-    _file_layer(path)  # A broken file is reported, not overwritten.
-    document = tomlkit.parse(_read(path))
+    _, text = _file_layer(path)  # A broken file is reported, not overwritten.
+    document = tomlkit.parse(text)
     document.setdefault("version", VERSION)
     for name, value in values.items():
         if value is None:
             document.pop(name, None)
+        elif SETTINGS[name]["adds_up"]:
+            earlier = tomlkit.item(document.get(name, [])).unwrap()
+            document[name] = [*_as_list(earlier), *_as_list(value)]
         else:
             document[name] = value
+    _ = Layer(str(path), {k: v for k, v in document.unwrap().items() if k != "version"}).parsed
     write_atomically(path, document.as_string().encode())
     return path

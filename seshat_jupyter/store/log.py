@@ -61,6 +61,7 @@ class SessionLog:
     def __init__(self, id: str, workspace: Path, notebook: str | None, redact: Redact) -> None:
         self.id = id
         self.folder = _sessions() / id
+        self.path = self.folder / _LOG
         self._header = {"workspace": str(workspace), "notebook": notebook}
         self._redact = redact
         self._file: IO[bytes] | None = None
@@ -95,7 +96,7 @@ class SessionLog:
 
     def _read(self) -> tuple[list[Entry], list[str]]:
         assert self._file
-        content = (self.folder / _LOG).read_bytes()
+        content = self.path.read_bytes()
         header, *lines = content.split(b"\n")
         if _header(header).get("version", VERSION) != VERSION:
             raise ConfigError(f"Session {self.id} is from a newer seshat-jupyter. Please upgrade.")
@@ -129,7 +130,7 @@ class SessionLog:
         _sessions().mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
         self._lock = _take_lock(self.folder)
-        self._file = (self.folder / _LOG).open("ab", buffering=0)
+        self._file = self.path.open("ab", buffering=0)
 
     def _write(self, line: dict[str, Any]) -> None:
         assert self._file

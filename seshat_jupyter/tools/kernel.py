@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
@@ -15,7 +17,7 @@ from seshat_jupyter.runtime.context import ToolContext
 from seshat_jupyter.runtime.steps import run_step
 
 
-@tool(family="kernel", level="dangerous", preview=code_preview("code", "python"))
+@tool(family="kernel", level="dangerous", timeout=None, preview=code_preview("code", "python"))
 async def run_python(context: ToolContext, code: str) -> ToolResult:
     """Run Python in the user's live kernel, like a notebook cell. Variables persist.
 
@@ -24,7 +26,7 @@ async def run_python(context: ToolContext, code: str) -> ToolResult:
     return await context.on_main_thread(lambda: run_step(context.activity, code))
 
 
-@tool(family="kernel", read_only=True)
+@tool(family="kernel", read_only=True, timeout=None)
 async def list_variables(context: ToolContext) -> ToolResult:
     """List the variables in the kernel, with their types and shapes."""
     from seshat_jupyter.data.namespace import summarize_namespace
@@ -35,7 +37,7 @@ async def list_variables(context: ToolContext) -> ToolResult:
     return await _describe(context, listed)
 
 
-@tool(family="kernel", read_only=True)
+@tool(family="kernel", read_only=True, timeout=None)
 async def inspect_variable(context: ToolContext, name: str) -> ToolResult:
     """Profile a variable, column or figure: types, nulls, ranges, sample rows, likely problems.
 
@@ -89,7 +91,13 @@ async def _plan_load(context: ToolContext, arguments: Arguments) -> Prepared:
     return Prepared(Preview(lead + plan.code, "python"), replace(plan, code=lead + plan.code))
 
 
-@tool(family="kernel", prepare=_plan_load)
+@tool(
+    family="kernel",
+    needs=package("pandas", "data"),
+    targets=lambda arguments: Targets(reads=(arguments["path"],)),
+    timeout=None,
+    prepare=_plan_load,
+)
 async def load_table(
     context: ToolContext,
     path: str,
@@ -107,6 +115,7 @@ async def load_table(
 
     Args:
         name: The variable to create.
+        header_row: The line with the column names, from 1, or 0 for none.
     """
     plan = context.prepared
     result = await context.on_main_thread(lambda: run_step(context.activity, plan.code))

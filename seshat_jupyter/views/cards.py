@@ -74,11 +74,14 @@ def _gist(preview: Preview) -> str:
     return re.sub(r'(?m)^  "(\w+)": ', r"\1=", preview.text[:1_000].strip("{}"))
 
 
-def finished_card(record: CallRecord, output_shown: bool) -> tuple[Bundle, Bundle | None]:
+def finished_card(
+    record: CallRecord, output_shown: bool, result_open: bool
+) -> tuple[Bundle, Bundle | None]:
     """Return the card, and what must be read below it without opening it."""
     result, ran = record.result, record.status in ("done", "failed", "interrupted")
     text = left_to_show(result, output_shown)
     below = result.remark is not None or record.status in ("failed", "denied")
+    below = below or (result_open and result.view is None)
     detail = duration(record.seconds) if ran else ""
     made = card(record.call.name, record.preview, record.status, detail, "" if below else text)
     if not (below and text):

@@ -18,8 +18,9 @@ _CHARACTERS_PER_SECOND = 25_000
 class CellView:
     """An event listener. Every output it leaves behind is plain HTML with a text fallback."""
 
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: Screen, results_open: bool = False) -> None:
         self.screen = screen
+        self._results_open = results_open
         self._spare: list[str] = []  # Outputs at the very end that hold only a placeholder.
         self._keys: dict[str, str] = {}
         self._thinking: list[str] = []
@@ -115,6 +116,9 @@ class CellView:
         self._settle_reply("")
         self._placeholder(f"{event.reason} Trying again in {event.delay:.1f} s…")
 
+    def _on_response_output(self, event: events.Output) -> None:
+        self.add(answer(event.text) if event.asset is None else self.screen.render(event.asset))
+
     def _on_notice(self, event: events.Notice) -> None:
         self.add(note(event.text, AMBER if event.level == "warning" else GREY))
 
@@ -135,7 +139,7 @@ class CellView:
         record: CallRecord = event.record
         self._running.pop(record.call.id, None)
         self._progressed.discard(record.call.id)
-        card, below = cards.finished_card(record, self.screen.shows_code_output)
+        card, below = cards.finished_card(record, self.screen.shows_code_output, self._results_open)
         self.place(record.call.id, card)
         del self._keys[record.call.id]  # Some servers use an id again.
         if below:

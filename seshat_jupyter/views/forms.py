@@ -5,13 +5,18 @@ from typing import Any, Generic, TypeVar
 
 import ipywidgets as widgets
 
-from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
+from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question, Scope
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.views.html import RED, Bundle, coloured
 from seshat_jupyter.views.terminal import editable_text, edited_arguments
 from seshat_jupyter.views.widgets import button, family, row, with_fallback
 
 T = TypeVar("T")
+
+_SCOPES: dict[Scope, str] = {
+    "turn": "Also allow this tool until the answer is complete",
+    "session": "Also allow this tool until the kernel restarts, or you revoke that",
+}
 
 _CODE_FONT = (
     "<style>.seshat-editor textarea{font-family:var(--jp-code-font-family,monospace)}</style>"
@@ -60,14 +65,16 @@ class ApprovalForm(Form[Decision]):
             continuous_update=False,
             layout={"flex": "1 1 16em", "max_width": "32em"},
         )
-        tool, allow = request.tool, partial(Decision, True)
+        allow = partial(Decision, True)
+        wider = [
+            button(f"Allow for this {scope}", partial(self._settle, allow(scope)), tip=tip)
+            for scope, tip in _SCOPES.items()
+            if not request.once_only
+        ]
         self._choices = widgets.VBox([
             row(
                 button("Allow once", lambda: self._settle(allow("once")), primary=True),
-                button("Allow for this turn", lambda: self._settle(allow("turn")),
-                       tip=f"Allow {tool} until this answer is complete"),
-                button("Allow for this session", lambda: self._settle(allow("session")),
-                       tip=f"Allow {tool} until the kernel restarts"),
+                *wider,
                 button("Edit", lambda: self._switch(editing=True), tip="Edit it, then run it"),
             ),
             row(button("Deny", self._deny), self._reason),

@@ -43,6 +43,11 @@ def bundle(markup: str, plain: str) -> Bundle:
     return {"text/html": replace_surrogates(markup), "text/plain": replace_surrogates(plain)}
 
 
+def stacked(*parts: Bundle) -> Bundle:
+    markup = "".join(part["text/html"] for part in parts)
+    return bundle(markup, "\n\n".join(part["text/plain"] for part in parts))
+
+
 def coloured(text: str, colour: str) -> str:
     return f'<span style="color:{colour}">{escape(text)}</span>'
 

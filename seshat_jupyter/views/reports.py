@@ -9,12 +9,25 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seshat_jupyter.core.messages import Usage
+from seshat_jupyter.core.settings import SETTINGS, Settings
 from seshat_jupyter.core.text import count, shorten
-from seshat_jupyter.runtime.doctor import Check
+from seshat_jupyter.runtime.cautions import untrusted
+from seshat_jupyter.runtime.doctor import Check, without_credentials
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.store.log import Listing
 from seshat_jupyter.views.cards import cost
-from seshat_jupyter.views.html import GREY, Bundle, block, bundle, coloured, escape, note, table
+from seshat_jupyter.views.html import (
+    AMBER,
+    GREY,
+    Bundle,
+    block,
+    bundle,
+    coloured,
+    escape,
+    note,
+    stacked,
+    table,
+)
 
 _LISTED_TURNS = 50
 _BASE64 = re.compile(r"(?:iVBOR|/9j/|R0lGO|UklGR)[A-Za-z0-9+/=]{100,}")
@@ -26,14 +39,57 @@ def usage_report(session: Session) -> Bundle:
         return [*(f"{number:,}" for number in tokens), cost(usage)]
 
     turns = [entry.data for entry in session.conversation.entries.values() if entry.kind == "end"]
+    calls = _calls_report(session)
     if not turns:
-        return note("Nothing has been asked yet.")
+        return calls or note("Nothing has been asked yet.")
     rows = [
         [str(number), turn["model"], *figures(Usage(**turn["spent"])), turn["stop_reason"]]
         for number, turn in list(enumerate(turns, 1))[-_LISTED_TURNS:]
     ]
     rows.append(["Total", count(len(turns), "turn"), *figures(session.usage), ""])
-    return table(["Turn", "Model", "Input", "Of it cached", "Output", "Cost", "Ended"], rows)
+    spent = table(["Turn", "Model", "Input", "Of it cached", "Output", "Cost", "Ended"], rows)
+    return stacked(spent, calls) if calls else spent
+
+
+def _calls_report(session: Session) -> Bundle | None:
+    rows, turn = [], 1
+    for entry in session.conversation.entries.values():
+        turn += entry.kind == "end"
+        if "tool" in (facts := entry.data):
+            number = "" if entry.kind == "call" else str(turn)
+            rows.append([number, shorten(facts["tool"], 64), facts["status"], facts["by"]])
+    title = f"The last {_LISTED_TURNS} of {len(rows):,} calls" * (len(rows) > _LISTED_TURNS)
+    header = ["Turn", "Call", "Outcome", "Decided by"]
+    return table(header, rows[-_LISTED_TURNS:], title) if rows else None
+
+
+def shown_setting(settings: Settings, name: str) -> str:
+    value = getattr(settings, name)
+    if value is None or value == ():
+        return "not set"
+    if SETTINGS[name]["secret"]:
+        return "set"
+    if isinstance(value, tuple):
+        return ", ".join(str(getattr(item, "name", item)) for item in value)
+    if name == "undo_memory":
+        return f"{value / 1e6:,g} MB"
+    if name == "base_url":
+        return without_credentials(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def settings_report(settings: Settings) -> Bundle:
+    rows = [
+        [name, shown_setting(settings, name), settings.sources.get(name, ""), setting["help"]]
+        for name, setting in SETTINGS.items()
+    ]
+    listed = table(["Setting", "Value", "From, if not the default", "Meaning"], rows)
+    return stacked(listed, *(note(text, AMBER) for text in untrusted(settings)))
+
+
+def grants_report(session: Session) -> Bundle:
+    rows = [[str(grant.id), str(grant)] for grant in session.grants()]
+    return table(["Grant", "Allows"], rows, "Withdraw one with %agent_mode --revoke ID, or all.")
 
 
 def sessions_report(listings: Sequence[Listing], current: str) -> Bundle:

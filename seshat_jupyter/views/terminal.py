@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 from seshat_jupyter.core import events
 from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question, Scope
@@ -14,6 +14,8 @@ from seshat_jupyter.core.text import replace_surrogates
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.html import Bundle
+
+T = TypeVar("T")
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SCOPES: dict[str, Scope] = {
@@ -41,6 +43,8 @@ class TerminalView:
                 self._write(self._out, text)
             case events.ReplyEnded():
                 self._end_line()
+            case events.Output(text, asset):
+                self._write(self._out, f"{text if asset is None else asset}\n")
             case events.Retrying(reason, delay):
                 self._say(f"{reason} Trying again in {delay:.1f} s.")
             case events.Notice(text):
@@ -93,6 +97,38 @@ class TerminalView:
         self._open_line = None if text.endswith("\n") else stream
 
 
+class TerminalPerson:
+    """Asks on the terminal, if there is one, and keeps its questions out of stdout."""
+
+    def __init__(self, view: TerminalView) -> None:
+        self._view = view
+
+    def approve(self, request: ApprovalRequest) -> Decision | None:
+        if not sys.stdin.isatty():
+            return None
+        self._view.announce(request)
+        return typed(lambda: type_decision(request, _read))
+
+    def ask(self, question: Question) -> str | None:
+        if not sys.stdin.isatty():
+            return None
+        self._view.add({"text/plain": question.text})
+        return typed(lambda: type_answer(question, _read))
+
+
+def _read(prompt: str) -> str:
+    print(prompt, end="", file=sys.stderr, flush=True)
+    return input()
+
+
+def typed(ask: Callable[[], T]) -> T | None:
+    """The end of input means that nobody is there."""
+    try:
+        return ask()
+    except EOFError:
+        return None
+
+
 def edited_arguments(request: ApprovalRequest, text: str) -> Arguments:
     """Read back what the person typed in place of `editable_text`."""
     if request.preview.argument:
@@ -114,7 +150,8 @@ def editable_text(request: ApprovalRequest) -> str:
 
 def type_decision(request: ApprovalRequest, read: Callable[[str], str]) -> Decision:
     """Ask for a decision on a call that was just shown. Only a clear yes allows it."""
-    prompt = f"Allow {request.tool}? [y] once, [t] this turn, [s] this session, [e] edit, [n] no: "
+    wider = "" if request.once_only else "[t] this turn, [s] this session, "
+    prompt = f"Allow {request.tool}? [y] once, {wider}[e] edit, [n] no: "
     while True:
         word, _, reason = read(prompt).strip().partition(" ")
         word = word.lower().rstrip(",.:")
@@ -136,14 +173,14 @@ def type_answer(question: Question, read: Callable[[str], str]) -> str:
     listed = ", ".join(f"[{n}] {choice}" for n, choice in enumerate(question.choices, 1))
     own = ", or your own answer" if question.free_text and listed else ""
     while True:
-        typed = read(_CONTROL.sub("", f"{listed or 'Your answer'}{own}: ")).strip()
+        said = read(_CONTROL.sub("", f"{listed or 'Your answer'}{own}: ")).strip()
         matches = [
             choice
             for number, choice in enumerate(question.choices, 1)
-            if typed == str(number)
-            or (not question.free_text and choice.lower().startswith(typed.lower()))
+            if said == str(number)
+            or (not question.free_text and choice.lower().startswith(said.lower()))
         ]
-        if typed and len(matches) == 1:
+        if said and len(matches) == 1:
             return matches[0]
         if question.free_text or not question.choices:
-            return typed
+            return said

@@ -11,20 +11,27 @@ from seshat_jupyter.runtime.doctor import check_model, lacks_key
 from seshat_jupyter.runtime.models import choose_model, save_key
 from seshat_jupyter.store.config import save_user_settings
 from seshat_jupyter.views.html import note
+from seshat_jupyter.views.reports import grants_report
 
 
 def mode(notebook: Notebook, line: str) -> None:
-    _, words = flags_and_words("agent_mode", line, most=1)
+    flags, words = flags_and_words("agent_mode", line, most=1)
     session = notebook.session
+    if (grant := flags.get("revoke")) and grant != "all" and not grant.isdecimal():
+        raise ConfigError("--revoke takes the number of a grant, or all.")
+    if grant:
+        session.revoke_grant(None if grant == "all" else int(grant))
     if words:
         session.set_permission_mode(words[0])
     shown = note(f"Permission mode {session.permission_mode}. {MODES[session.permission_mode]}")
-    if not words and notebook.frontend.interactive:
+    if not words and not flags and notebook.frontend.interactive:
         from seshat_jupyter.views.pickers import mode_picker
 
         notebook.frontend.show_widget(mode_picker(session), shown)
     else:
         notebook.frontend.show(shown)
+    if session.grants():
+        notebook.frontend.show(grants_report(session))
 
 
 def model(notebook: Notebook, line: str) -> None:

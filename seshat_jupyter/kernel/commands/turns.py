@@ -1,11 +1,10 @@
 """`%agent`, `%%agent` and `%agent_fix`."""
 
-import keyword
 from collections.abc import Callable, Mapping
 
-from seshat_jupyter.core.errors import ConfigError, TurnError
+from seshat_jupyter.core.errors import TurnError
 from seshat_jupyter.core.results import Response
-from seshat_jupyter.kernel.flags import leading_flags
+from seshat_jupyter.kernel.flags import leading_flags, variable_name
 from seshat_jupyter.kernel.kept_cells import UNFINISHED, AgentCell
 from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.runtime.keeping import keep
@@ -18,9 +17,7 @@ from seshat_jupyter.views.html import note
 
 def agent(notebook: Notebook, line: str, body: str | None) -> None:
     flags, first_line = leading_flags("agent", line)
-    name = flags.get("to")
-    if name and (not name.isidentifier() or keyword.iskeyword(name)):
-        raise ConfigError(f"--to needs a variable name, and {name!r} is not one.")
+    name = variable_name(flags)
     if body is None:
         response, _ = _ask(notebook, Task(first_line), flags)
     else:
@@ -83,6 +80,7 @@ def _ask(
     notebook.remember_session()  # Also beforehand, in case the kernel dies meanwhile.
     earlier, response = list(session.timeline.done[-1:]), None
     settings = {"model": flags.get("model"), "permission_mode": flags.get("mode")}
+    settings["profile"] = flags.get("profile")
     try:
         with notebook.person.watching() as view:
             response = session.run_task(task, view, settings)

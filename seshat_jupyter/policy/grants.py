@@ -1,0 +1,63 @@
+"""What the person has allowed beyond one call."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from seshat_jupyter.core.approval import Level
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.text import unknown_name
+
+Access = Literal["read", "write", "delete"]
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """Leave to use one `tool`, or with None any, perhaps only on a `path` or a `host`."""
+
+    id: int
+    scope: Literal["turn", "session"]
+    tool: str | None = None
+    path: Path | None = None
+    access: Access = "read"
+    host: str | None = None
+    up_to: Level = "dangerous"
+
+    def __str__(self) -> str:
+        target = f" to {self.access} {self.path}" if self.path else ""
+        target += f" to reach {self.host}" if self.host else ""
+        return f"{self.tool or 'any tool'}{target}, for this {self.scope}"
+
+
+class Grants:
+    def __init__(self) -> None:
+        self._grants: list[Grant] = []
+        self._ids = itertools.count(1)
+
+    def __iter__(self) -> Iterator[Grant]:
+        return iter(list(self._grants))
+
+    def add(
+        self,
+        scope: Literal["turn", "session"],
+        tool: str | None = None,
+        *,
+        path: Path | None = None,
+        access: Access = "read",
+        host: str | None = None,
+        up_to: Level = "dangerous",
+    ) -> Grant:
+        grant = Grant(next(self._ids), scope, tool, path, access, host, up_to)
+        self._grants.append(grant)
+        return grant
+
+    def revoke(self, id: int | None = None) -> None:
+        """Withdraw one grant, or all."""
+        if id is not None and all(grant.id != id for grant in self):
+            raise ConfigError(unknown_name("grant", str(id), (str(grant.id) for grant in self)))
+        self._grants = [grant for grant in self if id not in (None, grant.id)]
+
+    def end_turn(self) -> None:
+        self._grants = [grant for grant in self if grant.scope == "session"]

@@ -1,0 +1,36 @@
+"""Stops the agent's own code from loosening policy through our magics and API.
+
+This keeps a model from taking a short cut. It is no sandbox: Python can reach past it.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from seshat_jupyter.core.errors import ConfigError
+
+_running: list[object] = []
+
+
+def require_person(action: str) -> None:
+    if _running:
+        raise ConfigError(f"The agent's code cannot {action}. Only the user can.")
+
+
+@contextlib.contextmanager
+def agent_code() -> Iterator[None]:
+    """Mark code as the agent's, and take back what it does to our environment variables."""
+    before = _ours()
+    _running.append(marker := object())
+    try:
+        yield
+    finally:
+        _running.remove(marker)
+        if (after := _ours()) != before:
+            for name in after:
+                del os.environ[name]
+            os.environ.update(before)
+
+
+def _ours() -> dict[str, str]:
+    return {name: os.environ[name] for name in os.environ if name.startswith("SESHAT_")}

@@ -1,0 +1,59 @@
+"""Which projects' settings the person has trusted. Trust covers exact content, scripts included."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from seshat_jupyter.core.hooks import Hook
+from seshat_jupyter.core.settings import Layer, Settings
+from seshat_jupyter.store.records import read_records, write_record
+
+_TRUSTED = "trust"
+_STRICTEST = {"permission_mode": "never", "privacy": "schema", "save_sessions": False}
+_PROJECT_VARIABLE = re.compile(r"\$\{?(SESHAT_PROJECT_DIR|SESHAT_CWD|CLAUDE_PROJECT_DIR|PWD)\}?")
+
+
+def needs_no_trust(name: str, value: object, user: Layer) -> bool:
+    """Tell whether a project's setting can only make things stricter than the user's own."""
+    if name.startswith("max_") or name == "tool_timeout":
+        own = user.parsed.get(name, getattr(Settings, name))
+        return isinstance(value, int | float) and (own is None or value <= own)
+    if name == "profile":
+        return value == "review" and "profile" not in user.values
+    if name.endswith("_approval"):
+        return value is False
+    return name in ("ask", "deny") or (name in _STRICTEST and value == _STRICTEST[name])
+
+
+def hook_scripts(workspace: Path, hooks: Iterable[Hook]) -> Iterator[Path]:
+    """Yield the files that hook commands name, except those that they redirect into."""
+    for hook in hooks:
+        command = _PROJECT_VARIABLE.sub(".", re.sub(r">+\s*\S+", " ", hook.command or ""))
+        for word in re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s;|&()<>"'])+""", command):
+            path = workspace / Path(re.sub("[\"']", "", word))
+            try:
+                if path.is_file():
+                    yield path.resolve()
+            except (OSError, ValueError):
+                continue
+
+
+def fingerprint(workspace: Path, project: Layer, text: str) -> str:
+    hooks = [*project.parsed.get("pre_tool_hooks", ()), *project.parsed.get("post_tool_hooks", ())]
+    folders = (workspace / ".seshat" / name for name in ("hooks", "skills"))
+    files = {path for folder in folders for path in folder.rglob("*") if path.is_file()}
+    files |= {path for path in hook_scripts(workspace, hooks) if workspace in path.parents}
+    digest = hashlib.sha256(text.encode())
+    for path in sorted(path for path in files if "__pycache__" not in path.parts):
+        with path.open("rb") as file:
+            digest.update(bytes(path) + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()
+
+
+def is_trusted(workspace: Path, content: str) -> bool:
+    return read_records(_TRUSTED).get(str(workspace)) == content
+
+
+def trust(workspace: Path, content: str) -> None:
+    write_record(_TRUSTED, str(workspace), content)
