@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from seshat_jupyter.data.kinds import kind_of, library_of
+from seshat_jupyter.data.kinds import classify, kind_of, library_of
 from seshat_jupyter.data.static import attempt
 from seshat_jupyter.data.tables import PandasTable, PolarsTable, Table, is_missing, spread
 
@@ -22,7 +22,11 @@ class Edits:
 
 
 def equal(old: Any, new: Any) -> bool:
-    """Tell whether two values are known to be equal. No `==` of the person's own runs."""
+    """Tell whether two values are known to be equal.
+
+    An object of the person's own class equals only itself, so its `==` does not run, unless
+    it is a key, a label or a set's member, or extends a plain value such as a number or text.
+    """
     if old is new:
         return True
     kind = kind_of(old)
@@ -36,12 +40,29 @@ def equal(old: Any, new: Any) -> bool:
             return old.shape == new.shape and equal(old.tolist(), new.tolist())
         return old.shape == new.shape and not unequal(old, new).any()
     if kind in ("frame", "series", "index"):
+        if _holds_objects(old) or _holds_objects(new):
+            return (
+                library_of(old) == library_of(new)
+                and (kind == "index" or all(map(equal, old.axes, new.axes)))
+                and equal(old.to_numpy(), new.to_numpy())
+            )
         return attempt(lambda: bool(old.equals(new)), False)
     if kind not in ("mapping", "collection") or not len(old) == len(new) <= _MAX_ITEMS:
         return False
     if kind == "mapping":
         return old.keys() == new.keys() and all(equal(old[key], new[key]) for key in old)
     return old == new if isinstance(old, set | frozenset) else all(map(equal, old, new))
+
+
+def _holds_objects(value: Any) -> bool:
+    """Tell whether pandas would compare any cell that is not a plain value."""
+    if library_of(value) != "pandas":
+        return False
+    if kind_of(value) == "frame":
+        objects = (i for i, dtype in enumerate(value.dtypes) if dtype.kind == "O")
+        return any(_holds_objects(value.iloc[:, i]) for i in objects)
+    classes = set(map(type, value.to_numpy())) if value.dtype == object else ()
+    return any(classify(cls)[0] not in ("scalar", "text", "bytes") for cls in classes)
 
 
 def unequal(old: Any, new: Any) -> Any:
@@ -88,9 +109,9 @@ def _native_edits(old: Any, new: Any) -> Edits | None:
         plain = all(c.dtype.kind in "biuf" and not hasattr(c.dtype, "na_value") for c in (old, new))
         if plain and not (old.to_numpy() != new.to_numpy()).any():
             return Edits()
+        if _holds_objects(old) or _holds_objects(new):
+            return None
         was, now = old.isna().to_numpy(), new.isna().to_numpy()
-        if old.dtype == object and any(kind_of(cell) == "array" for cell in old.iloc[:20]):
-            return None  # An array of one number would compare like the number.
         different = old.array != new.array
         if hasattr(different, "fillna"):
             different = different.to_numpy(dtype=bool, na_value=False)

@@ -1,17 +1,17 @@
 """Comparing frames and series."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.brief import Lens, listing, type_name
-from seshat_jupyter.data.changes.cells import Edits, edits, equal, sample
+from seshat_jupyter.data.changes.cells import Edits, edits, equal, held, sample
 from seshat_jupyter.data.changes.kinship import Pairs, is_unrelated, rows_follow
-from seshat_jupyter.data.changes.order import reordering
+from seshat_jupyter.data.changes.order import by_index, reordering
 from seshat_jupyter.data.changes.results import Comparison
-from seshat_jupyter.data.kinds import kind_of
+from seshat_jupyter.data.changes.source import Source
+from seshat_jupyter.data.kinds import kind_of, library_of
 from seshat_jupyter.data.static import attempt
 from seshat_jupyter.data.tables import BULKY, PandasTable, Table, table_of
 
@@ -20,12 +20,13 @@ _BUDGET = 130_000_000
 _COSTS = {"int": 1, "float": 1, "bool": 1, "datetime": 3, "category": 3, "text": 50}
 _SLOW_COST = 2_000
 _SAMPLE_ROWS = 10_000
+_SEARCHED_CELLS = 30_000_000
 _LISTED = 3
 
 
-def compare_tables(old: Any, new: Any, lens: Lens, *, derived: bool) -> Comparison:
-    """Compare two frames or two series. `derived` says that the code made one from the other."""
-    return _Tables(old, new, lens).compare(derived)
+def compare_tables(old: Any, new: Any, lens: Lens, source: Source) -> Comparison:
+    """Compare two frames or two series, given the code that came between them."""
+    return _Tables(old, new, lens, source).compare()
 
 
 def cast_warning(place: str, nulls: str, old: str, new: str) -> str:
@@ -33,7 +34,8 @@ def cast_warning(place: str, nulls: str, old: str, new: str) -> str:
 
 
 class _Tables:
-    def __init__(self, old: Any, new: Any, lens: Lens) -> None:
+    def __init__(self, old: Any, new: Any, lens: Lens, source: Source) -> None:
+        self.source = source
         self.old, self.new, self.lens = table_of(old), table_of(new), lens
         self.is_frame = kind_of(new) == "frame"
         self.result = Comparison()
@@ -43,12 +45,13 @@ class _Tables:
         if type(old) is not type(new):
             self.say(f"{type_name(old)} → {type_name(new)}")
 
-    def compare(self, derived: bool) -> Comparison:
+    def compare(self) -> Comparison:
         old, new = self.old, self.new
         if old.rows != new.rows:
             self.say(f"{'rows' if self.is_frame else 'length'} {old.rows:,} → {new.rows:,}")
         pairs, columns = self._match_columns()
         self._types(pairs)
+        self._categories(pairs)
         cost = sum(_COSTS.get(self.was[i], _SLOW_COST) for i, _ in pairs) or 1
         rows = max(old.rows, new.rows)
         if cost * rows > _BUDGET:
@@ -56,7 +59,7 @@ class _Tables:
         before, after, lined_up = self._line_up(pairs, rows)
         unrelated = (
             self.is_frame
-            and not derived
+            and not attempt(lambda: self.source.derives(self.lens.variable), False)
             and (lined_up or old.rows != new.rows)
             and not (lined_up and attempt(lambda: rows_follow(before, after, pairs), True))
             and attempt(lambda: is_unrelated(old, new, pairs), False)
@@ -99,12 +102,19 @@ class _Tables:
     def _renames(self, removed: list[int], added: list[int]) -> list[tuple[int, int]]:
         if not (removed and added and self.new.rows):
             return []
-        before, after = self._by_index(40) or (sample(self.old, 40), sample(self.new, 40))
+        both = by_index(self.old, self.new, 40)
+        before, after = both or (sample(self.old, 40), sample(self.new, 40))
         contents: dict[str, list[int]] = {}
         for i in removed:
             contents.setdefault(_content(before, i), []).append(i)
         matches = ((contents.get(_content(after, j)), j) for j in added)
-        return [(same.pop(0), j) for same, j in matches if same]
+        renamed = [(same.pop(0), j) for same, j in matches if same]
+        searchable = self.old.rows * len(added) <= _SEARCHED_CELLS
+        if renamed or both or not (searchable and self.source.renames()):
+            return renamed
+        # The rows do not line up, so look for each new column's values in an old column.
+        places = zip(removed, added, strict=True) if len(removed) == len(added) else ()
+        return [(i, j) for i, j in places if _comes_from(self.old, i, after, j)]
 
     def _label(self, table: Table, position: int) -> str:
         return (self.lens.label(table.labels[position]) or "") if self.is_frame else ""
@@ -126,30 +136,28 @@ class _Tables:
         for i, j in filter(self._is_cast, pairs):
             groups.setdefault(self._type_names(i, j), []).append(j)
         for (was, now), columns in groups.items():
-            names = [self._label(self.new, j) for j in columns[: _LISTED + 1]]
-            listed = all(names) and len(names) <= _LISTED
-            who = ", ".join(names) if listed else count(len(columns), "column")
-            self.say(f"{who}: {was} → {now}" if self.is_frame else f"{was} → {now}")
+            self._say_of(columns, f"{was} → {now}")
 
-    def _by_index(self, rows: int) -> tuple[Table, Table] | None:
-        """Pair up rows by their pandas labels, where filtering or sorting kept those."""
-        if not (isinstance(self.old, PandasTable) and isinstance(self.new, PandasTable)):
-            return None
-        was, now = self.old.native.index, self.new.native.index
-        renumbered = now.dtype.kind in "iu" and now.equals(
-            sys.modules["pandas"].RangeIndex(len(now))
-        )
-        if renumbered or len(now) > len(was) or was.equals(now) or not was.is_unique:
-            return None
-        after = sample(self.new, rows)
-        found = attempt(lambda: was.get_indexer(after.native.index), None)
-        if found is None or (found < 0).any():
-            return None
-        return PandasTable(self.old.native.take(found)), after
+    def _categories(self, pairs: Pairs) -> None:
+        columns = [
+            j
+            for i, j in pairs
+            if self.was[i] == self.now[j] == "category"
+            and type(self.old) is type(self.new)
+            and not _same_categories(self.old.dtypes[i], self.new.dtypes[j])
+        ]
+        if columns:
+            self._say_of(columns, "categories changed")
+
+    def _say_of(self, columns: list[int], fact: str) -> None:
+        names = [self._label(self.new, j) for j in columns[: _LISTED + 1]]
+        listed = all(names) and len(names) <= _LISTED
+        who = ", ".join(names) if listed else count(len(columns), "column")
+        self.say(f"{who}: {fact}" if self.is_frame else fact)
 
     def _line_up(self, pairs: Pairs, rows: int) -> tuple[Table, Table, bool]:
         old, new = self.old, self.new
-        if both := self._by_index(rows if rows * len(pairs) < _BUDGET // 20 else _SAMPLE_ROWS):
+        if both := by_index(old, new, rows if rows * len(pairs) < _BUDGET // 20 else _SAMPLE_ROWS):
             if old.rows == new.rows:
                 self.say("rows reordered")
             return *both, True
@@ -191,9 +199,15 @@ class _Tables:
         if rows < max(self.old.rows, self.new.rows):
             pairs = [pair for pair in pairs if self._is_cast(pair)][:10]
             self.say("nulls not counted" + (" in other columns" if pairs else ""))
+        if self.new.rows > self.old.rows:  # Nulls that were copied with their rows are not new.
+            was = sum(self.old.nulls(i) for i, _ in pairs)
+            now = sum(self.new.nulls(j) for _, j in pairs)
+            if was != now:
+                self.say(f"nulls {was:,} → {now:,}")
+            return
         gains = {(i, j): self.new.nulls(j) - self.old.nulls(i) for i, j in pairs}
         found = {pair: Edits(0, max(gain, 0), max(-gain, 0)) for pair, gain in gains.items()}
-        self._nulls(found, "gone", warn and self.new.rows <= self.old.rows, exact=True)
+        self._nulls(found, "gone", warn, exact=True)
 
     def _nulls(
         self, found: dict[tuple[int, int], Edits], verb: str, warn: bool, exact: bool
@@ -211,7 +225,8 @@ class _Tables:
                 label, name = self._label(self.new, j), self.lens.variable
                 place = f"{label or 'a column'} in {name}" if self.is_frame else name
                 amount = ("" if exact else "at least ") + count(lost, "value")
-                self.result.warnings.append(cast_warning(place, amount, *self._type_names(i, j)))
+                self.result.casts[j] = cast_warning(place, amount, *self._type_names(i, j))
+                self.result.warnings.append(self.result.casts[j])
 
     def _may_lose(self, i: int, j: int) -> bool:
         # Masking makes ints float and can make anything object; those nulls are meant.
@@ -222,6 +237,20 @@ class _Tables:
 
 def _are_numbers(*words: str) -> bool:
     return all(word in ("int", "float") for word in words)
+
+
+def _same_categories(old: Any, new: Any) -> bool:
+    # pandas calls two unordered types equal whatever the order of their categories.
+    return bool(old == new) and (
+        library_of(old) != "pandas" or equal(old.categories, new.categories)
+    )
+
+
+def _comes_from(old: Table, i: int, new: Table, j: int) -> bool:
+    if old.dtypes[i] != new.dtypes[j] or old.word(i) in (*BULKY, "object"):
+        return False
+    wanted = attempt(lambda: list(set(new.cells(j)) - {None}), None)
+    return wanted is not None and attempt(lambda: len(held(old, i, wanted)) == len(wanted), False)
 
 
 def _positions(labels: Sequence[Any]) -> dict[tuple[Any, int], int]:

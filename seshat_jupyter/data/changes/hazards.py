@@ -1,24 +1,46 @@
 """Mistakes that show only when a result is held against the inputs that the code names."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from seshat_jupyter.core.text import count
-from seshat_jupyter.data.brief import Lens
 from seshat_jupyter.data.changes.cells import sample
-from seshat_jupyter.data.changes.frames import cast_warning
-from seshat_jupyter.data.changes.source import Source, called, root
+from seshat_jupyter.data.changes.source import Source, called, chain, root
 from seshat_jupyter.data.kinds import kind_of, library_of
 from seshat_jupyter.data.static import attempt
 from seshat_jupyter.data.tables import table_of
 
 _ADDS_ROWS = {"concat", "concat_tables", "vstack", "explode", "melt", "unpivot", "stack", "repeat"}
-_CASTS = {"to_numeric", "to_datetime", "to_timedelta", "to_date", "strptime", "cast", "to_integer"}
 _KEEPS_UNMATCHED = ("outer", "full", "right", "full outer", "right outer")
+_SUMMARIES = {"agg", "aggregate", "count", "describe", "first", "last", "len", "max", "mean"}
+_SUMMARIES |= {"median", "min", "nunique", "quantile", "size", "std", "sum", "value_counts", "var"}
+_RESHAPES = {"melt", "unpivot", "pivot", "pivot_table", "crosstab", "stack", "unstack"}
 _MAX_KEY_ROWS = 1_000_000
+_MAX_COUNTED_ROWS = 200_000
 
 Inputs = Mapping[str, Any]
+
+
+def overwrite_warnings(name: str, old: Any, new: Any, source: Source) -> Iterator[str]:
+    """Warn that a frame's name now holds a summary or another layout of that frame."""
+    if kind_of(old) != "frame" or kind_of(new) not in ("frame", "series"):
+        return
+    calls = {call for value in source.bindings(name) for call in chain(value)}
+    if not source.derives(name) or calls & {"merge", "join"}:
+        return
+    if calls & _RESHAPES and old.shape != new.shape:
+        what = "a reshaped form"
+    elif calls & _SUMMARIES and len(old) != len(new):
+        what = "a summary"
+    else:
+        return
+    yield (
+        f"{name} was overwritten by {what} of itself: the name no longer holds the original "
+        f"table of {count(len(old), 'row')}."
+    )
 
 
 def join_warnings(name: str, new: Any, source: Source, inputs: Inputs) -> Iterator[str]:
@@ -26,21 +48,26 @@ def join_warnings(name: str, new: Any, source: Source, inputs: Inputs) -> Iterat
     if kind_of(new) != "frame" or any(called(node) in _ADDS_ROWS for node in nodes):
         return
     calls = [n for n in nodes if isinstance(n, ast.Call) and called(n) in ("merge", "join")]
-    joins = [_Join(call, inputs) for call in calls]
+    joins = [_Join(call, name, source, inputs) for call in calls]
     if any(join.how == "cross" for join in joins):
         return
     for join in joins:
         if join.multiplied(name, len(new)):
-            other = join.right_name if kind_of(join.right) == "frame" else "the other table"
-            yield (
-                f"A join multiplied rows: {name} has {count(len(new), 'row')}, from "
-                f"{len(join.left):,} in {join.left_name}. Check {other} for repeated keys."
-            )
-            return
+            what = "multiplied rows"
+        elif attempt(partial(join.hid_repeats, name, new), False):
+            what = "multiplied some rows, and others were dropped"
+        else:
+            continue
+        other = join.right_name if kind_of(join.right) == "frame" else "the other table"
+        yield (
+            f"A join {what}: {name} has {count(len(new), 'row')}, from "
+            f"{len(join.left):,} in {join.left_name}. Check {other} for repeated keys."
+        )
+        return
 
 
 class _Join:
-    def __init__(self, call: ast.Call, inputs: Inputs) -> None:
+    def __init__(self, call: ast.Call, name: str, source: Source, inputs: Inputs) -> None:
         named = {keyword.arg: keyword.value for keyword in call.keywords}
         sides = [*call.args, *(named[key] for key in ("left", "right", "other") if key in named)]
         if isinstance(call.func, ast.Attribute) and (
@@ -48,6 +75,8 @@ class _Join:
         ):
             sides.insert(0, call.func.value)
         self.left_name, self.right_name = [*map(root, sides), "", ""][:2]
+        if self.left_name == name:  # What it held at the join is gone, but what it copied is not.
+            self.left_name = source.original(name, call)
         self.left: Any = inputs.get(self.left_name)
         self.right: Any = inputs.get(self.right_name)
         self.options = {key: _constant(node, inputs) for key, node in named.items()}
@@ -77,16 +106,29 @@ class _Join:
         # One row for each row of a detail table is what a one-to-many join is for.
         return name == self.left_name or rows > len(self.right)
 
-    def _repeats(self, frame: Any, side: str) -> bool | None:
+    def hid_repeats(self, name: str, new: Any) -> bool:
+        """Tell whether a key gained rows, although the table as a whole did not."""
+        if not len(new) <= len(self.left) <= _MAX_COUNTED_ROWS or self.options.get("validate"):
+            return False
+        if len(self.right) > _MAX_COUNTED_ROWS or not self._repeats(self.right, "right_on"):
+            return False
+        left, joined = (_key_counts(frame, self._keys("left_on")) for frame in (self.left, new))
+        right = _key_counts(self.right, self._keys("right_on"))
+        fewest = 1 if name == self.left_name else 2  # One-to-many into a new name is meant.
+        return any(right[key] > 1 and fewest <= left[key] < rows for key, rows in joined.items())
+
+    def _keys(self, side: str) -> list[Any]:
         keys = self.options.get(side) or self.options.get("on") or self.options.get("keys")
         if self.is_merge and not self.options.keys() & {"on", "left_on", "right_on", "left_index"}:
             keys = [label for label in self.left.columns if label in self.right.columns]
-        library = library_of(frame)
+        return list(keys) if isinstance(keys, list | tuple) else [keys] if keys else []
+
+    def _repeats(self, frame: Any, side: str) -> bool | None:
+        keys, library = self._keys(side), library_of(frame)
         if library == "pandas" and not self.is_merge and side == "right_on":
             return not frame.index.is_unique
         if not keys:
             return None
-        keys = list(keys) if isinstance(keys, list | tuple) else [keys]
         part = sample(table_of(frame), _MAX_KEY_ROWS).native if len(frame) else frame
         if library == "pandas":
             found = part.duplicated(keys).any()
@@ -97,44 +139,13 @@ class _Join:
         return bool(found) or (False if len(part) == len(frame) else None)
 
 
+def _key_counts(frame: Any, keys: list[Any]) -> Counter[tuple[Any, ...]]:
+    table = table_of(frame)
+    return Counter(zip(*(table.cells(list(table.labels).index(key)) for key in keys), strict=True))
+
+
 def _constant(node: ast.expr, inputs: Inputs) -> Any:
     if isinstance(node, ast.Name):
         value = inputs.get(node.id)
         return value if type(value) in (str, list, tuple) else None
     return attempt(lambda: ast.literal_eval(node), None)
-
-
-def cast_warnings(lens: Lens, new: Any, source: Source, inputs: Inputs) -> Iterator[str]:
-    """Warn of a cast into a new column or variable, which has no old value to compare with."""
-    if kind_of(new) not in ("frame", "series"):
-        return
-    result, old = table_of(new), inputs.get(lens.variable)
-    existing = table_of(old).labels if old is not new and kind_of(old) == "frame" else ()
-    for statement in source.assignments(lens.variable):
-        nodes = list(ast.walk(statement))
-        if not any(called(node) in _CASTS for node in nodes):
-            continue
-        words = {getattr(node, field, None) for node in nodes for field in ("attr", "arg")}
-        words |= {node.value for node in nodes if isinstance(node, ast.Constant)}
-        names = {node.id for node in nodes if isinstance(node, ast.Name)}
-        texts = [
-            (table, i)
-            for value in (inputs[name] for name in sorted(names) if name in inputs)
-            if kind_of(value) in ("frame", "series") and len(value) == result.rows
-            for table in [table_of(value)]
-            for i, label in enumerate(table.labels)
-            if (label in words or kind_of(value) == "series")
-            and table.word(i) in ("text", "object")
-        ]
-        for j, label in enumerate(result.labels):
-            is_new = label in words and label not in existing
-            if not (is_new if kind_of(new) == "frame" else old is new):
-                continue
-            origins = [(t, i) for t, i in texts if t.labels[i] == label] or texts
-            if len(origins) != 1 or result.word(j) in ("text", "object"):
-                continue
-            table, i = origins[0]
-            if (lost := result.nulls(j) - table.nulls(i)) > 0:
-                column = f"{lens.label(label) or 'a column'} in " if kind_of(new) == "frame" else ""
-                place = column + lens.variable
-                yield cast_warning(place, count(lost, "value"), table.word(i), result.word(j))

@@ -1,4 +1,4 @@
-"""Recognising the same rows in another order, where no index says so."""
+"""Recognising the same rows after they moved, by their index or by their values."""
 
 import sys
 from collections import Counter
@@ -7,10 +7,26 @@ from typing import Any
 from seshat_jupyter.data.changes.cells import edits, sample
 from seshat_jupyter.data.changes.kinship import Pairs
 from seshat_jupyter.data.kinds import library_of
+from seshat_jupyter.data.static import attempt
 from seshat_jupyter.data.tables import BULKY, PandasTable, PolarsTable, Table
 
 _MAX_CELLS = {"pandas": 3_000_000, "polars": 30_000_000, "pyarrow": 200_000}
 _MAX_COLUMNS = 200
+
+
+def by_index(old: Table, new: Table, rows: int) -> tuple[Table, Table] | None:
+    """Pair up rows by their pandas labels, where filtering or sorting kept those."""
+    if not (isinstance(old, PandasTable) and isinstance(new, PandasTable)):
+        return None
+    was, now = old.native.index, new.native.index
+    renumbered = now.dtype.kind in "iu" and now.equals(sys.modules["pandas"].RangeIndex(len(now)))
+    if renumbered or len(now) > len(was) or was.equals(now) or not was.is_unique:
+        return None
+    after = sample(new, rows)
+    found = attempt(lambda: was.get_indexer(after.native.index), None)
+    if found is None or (found < 0).any():
+        return None
+    return PandasTable(old.native.take(found)), after
 
 
 def reordering(old: Table, new: Table, pairs: Pairs) -> str | None:

@@ -9,6 +9,8 @@ class Comparison:
 
     facts: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # The warnings that blame a cast, by column position, for what reads the code to revise.
+    casts: dict[int, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def same(self) -> bool:

@@ -7,6 +7,7 @@ from seshat_jupyter.data.static import attempt
 
 # Reading these takes a table's form and none of its data.
 _FORM = ("columns", "index", "shape", "dtypes", "schema", "height", "width")
+_COPIES = {"copy", "clone", "assign", "with_columns", "sort_values", "sort", "reset_index"}
 
 
 class Source:
@@ -19,6 +20,8 @@ class Source:
         )
         imports = (node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom))
         self.imported = {alias.asname or alias.name for node in imports for alias in node.names}
+        self.nodes = list(ast.walk(tree))
+        self.calls = set(map(called, self.nodes))
         self._assignments: dict[str, list[ast.Assign | ast.AnnAssign]] = {}
         found = (node for node in ast.walk(tree) if isinstance(node, ast.Assign | ast.AnnAssign))
         for node in sorted(found, key=lambda node: (node.lineno, node.col_offset)):
@@ -29,6 +32,34 @@ class Source:
     def assignments(self, name: str) -> list[ast.Assign | ast.AnnAssign]:
         """Return the statements that assign to a variable or to a part of it."""
         return self._assignments.get(name, [])
+
+    def bindings(self, name: str) -> list[ast.expr]:
+        """Return the expressions that are bound to a whole variable."""
+        return [
+            node.value
+            for node in self.assignments(name)
+            for target in (node.targets if isinstance(node, ast.Assign) else [node.target])
+            if node.value and isinstance(target, ast.Name) and target.id == name
+        ]
+
+    def original(self, name: str, use: ast.expr | ast.stmt) -> str:
+        """Return the variable that the step copied into `name` before a use, or else `name`."""
+        for value in reversed(self.bindings(name)):
+            if (value.end_lineno or 0, value.end_col_offset or 0) <= (use.lineno, use.col_offset):
+                if not _COPIES.issuperset(chain(value)):
+                    break
+                if root(value) != name:
+                    return root(value)
+        return name
+
+    def renames(self) -> bool:
+        """Tell whether the step gives columns new labels."""
+        return bool(self.calls & {"rename", "rename_columns", "set_axis"}) or any(
+            isinstance(node, ast.Attribute)
+            and node.attr == "columns"
+            and isinstance(node.ctx, ast.Store)
+            for node in self.nodes
+        )
 
     def derives(self, name: str) -> bool:
         """Tell whether the last value bound to a variable was computed from its earlier data."""
@@ -52,6 +83,20 @@ def root(node: ast.AST) -> str:
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def chain(node: ast.AST) -> Iterator[str]:
+    """Yield the calls of a chain from last to first, without those in their arguments."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        if isinstance(node, ast.Call):
+            yield called(node)
+        node = node.func if isinstance(node, ast.Call) else node.value
+
+
+def words(node: ast.AST) -> set[object]:
+    """Return everything in an expression that could be a column's label."""
+    fields = {ast.Attribute: "attr", ast.keyword: "arg", ast.Constant: "value"}
+    return {getattr(part, fields[type(part)]) for part in ast.walk(node) if type(part) in fields}
 
 
 def called(node: ast.AST) -> str:

@@ -6,7 +6,8 @@ from types import MappingProxyType
 
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.brief import Lens, listing, outline
-from seshat_jupyter.data.changes.hazards import Inputs, cast_warnings, join_warnings
+from seshat_jupyter.data.changes.casts import review_casts
+from seshat_jupyter.data.changes.hazards import Inputs, join_warnings, overwrite_warnings
 from seshat_jupyter.data.changes.results import Comparison, DataDiff
 from seshat_jupyter.data.changes.source import Source
 from seshat_jupyter.data.changes.values import compare_through, shown
@@ -83,10 +84,12 @@ def _describe(change: Change, lens: Lens, source: Source, inputs: Inputs) -> Com
     if change.action == "created" or change.old is UNKNOWN:
         found = Comparison([f"{change.action}, {shown(new, lens) or outline(new)}"])
     else:
-        derived = attempt(lambda: source.derives(name), False)
-        found = compare_through(lens, change.old, new, derived=derived)
+        found = compare_through(lens, change.old, new, source)
+        found.warnings += attempt(
+            lambda: list(overwrite_warnings(name, change.old, new, source)), []
+        )
         if found.same:
             found.facts.append("changed" if change.action == "changed" else "replaced, same values")
     found.warnings += attempt(lambda: list(join_warnings(name, new, source, inputs)), [])
-    found.warnings += attempt(lambda: list(cast_warnings(lens, new, source, inputs)), [])
+    attempt(lambda: review_casts(found, lens, new, source, inputs), None)
     return found

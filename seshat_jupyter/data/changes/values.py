@@ -9,6 +9,7 @@ from seshat_jupyter.data.brief import Lens, is_fitted, listing, literal, outline
 from seshat_jupyter.data.changes.cells import equal, unequal
 from seshat_jupyter.data.changes.frames import compare_tables
 from seshat_jupyter.data.changes.results import Comparison
+from seshat_jupyter.data.changes.source import Source
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.data.static import attempt, quietly
@@ -21,12 +22,12 @@ _SAMPLE = 10_000
 
 def compare(name: str, old: object, new: object, disclosure: Disclosure = EVERYTHING) -> Comparison:
     """Say how `new` differs from `old`. What cannot be compared is reported as "changed"."""
-    return compare_through(Lens(name, disclosure), old, new, derived=False)
+    return compare_through(Lens(name, disclosure), old, new, Source(""))
 
 
-def compare_through(lens: Lens, old: object, new: object, *, derived: bool) -> Comparison:
+def compare_through(lens: Lens, old: object, new: object, source: Source) -> Comparison:
     with quietly():
-        return attempt(lambda: _compare(lens, old, new, derived), Comparison(["changed"]))
+        return attempt(lambda: _compare(lens, old, new, source), Comparison(["changed"]))
 
 
 def shown(value: object, lens: Lens) -> str | None:
@@ -37,12 +38,12 @@ def shown(value: object, lens: Lens) -> str | None:
     return None if "…" in text else text
 
 
-def _compare(lens: Lens, old: Any, new: Any, derived: bool) -> Comparison:
+def _compare(lens: Lens, old: Any, new: Any, source: Source) -> Comparison:
     if old is new:
         return Comparison()
     kind = kind_of(new)
     if kind == kind_of(old) and kind in ("frame", "series"):
-        return compare_tables(old, new, lens, derived=derived)
+        return compare_tables(old, new, lens, source)
     if kind == kind_of(old) == "array":
         return Comparison(_arrays(old, new))
     was, now = shown(old, lens), shown(new, lens)

@@ -89,7 +89,8 @@ def test_invented_rows_warn(convert, rows, invented):
 
 
 def test_code_tells_a_summary_from_an_invention():
-    assert not step("df = df.groupby('region', as_index=False).mean()", df=sales()).warnings
+    diff = step("df = df.groupby('region', as_index=False).mean()", df=sales())
+    assert ["unrelated" in warning for warning in diff.warnings] == [False]
     code = "df = pd.DataFrame([[1, 'North', 3, 100.0], [2, 'East', 4, 250.0]], columns=df.columns)"
     assert "unrelated" in step(code, df=sales()).warnings[0]
     assert "unrelated" in step("df = pd.DataFrame({'q': ['u', 'v']})", df=sales()).warnings[0]
