@@ -166,7 +166,7 @@ def _trust(options: argparse.Namespace) -> int:
 
 
 def _export(options: argparse.Namespace) -> int:
-    from seshat_jupyter.kernel.export import convert
+    from seshat_jupyter.store.export import convert
 
     print(convert(options.notebook).write(options.notebook, options.output, options.force))
     return 0

@@ -1,13 +1,13 @@
 """Puts the parts together for a host."""
 
 import os
-import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
 from seshat_jupyter.core.approval import Approver, Asker
+from seshat_jupyter.core.editor import OpenNotebook
 from seshat_jupyter.core.errors import ConfigError, TurnError
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.restraint import require_person
@@ -33,7 +33,7 @@ class Client:
         settings: Any setting, such as `model=`, `permission_mode=`, `deny=` or `pre_tool_hooks=`.
     """
 
-    _notebook: str | None = None
+    _notebook: OpenNotebook | None = None
     _how_to_allow = (
         "To allow it, pass Client on_approval=, an allow= rule or "
         'permission_mode="bypass", or set SESHAT_PERMISSION_MODE=bypass.'
@@ -66,7 +66,7 @@ class Client:
             _render_surface,
         )
         self._tools = Registry([*builtin_tools(), *packaged_tools()])
-        self._sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+        self._sessions: list[Session] = []
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -112,7 +112,7 @@ class Client:
         session = Session(self._host, settings, Registry(self._tools), Filters(**chosen))
         if resume is not None:
             session.resume(resume)
-        self._sessions.add(session)
+        self._sessions = [*(other for other in self._sessions if not other.closed), session]
         return session
 
     def trust_project(self) -> None:

@@ -53,6 +53,8 @@ class Tool:
     deferred: bool = False
     always_load: bool = False
     surfaces: Sequence[SurfaceProfile] = ()
+    confined: bool = False
+    undoable: bool = False
     parallel: bool = False
     cache: bool = False
     timeout: float | Literal["default"] | None = "default"
@@ -135,6 +137,8 @@ class Options(TypedDict, total=False):
     deferred: bool
     always_load: bool
     surfaces: Sequence[SurfaceProfile]
+    confined: bool
+    undoable: bool
     parallel: bool
     cache: bool
     timeout: float | None
@@ -163,6 +167,9 @@ def tool(
         needs: Returns why it cannot work here and the remedy, or None.
         deferred: The model must find it with `tool_search`. `always_load` is the opposite.
         surfaces: The kinds of agent that get it. By default, all.
+        confined: In any mode, it writes outside the workspace only through a link in it, or
+            where a rule or grant names the path.
+        undoable: It adds its changes to the turn's checkpoint.
         parallel: Read-only calls may run beside others.
         cache: The results of read-only calls may be reused until something changes.
         timeout: In seconds, or None for no limit. By default, the `tool_timeout` setting.

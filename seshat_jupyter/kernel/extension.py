@@ -16,9 +16,9 @@ class Extension:
     """What one shell holds. It outlives `%reload_ext`, and so does the conversation."""
 
     def __init__(self, shell: Any) -> None:
+        from seshat_jupyter.core.magic_text import LiteralPrompts
         from seshat_jupyter.kernel.completion import Completer
         from seshat_jupyter.kernel.history import CellHistory
-        from seshat_jupyter.kernel.literal import LiteralPrompts
         from seshat_jupyter.kernel.magics import AgentMagics
 
         self.shell = shell

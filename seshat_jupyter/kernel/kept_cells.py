@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from seshat_jupyter.core.magic_text import agent_cell
 from seshat_jupyter.core.results import Preview, Response
 from seshat_jupyter.core.text import listed
-from seshat_jupyter.kernel.literal import agent_cell
 from seshat_jupyter.runtime.keeping import keep
 from seshat_jupyter.runtime.replay import replay
 from seshat_jupyter.runtime.retraction import Retraction
@@ -138,7 +138,8 @@ class AgentCell:
             return
         line = re.sub(r"(?<!\S)--fresh(\s+|$)", "", parts[0], count=1).strip()
         head = "\n".join(filter(None, [f"%%agent {line}".strip(), split_cell(parts[1])[0]]))
-        self._notebook.shell.set_next_input(f"{head}\n\n{block}" if block else head, replace=True)
+        if proposed := self._notebook.editor.rewrite_cell(f"{head}\n\n{block}" if block else head):
+            self._show(cards.card("A cell for you to add", Preview(proposed, "python"), "proposed"))
         if block:
             mark_undone(block, self._id, False)
         for standing in self._standing:

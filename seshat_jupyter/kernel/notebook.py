@@ -1,10 +1,8 @@
 """The client, session and person behind one kernel's magics."""
 
 import contextlib
-import os
 import time
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from seshat_jupyter.client import Client
@@ -13,6 +11,7 @@ from seshat_jupyter.core.text import count
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.history import CellHistory
 from seshat_jupyter.kernel.kept_cells import CellRun
+from seshat_jupyter.kernel.open_notebook import HostNotebook
 from seshat_jupyter.kernel.person import Person
 from seshat_jupyter.kernel.runner import KernelRunner
 from seshat_jupyter.kernel.undo_offer import UndoOffer
@@ -37,10 +36,8 @@ class Notebook:
         self.runner = KernelRunner(shell, history)
         self.undo_offer = UndoOffer(self)
         self.cell_is_running = True
-        name = os.environ.get("JPY_SESSION_NAME", "")
-        # Older servers give a path from their own root, and the kernel starts in its folder.
-        path = Path(name) if Path(name).is_absolute() else Path(Path(name).name).absolute()
-        self.path = path if name.endswith(".ipynb") else None
+        self.editor = HostNotebook(shell, self.frontend)
+        self.path = self.editor.path
         self._next_trim = (0, 0.0)
         self._remembered: str | None = None
 
@@ -121,7 +118,7 @@ class _KernelClient(Client):
 
     def __init__(self, notebook: Notebook) -> None:
         self._runner = notebook.runner
-        self._notebook = str(notebook.path) if notebook.path else None
+        self._notebook = notebook.editor
         super().__init__(on_approval=notebook.person.approve, on_question=notebook.person.ask)
 
     def _create_runner(self, namespace: dict[str, Any]) -> CodeRunner:

@@ -68,6 +68,11 @@ def judge(intent: Intent, around: Circumstances) -> Verdict:
     settings = around.settings
     if refused := refusal(intent, settings):
         return refused
+    for place, _ in intent.unopened(settings.allow, around.grants) if intent.tool.confined else ():
+        inside = any(path.is_relative_to(intent.workspace) for path in (place.named, place.real))
+        if place.writing and not inside:
+            reason = f"{place.real} is outside the workspace. The user can open it with an allow "
+            return Verdict("deny", "the workspace's bounds", f"{reason}rule or a grant")
     if around.direct:
         return Verdict("allow", "the host")
     if around.hook == "ask":

@@ -26,6 +26,19 @@ class Picture:
         return f"[image: {self.name}]"
 
 
+@dataclass(frozen=True)
+class Displayed:
+    """Output from another kernel, whose widgets cannot work here."""
+
+    data: dict[str, object]
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
+        return {kind: value for kind, value in self.data.items() if "widget" not in kind}
+
+    def __repr__(self) -> str:
+        return str(self.data.get("text/plain", f"[{', '.join(self.data)}]"))
+
+
 def is_file_asset(name: str) -> bool:
     return Path(name).suffix.lower() in _IMAGE_TYPES
 

@@ -181,7 +181,7 @@ class Clearance:
             return
         try:
             done = await self.tool.prepare(
-                ToolContext(self._activity, self.call.id), self.arguments
+                ToolContext(self._activity, self.call.id, self.intent), self.arguments
             )
         except Interrupted:
             raise

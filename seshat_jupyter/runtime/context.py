@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from seshat_jupyter.core.approval import Question
-from seshat_jupyter.core.events import Event, ToolProgress
+from seshat_jupyter.core.events import Event, Output, ToolProgress
 from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.results import CallRecord, Preview
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
+from seshat_jupyter.policy.intent import Intent
+from seshat_jupyter.policy.places import Place
+from seshat_jupyter.runtime.assets import Displayed
 from seshat_jupyter.runtime.caller import Caller
 from seshat_jupyter.store.checkpoints import Checkpoint
 
@@ -83,6 +86,7 @@ class ToolContext:
 
     activity: Activity = field(repr=False)
     call_id: str
+    intent: Intent = field(repr=False)
     prepared: Any = field(default=None, repr=False)
 
     @property
@@ -93,9 +97,18 @@ class ToolContext:
     def workspace(self) -> Path:
         return self.session.host.workspace
 
+    def real_path(self, given: str) -> Path:
+        """Return where a target of this call led when it was cleared, with no link left in it."""
+        named = Place.of(given, self.workspace, False).named
+        return next(place.real for place in self.intent.places if place.named == named)
+
+    def show(self, data: dict[str, Any]) -> None:
+        """Show the person a rich output, as a MIME bundle, while the tool still runs."""
+        self.activity.emit(Output("", Displayed(self.session.privacy.redact_data(data))))
+
     def progress(self, text: str) -> None:
         """Show output to the person while the tool still runs."""
-        self.activity.emit(ToolProgress(self.call_id, text))
+        self.activity.emit(ToolProgress(self.call_id, self.session.privacy.redact(text)))
 
     async def on_main_thread(self, function: Callable[[], R]) -> R:
         """Run a function on the thread that started the turn, which owns the namespace."""

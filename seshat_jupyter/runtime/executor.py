@@ -158,7 +158,9 @@ class _Attempt:
 
     async def _invoke(self) -> None:
         clearance = self._clearance
-        context = ToolContext(self._activity, clearance.call.id, clearance.prepared)
+        context = ToolContext(
+            self._activity, clearance.call.id, clearance.intent, clearance.prepared
+        )
         invocation = Invocation(clearance.tool, context, clearance.arguments)
         try:
             await invocation.run()
@@ -177,6 +179,8 @@ class _Attempt:
         if clearance.intent.level != "safe" and clearance.tool.family not in ("kernel", "control"):
             effect = f"{clearance.tool.name} {shorten(clearance.preview.text, 60)}"
             self._activity.checkpoint.effects.append(effect)
+            if not clearance.tool.undoable:
+                self._activity.checkpoint.irreversible.append(effect)
 
     async def _run_post_hooks(self) -> None:
         if not (hooks := self._activity.settings.post_tool_hooks):

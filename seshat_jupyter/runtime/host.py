@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from seshat_jupyter.core.approval import Approver, Asker
+from seshat_jupyter.core.editor import OpenNotebook
 from seshat_jupyter.runtime.models import ModelPool
 from seshat_jupyter.runtime.runner import CodeRunner
 
@@ -17,7 +18,7 @@ class Host:
 
     Attributes:
         how_to_allow: The remedy to name when a call needs approval and nobody is there.
-        notebook: The path of the notebook that hosts the agent, if that is known.
+        notebook: The notebook that hosts the agent, if one does.
     """
 
     workspace: Path
@@ -26,7 +27,7 @@ class Host:
     on_approval: Approver | None
     on_question: Asker | None
     how_to_allow: str
-    notebook: str | None
+    notebook: OpenNotebook | None
     render_surface: Callable[[Any], dict[str, Any]]
 
 

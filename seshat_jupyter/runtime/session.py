@@ -19,6 +19,7 @@ from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.grants import Grant, Grants
 from seshat_jupyter.policy.restraint import require_person
 from seshat_jupyter.runtime.archive import Archive
+from seshat_jupyter.runtime.background import run_to_end
 from seshat_jupyter.runtime.caller import Caller, Interrupted
 from seshat_jupyter.runtime.cautions import OPEN_SHELL, shell_is_still_open
 from seshat_jupyter.runtime.context import Activity
@@ -30,6 +31,7 @@ from seshat_jupyter.runtime.offer import Offer
 from seshat_jupyter.runtime.privacy import Privacy
 from seshat_jupyter.runtime.registry import Registry
 from seshat_jupyter.runtime.resilience import Breaker, ResultCache
+from seshat_jupyter.runtime.resources import Resources
 from seshat_jupyter.runtime.surface import Filters, ToolSurface, build_surface
 from seshat_jupyter.runtime.timeline import Reversal, Timeline
 from seshat_jupyter.runtime.turn import Task, Turn
@@ -56,11 +58,13 @@ class Session:
         self.told: set[str] = set()  # Cautions that the person has already been given.
         self.turn_number = 0
         self.last_request: bytes | None = None
-        self._archive = Archive(host.workspace, host.notebook, self.privacy.redact_data)
+        self.resources = Resources()
+        notebook = str(host.notebook.path) if host.notebook and host.notebook.path else None
+        self._archive = Archive(host.workspace, notebook, self.privacy.redact_data)
         self.conversation = self._archive.new(settings.save_sessions)
         self._busy = threading.Lock()
         self._running: Activity | None = None
-        self._closed = False
+        self.closed = False
 
     def __repr__(self) -> str:
         return f"<Session {self.id}, {self.settings.profile}, {self.permission_mode}>"
@@ -200,9 +204,11 @@ class Session:
         return self.surface_for(self.settings, None)
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         self.interrupt()
         self.conversation.close()
+        if self.resources:
+            run_to_end(self.resources.aclose())
         self.timeline.done.clear()
         self.timeline.undone.clear()
 
@@ -270,7 +276,7 @@ class Session:
             warnings.warn(OPEN_SHELL, stacklevel=3)
 
     def _require_open(self) -> None:
-        if self._closed:
+        if self.closed:
             raise TurnError("This session is closed. Create another.")
 
     def _switch_to(self, conversation: Conversation) -> None:

@@ -35,7 +35,7 @@ class Reversal:
         verb, back = ("Undid", "Redo") if self.direction == "undo" else ("Redid", "Undo")
         lines = [f"{verb}: {self.prompt}"]
         lines.append(
-            f"Restored {listed(self.restored)}." if self.restored else "No variable changed."
+            f"Restored {listed(self.restored)}." if self.restored else "Nothing else had changed."
         )
         if self.overwritten:
             lines.append(
@@ -90,7 +90,7 @@ class Timeline:
         stays = [name for part in checkpoint.parts.values() for name in part.unrestorable]
         if direction == "undo":
             calls = {call for step in checkpoint.steps for call in outside_effects(step.source)}
-            stays += [f"whatever {call} did" for call in sorted(calls)] + checkpoint.effects
+            stays += [f"whatever {call} did" for call in sorted(calls)] + checkpoint.irreversible
         names = tuple(checkpoint.names)
         return Reversal(direction, checkpoint.prompt, names, tuple(conflicts), tuple(stays))
 

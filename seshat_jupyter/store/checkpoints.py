@@ -54,6 +54,7 @@ class Checkpoint:
     Attributes:
         parts: Its reversible changes, by kind.
         effects: Calls that changed something outside the kernel, which kept code does not repeat.
+        irreversible: Those of them that undo does not take back either.
         span: The conversation's id, and its head before and after.
         cell: Whatever identifies the cell that ran it.
         expired: Its parts were dropped to stay under the memory cap.
@@ -63,6 +64,7 @@ class Checkpoint:
     parts: dict[str, Reversible] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     effects: list[str] = field(default_factory=list)
+    irreversible: list[str] = field(default_factory=list)
     span: tuple[str, int | None, int | None] | None = None
     cell: object = None
     expired: bool = False

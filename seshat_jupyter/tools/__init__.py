@@ -10,13 +10,13 @@ from seshat_jupyter.core.tool import Tool
 
 ENTRY_POINT_GROUP = "seshat_jupyter.tools"
 
-_FAMILIES = ("kernel", "control")
+_MODULES = ("kernel", "control")
 
 
 @cache
 def builtin_tools() -> tuple[Tool, ...]:
     """All are deferred: a profile names the few that a conversation starts with."""
-    modules = (import_module(f"{__name__}.{family}") for family in _FAMILIES)
+    modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
     found = (value for module in modules for value in vars(module).values())
     return tuple(replace(tool, deferred=True) for tool in found if isinstance(tool, Tool))
 

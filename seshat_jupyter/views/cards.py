@@ -42,6 +42,7 @@ STATUSES = {
     "interrupted": ("interrupted", AMBER),
     "not_run": ("not run", GREY),
     "replaced": ("replaced", GREY),
+    "proposed": ("proposed", BLUE),
 }
 
 

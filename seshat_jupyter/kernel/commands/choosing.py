@@ -4,8 +4,8 @@ import getpass
 from functools import partial
 
 from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.flags import flags_and_words
 from seshat_jupyter.core.settings import MODES
-from seshat_jupyter.kernel.flags import flags_and_words
 from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.runtime.doctor import check_model, lacks_key
 from seshat_jupyter.runtime.models import choose_model, save_key

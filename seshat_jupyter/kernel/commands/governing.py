@@ -6,9 +6,9 @@ from functools import partial
 
 from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.errors import ConfigError, ToolError
+from seshat_jupyter.core.flags import flags_and_words, leading_flags, variable_name
 from seshat_jupyter.core.settings import SETTINGS
 from seshat_jupyter.core.text import unknown_name
-from seshat_jupyter.kernel.flags import flags_and_words, leading_flags, variable_name
 from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.policy.restraint import require_person
 from seshat_jupyter.runtime.failures import describe_failure

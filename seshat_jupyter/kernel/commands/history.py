@@ -4,12 +4,12 @@ from itertools import islice
 from pathlib import Path
 
 from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.flags import flags_and_words
 from seshat_jupyter.core.text import unknown_name
-from seshat_jupyter.kernel.export import convert
-from seshat_jupyter.kernel.flags import flags_and_words
 from seshat_jupyter.kernel.kept_cells import CellRun
 from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.runtime.timeline import Direction
+from seshat_jupyter.store.export import convert
 from seshat_jupyter.store.log import delete_session, find_session, list_sessions
 from seshat_jupyter.views.html import note
 from seshat_jupyter.views.reports import sessions_report

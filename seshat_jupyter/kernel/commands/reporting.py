@@ -1,6 +1,6 @@
 """Magics that only report."""
 
-from seshat_jupyter.kernel.flags import flags_and_words
+from seshat_jupyter.core.flags import flags_and_words
 from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.kernel.tap import can_tap
 from seshat_jupyter.runtime.doctor import Check, diagnose

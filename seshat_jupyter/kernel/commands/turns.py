@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 
 from seshat_jupyter.core.errors import TurnError
+from seshat_jupyter.core.flags import leading_flags, variable_name
 from seshat_jupyter.core.results import Response
-from seshat_jupyter.kernel.flags import leading_flags, variable_name
 from seshat_jupyter.kernel.kept_cells import UNFINISHED, AgentCell
 from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.runtime.keeping import keep

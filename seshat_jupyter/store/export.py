@@ -8,10 +8,10 @@ from typing import Any
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.files import write_atomically
+from seshat_jupyter.core.flags import leading_flags, variable_name
+from seshat_jupyter.core.magic_text import agent_cell, without_our_magics
 from seshat_jupyter.core.text import count, listed, replace_surrogates
-from seshat_jupyter.kernel.flags import leading_flags
-from seshat_jupyter.kernel.literal import agent_cell, without_our_magics
-from seshat_jupyter.store.kept import as_comment, is_undone, split_cell
+from seshat_jupyter.store.kept import Block, as_comment, is_undone, split_cell
 
 MAX_BYTES = 500_000_000
 
@@ -56,10 +56,13 @@ def convert(source: Path) -> Export:
             continue
         before = "".join(cell["source"])
         try:
-            after = _plain(before, cell.get("id"), str(number), export)
+            plain = plain_cell(before, cell.get("id"))
         except ConfigError as error:
             raise ConfigError(f"Cell {number} of {source.name}: {error}") from None
-        if after != before:
+        export.blocks.update([plain.block.key] if plain.block else [])
+        export.unanswered += [str(number)] * plain.unanswered
+        export.skipped += [str(number)] * plain.skipped
+        if (after := plain.source) != before:
             cell.update(source=after.splitlines(keepends=True), outputs=[], execution_count=None)
         if re.search(r"(?m)^\s*(from|import) +seshat_jupyter", after):
             export.importing.append(str(number))
@@ -69,23 +72,37 @@ def convert(source: Path) -> Export:
     return export
 
 
-def _plain(source: str, cell_id: str | None, number: str, export: Export) -> str:
+@dataclass(frozen=True)
+class PlainCell:
+    """A code cell without our magics.
+
+    Attributes:
+        block: The kept block that it became.
+        unanswered: It was a `%%agent` cell with no block that holds.
+        skipped: It had a line magic of ours, which is now a comment.
+    """
+
+    source: str
+    block: Block | None = None
+    unanswered: bool = False
+    skipped: bool = False
+
+
+def plain_cell(source: str, cell_id: str | None) -> PlainCell:
     if not (parts := agent_cell(source)):
         plain, skipped = without_our_magics(source)
-        export.skipped += [number] * skipped
-        return plain
+        return PlainCell(plain, skipped=skipped)
     flags, first_line = leading_flags("agent", parts[0])
     body, block = split_cell(parts[1])
     prompt = f"{first_line}\n{body}".strip()
     lines = [as_comment(prompt, "#")]
     if block is None or not block.answers(prompt) or is_undone(block, cell_id):
-        export.unanswered.append(number)
-        return lines[0]
-    export.blocks.add(block.key)
-    if name := flags.get("to"):
+        return PlainCell(lines[0], unanswered=True)
+    if name := variable_name(flags):
         fields = f"text={block.answer!r}, stop_reason='end_turn'"
         lines.append(f"{name} = __import__('types').SimpleNamespace({fields})")
-    return "\n".join(filter(None, [*lines, block.code, as_comment(block.answer, "#>")]))
+    lines += [block.code, as_comment(block.answer, "#>")]
+    return PlainCell("\n".join(filter(None, lines)), block)
 
 
 def _read(path: Path) -> dict[str, Any]:

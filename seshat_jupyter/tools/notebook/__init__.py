@@ -1,0 +1,1 @@
+"""Notebook files, kernels to run them in, and proof that they reproduce."""
