@@ -1,0 +1,26 @@
+"""Kernels other than the host's, on this machine or on the server in JUPYTER_SERVER_URL."""
+
+import os
+from pathlib import Path
+
+from seshat_jupyter.tools.notebook.kernels.kernel import Kernel
+from seshat_jupyter.tools.notebook.kernels.local import LocalLink
+from seshat_jupyter.tools.notebook.kernels.outputs import Execution, render
+
+__all__ = ["Execution", "Kernel", "render", "start_kernel"]
+
+
+async def start_kernel(name: str | None, folder: Path) -> Kernel:
+    """Start the named kernelspec, or the default one. The caller must `aclose` it."""
+    if os.environ.get("JUPYTER_SERVER_URL"):
+        from seshat_jupyter.tools.notebook.kernels.remote import RemoteLink, Server
+
+        kernel = Kernel(RemoteLink(Server(), name, folder))
+    else:
+        kernel = Kernel(LocalLink(name, folder))
+    try:
+        await kernel.restart()
+    except BaseException:
+        await kernel.aclose()
+        raise
+    return kernel

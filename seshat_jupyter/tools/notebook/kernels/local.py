@@ -1,0 +1,139 @@
+"""A kernel on this machine, which cannot outlive the host."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from seshat_jupyter.core.editor import Json
+from seshat_jupyter.core.text import strip_ansi
+from seshat_jupyter.tools.notebook.kernels.kernel import refusal
+
+_SHUTDOWN_SECONDS = 2.0
+_HOST_ONLY = ("JUPYTER_TOKEN", "JUPYTERHUB_API_TOKEN", "SESHAT_API_KEY", "JPY_")
+# jupyter_client would otherwise log through the host kernel, into the person's cell.
+_QUIET = logging.Logger(__name__, logging.CRITICAL + 1)
+
+
+def installed_kernels() -> list[str]:
+    from jupyter_client.kernelspec import KernelSpecManager
+
+    return sorted(KernelSpecManager(log=_QUIET).find_kernel_specs())
+
+
+def _environment() -> dict[str, str]:
+    from seshat_jupyter.providers.catalog import PRESETS
+
+    keys = {name for provider in PRESETS.values() for name in provider.key_variables}
+    return {k: v for k, v in os.environ.items() if k not in keys and not k.startswith(_HOST_ONLY)}
+
+
+class LocalLink:
+    def __init__(self, name: str | None, folder: Path) -> None:
+        self.name = name or "python3"
+        self.server_id: str | None = None
+        self._folder = folder
+        self._manager: Any = None
+        self._shell: Any = None
+        self._log: deque[bytes] = deque(maxlen=12)
+        self._cleanup = contextlib.AsyncExitStack()
+
+    async def start(self, receive: Callable[[Json], None]) -> None:
+        from jupyter_client.manager import AsyncKernelManager
+
+        await self.aclose()
+        if self.name.lower() not in (names := installed_kernels()):
+            raise refusal(
+                f"No kernel named {self.name!r} is installed. Installed: {', '.join(names)}. "
+                "Pass one of them as kernel_name."
+            )
+        private, cleanup = tempfile.mkdtemp(prefix="seshat-kernel-"), self._cleanup
+        watchdog = _watchdog(private)
+        cleanup.push_async_callback(asyncio.to_thread, watchdog.communicate, b"\n")
+        manager = AsyncKernelManager(
+            kernel_name=self.name, connection_file=str(Path(private, "kernel.json")), log=_QUIET
+        )
+        cleanup.push_async_callback(_shut_down, manager)
+        try:
+            await manager.start_kernel(
+                cwd=str(self._folder),
+                env=_environment(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+            )
+        except Exception as error:
+            raise refusal(f"The {self.name} kernel could not be launched: {error}") from None
+        # Other provisioners run the kernel elsewhere, and have no process here.
+        if (process := getattr(manager.provisioner, "process", None)) and watchdog.stdin:
+            watchdog.stdin.write(b"%d\n" % process.pid)
+            watchdog.stdin.flush()
+            self._log.clear()
+            threading.Thread(target=self._keep_log, args=[process.stderr], daemon=True).start()
+        self._manager, self._shell = manager, manager.connect_shell()
+        for socket in (self._shell, manager.connect_iopub()):
+            cleanup.callback(socket.close, linger=0)
+            cleanup.callback(asyncio.create_task(_read(manager.session, socket, receive)).cancel)
+
+    def _keep_log(self, stream: Any) -> None:
+        with contextlib.suppress(OSError, ValueError), stream:
+            while chunk := stream.read1(4_000):
+                self._log.append(chunk)
+
+    def last_words(self) -> str:
+        log = strip_ansi(b"".join(self._log.copy()).decode(errors="replace")).strip()[-2_000:]
+        return log and f"Its log ends:\n{log}"
+
+    async def send(self, message: Json) -> None:
+        await self._shell.send_multipart(self._manager.session.serialize(message))
+
+    async def alive(self) -> bool:
+        if self._manager and not await self._manager.is_alive():
+            await self.aclose()  # At once, before its pid can go to another process.
+        return self._manager is not None
+
+    async def interrupt(self) -> None:
+        if await self.alive():
+            await self._manager.interrupt_kernel()
+
+    async def aclose(self) -> None:
+        self._manager = None
+        await asyncio.shield(self._cleanup.pop_all().aclose())
+
+
+def _watchdog(private: str) -> "subprocess.Popen[bytes]":
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+    script = str(Path(__file__).with_name("watchdog.py"))
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", script, str(os.getpid()), private],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=_environment(),
+        start_new_session=True,
+        creationflags=flags,
+    )
+
+
+async def _shut_down(manager: Any) -> None:
+    # Asked first, so that it flushes its open files. The watchdog ends whatever is left.
+    manager.shutdown_wait_time = _SHUTDOWN_SECONDS
+    with contextlib.suppress(Exception):
+        await manager.shutdown_kernel(now=not await manager.is_alive())
+
+
+async def _read(session: Any, socket: Any, receive: Callable[[Json], None]) -> None:
+    while True:
+        parts = await socket.recv_multipart()
+        with contextlib.suppress(ValueError, TypeError, KeyError):  # Not a signed message.
+            receive(session.deserialize(session.feed_identities(parts)[1]))
+        await asyncio.sleep(0)  # A flood must not starve the timeout.
