@@ -4,13 +4,13 @@ from collections import deque
 from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.core.errors import SeshatError
+from seshat_jupyter.core.magic_text import agent_cell, without_our_magics
 
 if TYPE_CHECKING:
     from seshat_jupyter.runtime.failures import Failure
     from seshat_jupyter.runtime.runner import RanCell
 
 _KEPT = 6
-_OURS = ("%agent", "%%agent", "%load_ext seshat", "%reload_ext seshat")
 
 
 class CellHistory:
@@ -38,10 +38,13 @@ class CellHistory:
         return [RanCell(*cell) for cell in self._cells]
 
     def _add(self, number: int | None, source: str, error: BaseException | None) -> bool:
-        if not source.strip() or source.lstrip().startswith(_OURS):
+        if "agent" in source or "seshat_jupyter" in source:
+            rest = "" if agent_cell(source) else without_our_magics(source)[0]
+            source = "\n".join(line for line in rest.split("\n") if not line.startswith("# %"))
+        if not source.strip():
             return False
         failure = None
-        if error:
+        if error and not isinstance(error, SeshatError):
             # Described now, because keeping the exception would keep its frames' data alive.
             from seshat_jupyter.runtime.failures import describe_failure
 

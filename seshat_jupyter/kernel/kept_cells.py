@@ -1,12 +1,14 @@
 """The life of a `%%agent` cell: ask, keep the code, replay it, ask again."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from seshat_jupyter.core.errors import TurnError
 from seshat_jupyter.core.magic_text import agent_cell
 from seshat_jupyter.core.results import Preview, Response
 from seshat_jupyter.core.text import listed
+from seshat_jupyter.runtime.failures import describe_failure
 from seshat_jupyter.runtime.keeping import keep
 from seshat_jupyter.runtime.replay import replay
 from seshat_jupyter.runtime.retraction import Retraction
@@ -20,6 +22,10 @@ if TYPE_CHECKING:
     from seshat_jupyter.kernel.notebook import Notebook
 
 STALE = "Stale: the code now puts out something else than when this answer was written."
+APPENDING = (
+    "Later work rests on this cell's code, so new code is added to it. It will replay before that "
+    "work: if it uses that work, move it to a cell further down."
+)
 UNFINISHED = "This turn stopped before it had finished."
 
 
@@ -30,6 +36,7 @@ class CellRun:
     Attributes:
         block: The block that the cell held or gained.
         finished: Whether `block` is the code of this very run.
+        as_step: How that block behaves when run as one piece.
         to_write: The block of an unfinished turn that the person chose to keep.
     """
 
@@ -38,6 +45,7 @@ class CellRun:
     block: Block | None
     finished: bool = False
     to_write: Block | None = None
+    as_step: Step = field(default_factory=lambda: Step("", "", 0))
 
 
 class AgentCell:
@@ -52,6 +60,8 @@ class AgentCell:
         self._id = notebook.frontend.cell_id
         self._source = notebook.frontend.cell_source
         self._standing: list[Checkpoint] = []
+        self._all_stand = False
+        self._as_step = Step("", "", 0)
 
     def answer_without_asking(self) -> Response | None:
         """Replay the block, or write the one that was kept. None means that it has to ask."""
@@ -72,12 +82,12 @@ class AgentCell:
 
     def take_back_earlier_runs(self) -> Retraction:
         retraction = Retraction(self._session, self._runs())
-        self._standing = retraction.standing
+        self._standing, self._all_stand = retraction.standing, not retraction.runs
         if retraction.restored:
             restored = listed(sorted(retraction.restored))
             self._show(note(f"Took back what this cell had done to {restored}."))
         if retraction.standing:
-            self._show(note("Later work rests on this cell's code, so new code is added to it."))
+            self._show(note(APPENDING, AMBER))
         return retraction
 
     def own(self, checkpoint: Checkpoint) -> CellRun:
@@ -86,8 +96,15 @@ class AgentCell:
 
     def block_for(self, checkpoint: Checkpoint, text: str) -> Block:
         earlier: list[Step] = [step for run in self._standing for step in run.steps]
-        effects = [effect for run in (*self._standing, checkpoint) for effect in run.effects]
+        effects = [effect for run in self._standing for effect in run.effects]
+        last = self._standing[-1].cell if self._standing and self._all_stand else None
+        if self._block and isinstance(last, CellRun) and last.block and last.finished:
+            # The text in the cell counts, with any edits, however often it has been run.
+            code, runner = self._block.code, self._notebook.runner
+            earlier, effects = [replace(last.as_step, code=code, source=runner.as_python(code))], []
+        effects += checkpoint.effects
         kept = keep(earlier, checkpoint.steps, effects, self._notebook.shell.user_ns)
+        self._as_step = kept
         redact = self._session.privacy.redact
         code = "\n".join(
             redact(line) if line.startswith("# Not replayed:") else line
@@ -119,9 +136,15 @@ class AgentCell:
 
     def _replay(self, block: Block) -> Response:
         outcome = replay(self._session, self._prompt, block)
-        self.own(self._session.timeline.done[-1]).finished = True
+        run = self.own(checkpoint := self._session.timeline.done[-1])
+        run.finished, run.as_step = (
+            not outcome.error,
+            replace(checkpoint.steps[0], changed_state=True),
+        )
         if outcome.error:
             self._notebook.history.last_error = (block.code, outcome.error)
+            if isinstance(outcome.error, SyntaxError):
+                raise TurnError(f"The kept code cannot run, at {describe_failure(outcome.error)}")
             raise outcome.error
         if outcome.stale:
             self._show(note(STALE, AMBER))
@@ -145,4 +168,4 @@ class AgentCell:
         for standing in self._standing:
             assert isinstance(standing.cell, CellRun)
             standing.cell.block = block
-        run.block, run.finished = block, True
+        run.block, run.finished, run.as_step = block, True, self._as_step

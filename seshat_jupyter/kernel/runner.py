@@ -67,6 +67,8 @@ class KernelRunner(CodeRunner):
             stack.enter_context(
                 _replaced(shell, "ask_exit", sys.exit)
             )  # exit() ends the step only.
+            # %load and %recall would overwrite the cell that holds the prompt.
+            stack.enter_context(_replaced(shell, "set_next_input", lambda text, **_: print(text)))
             if hasattr(publisher, "register_hook"):
                 hook = partial(_collect, execution)
                 publisher.register_hook(hook)

@@ -23,7 +23,7 @@ class UndoOffer:
         self._open: tuple[list[str], Any, Bundle] | None = None
 
     def make(self, checkpoint: Checkpoint, finished: bool, keep: Callable[[], None] | None) -> None:
-        frontend, changed = self._notebook.frontend, listed(checkpoint.names)
+        frontend, changed = self._notebook.frontend, listed(checkpoint.all_names)
         if finished:
             text, colour = f"Changed {changed}.", GREY
         else:

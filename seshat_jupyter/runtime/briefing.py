@@ -50,9 +50,9 @@ class _Briefing:
         self._workspace = host.workspace
         self._small = small
         self._privacy = privacy
-        self._variables = host.runner.variables()
+        self._variables = privacy.variables()
         self._cells = host.runner.recent_cells()
-        self._disclosure = privacy.disclosure(self._variables)
+        self._disclosure = privacy.disclosure()
         self._attachment_tokens = 400 if small else 1_500
 
     def variables(self) -> str:

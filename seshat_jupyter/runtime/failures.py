@@ -1,6 +1,7 @@
 """Exceptions in the person's or the agent's code, reduced to what helps to fix them."""
 
 import linecache
+import re
 import traceback
 from dataclasses import dataclass
 from types import CodeType, FrameType
@@ -23,9 +24,13 @@ class Failure:
         return "\n".join([*self.where, f"{self.kind}: {self.message}".removesuffix(": ")])
 
     def without_values(self) -> str:
-        """A message can quote a cell, and so can a line of code. A missing name cannot."""
+        """A message or a line of code can quote a cell. A name from the code cannot."""
         places = [place.partition(":")[0] for place in self.where]
-        message = self.message if self.kind in _HARMLESS else "(its message is withheld)"
+        quoted = re.findall("'([^']*)'", self.message)
+        written = all(any(word in place for place in self.where) for word in quoted)
+        message = (
+            self.message if self.kind in _HARMLESS and written else "(its message is withheld)"
+        )
         return "\n".join([*places, f"{self.kind}: {message}"])
 
 

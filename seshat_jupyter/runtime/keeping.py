@@ -3,21 +3,13 @@
 import ast
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.runtime.code_checks import called_name, parse_or_none
-from seshat_jupyter.runtime.code_flow import only_looks
+from seshat_jupyter.runtime.code_flow import can_stop_halfway, only_looks
 from seshat_jupyter.store.checkpoints import Step
-
-_COMPOUND = (ast.For, ast.AsyncFor, ast.While, ast.With, ast.AsyncWith, ast.If, ast.Try, ast.Match)
-
-
-@dataclass(frozen=True)
-class KeptCode:
-    code: str
-    printed: str
 
 
 def keep(
@@ -25,7 +17,7 @@ def keep(
     steps: Sequence[Step],
     effects: Sequence[str],
     namespace: Mapping[str, object],
-) -> KeptCode:
+) -> Step:
     """Join a turn's steps into one cell, after `earlier` ones whose effects are still in place."""
     result = next((s for s in reversed(steps) if not s.error and s.printed), None)
     kept = [
@@ -34,13 +26,18 @@ def keep(
         if step is result
         or step.changed_state
         or (step.made_figure and not step.error and position >= len(earlier))
-        or not only_looks(step.source)
+        or not only_looks(
+            _completed_part(step, namespace).source if step.error else step.source, namespace
+        )
     ]
     kept = [step for step in kept if step.code.strip()]
     parts = [_followed_by_more(step, namespace) for step in kept[:-1]]
     parts += [_embeddable(step) for step in kept[-1:]]
     notes = [f"# Not replayed: {shorten(effect, 86)}" for effect in effects]
-    return KeptCode("\n".join([*notes, *parts]), "".join(step.printed for step in kept))
+    code = "\n".join([*notes, *parts])
+    last = kept[-1] if kept else Step("", "", 0)
+    printed = "".join(step.printed for step in kept)
+    return replace(last, code=code, source=code, printed=printed, changed_state=True, error="")
 
 
 def _embeddable(step: Step) -> str:
@@ -99,7 +96,11 @@ def _completed_part(step: Step, namespace: Mapping[str, object]) -> Step:
     )
     code = step.source[:start].rstrip().removesuffix(";")
     printed = step.printed[: step.printed_before_stop]
-    if step.changed_state and _can_stop_halfway(stopped, namespace):
+    before = statements[: statements.index(stopped)]
+    sole_suspect = all(
+        only_looks(ast.unparse(s), namespace) and isinstance(s, ast.Expr) for s in before
+    )
+    if step.changed_state and (sole_suspect or can_stop_halfway(stopped, namespace)):
         if step.error == "KeyboardInterrupt":
             code += "\n# The next statement was interrupted. What it had done is not rebuilt."
         else:
@@ -110,15 +111,6 @@ def _completed_part(step: Step, namespace: Mapping[str, object]) -> Step:
     if last and isinstance(last[0], ast.Expr) and called_name(last[0].value) != "print":
         code += "\npass"  # As the last line of a cell, its value would be shown.
     return replace(step, code=code, source=code, printed=printed, showed_value=False)
-
-
-def _can_stop_halfway(statement: ast.stmt, namespace: Mapping[str, object]) -> bool:
-    def is_own_function(name: str) -> bool:
-        value = namespace.get(name)
-        return kind_of(value) == "function" and getattr(value, "__globals__", None) is namespace
-
-    names = (node.id for node in ast.walk(statement) if isinstance(node, ast.Name))
-    return isinstance(statement, _COMPOUND) or any(map(is_own_function, names))
 
 
 def _failing_again(text: str, statement: ast.stmt, error: str) -> str:

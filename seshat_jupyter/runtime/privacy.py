@@ -1,6 +1,7 @@
 """What may leave the kernel: secrets never, and under `schema` no cell values either."""
 
 import os
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,9 @@ from seshat_jupyter.runtime.runner import CodeRunner
 
 WITHHELD = "The user sees the result. It is withheld from you, because it may hold their data."
 
+_MAKES_NAMES = ("globals", "locals", "vars", "exec", "user_ns")
+_STRING = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
+
 
 class Privacy:
     """One per session. Methods that read the namespace run on the thread that owns it."""
@@ -21,6 +25,8 @@ class Privacy:
         self.level: PrivacyLevel = "secrets"
         self.redactor = Redactor()
         self._runner = runner
+        self._words: set[str] = set()
+        self._sources_read = 0
 
     @property
     def schema_only(self) -> bool:
@@ -51,6 +57,19 @@ class Privacy:
         if not self.schema_only:
             return result
         return ToolResult(result.without_values or WITHHELD, result.is_error)
+
+    def shows_names(self, *names: str) -> bool:
+        """Under `schema`, code such as `globals()[city] = rows` names variables after values."""
+        if not self.schema_only:
+            return True
+        for source in self._runner.sources[self._sources_read :]:
+            self._words.update(re.findall(r"\w+", _STRING.sub(" ", source)))
+        self._sources_read = len(self._runner.sources)
+        return self._words.issuperset(names) or self._words.isdisjoint(_MAKES_NAMES)
+
+    def variables(self) -> dict[str, object]:
+        """The variables that the model may be told of."""
+        return {n: value for n, value in self._runner.variables().items() if self.shows_names(n)}
 
     def disclosure(self, variables: dict[str, object] | None = None) -> Disclosure:
         if not self.schema_only:

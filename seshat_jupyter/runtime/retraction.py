@@ -1,10 +1,18 @@
 """Takes back a cell's earlier runs before it asks again, where that is safe."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from seshat_jupyter.runtime.code_flow import later_use
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.store.checkpoints import Checkpoint
+
+
+class _Taken(NamedTuple):
+    run: Checkpoint
+    position: int
+    superseded: frozenset[str]
+    was_last: bool
 
 
 class Retraction:
@@ -20,21 +28,37 @@ class Retraction:
         self.restored: set[str] = set()
         self._session = session
         self._timeline = session.timeline
-        self._taken: list[tuple[Checkpoint, int, frozenset[str], bool]] = []
+        self._taken: list[_Taken] = []
         for run in reversed(runs):
             self._consider(run)
+
+    @property
+    def runs(self) -> list[Checkpoint]:
+        return [taken.run for taken in self._taken]
 
     def cancel(self, failed: Checkpoint | None) -> None:
         """Put everything back as it was, because the new turn came to nothing."""
         if failed and self._taken:
             self._timeline.done.remove(failed)
             self._timeline.move_conversation(failed, "undo")
-        while self._taken:
-            run, position, superseded, was_last = self._taken.pop()
+        self.put_back()
+
+    def put_back(self) -> None:
+        for run, position, superseded, was_last in reversed(self._taken):
             self._timeline.swap(run, "redo", superseded)
             self._timeline.done.insert(position, run)
             if was_last:
                 self._timeline.move_conversation(run, "redo")
+
+    def take_back(self) -> None:
+        for taken in self._taken:
+            self._take(taken)
+
+    def _take(self, taken: _Taken) -> None:
+        self._timeline.swap(taken.run, "undo", taken.superseded)
+        self._timeline.done.remove(taken.run)
+        if taken.was_last:
+            self._timeline.move_conversation(taken.run, "undo")
 
     def _consider(self, run: Checkpoint) -> None:
         timeline, names = self._timeline, set(run.names)
@@ -52,10 +76,7 @@ class Retraction:
         if changed_since or (names and rested_on) or (lost and not use.superseded):
             self.standing.insert(0, run)
             return
-        was_last = run is timeline.done[-1]
-        self._taken.append((run, timeline.done.index(run), use.superseded, was_last))
-        timeline.swap(run, "undo", use.superseded)
-        timeline.done.remove(run)
+        taken = _Taken(run, timeline.done.index(run), use.superseded, run is timeline.done[-1])
+        self._taken.append(taken)
+        self._take(taken)
         self.restored |= names - use.superseded
-        if was_last:
-            timeline.move_conversation(run, "undo")

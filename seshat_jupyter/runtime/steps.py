@@ -4,37 +4,61 @@ import contextlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
-from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.core.results import Response, ToolResult
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.policy.restraint import agent_code
 from seshat_jupyter.runtime.caller import Interrupted
 from seshat_jupyter.runtime.context import Activity
-from seshat_jupyter.runtime.runner import Execution
-from seshat_jupyter.store.checkpoints import Step
+from seshat_jupyter.runtime.runner import CodeRunner, Execution
+from seshat_jupyter.store.checkpoints import Checkpoint, Step
 
 if TYPE_CHECKING:
     from seshat_jupyter.data.snapshots import Change, VariableCheckpoint
+    from seshat_jupyter.runtime.session import Session
+
+
+def _variables(checkpoint: Checkpoint, runner: CodeRunner, limit: int) -> "VariableCheckpoint":
+    from seshat_jupyter.data.snapshots import VariableCheckpoint
+
+    if "variables" not in checkpoint.parts:
+        made = VariableCheckpoint(runner.namespace, lambda: runner.hidden, limit)
+        checkpoint.parts["variables"] = made
+    return cast("VariableCheckpoint", checkpoint.parts["variables"])
+
+
+def bind_response(session: "Session", name: str, response: Response) -> None:
+    """Bind a turn's response. If that overwrites something of value, undo brings it back."""
+    runner, done = session.host.runner, session.timeline.done
+    with contextlib.ExitStack() as stack:
+        if done and type(runner.namespace.get(name, response)) is not Response:
+            variables = _variables(done[-1], runner, session.settings.undo_memory)
+            stack.enter_context(variables.step(f"{name} = None"))
+        runner.namespace[name] = response
 
 
 def execute(activity: Activity, code: str) -> tuple[Execution, Sequence["Change"], Sequence[str]]:
     """Return how the code ran, what it changed, and what of that cannot be undone."""
-    from seshat_jupyter.data.snapshots import VariableCheckpoint
-
     session, checkpoint = activity.session, activity.checkpoint
-    runner, limit = session.host.runner, activity.settings.undo_memory
-    if "variables" not in checkpoint.parts:
-        checkpoint.parts["variables"] = VariableCheckpoint(
-            runner.namespace, lambda: runner.hidden, limit
-        )
-    variables = cast("VariableCheckpoint", checkpoint.parts["variables"])
+    runner = session.host.runner
+    variables = _variables(checkpoint, runner, activity.settings.undo_memory)
+    learned_at: object = None
+
+    def redact(text: str) -> str:
+        # An earlier statement of this very step may have loaded the secret that this one prints.
+        nonlocal learned_at
+        if learned_at != step.stopped_at:
+            learned_at = step.stopped_at
+            session.privacy.learn_secrets()
+        return session.privacy.redact(text)
+
     step = Step(code, runner.as_python(code), len(runner.sources))
     # Kept code and the host's own calls are the person's, not the agent's.
     restraint = agent_code() if activity.model else contextlib.nullcontext()
     with variables.step(step.source) as observed, restraint:
         runner.sources.append(step.source)
         checkpoint.steps.append(step)
-        execution = runner.run(step, session.privacy.redact)
+        execution = runner.run(step, redact)
     step.changed_state = observed.changed_state
     session.privacy.learn_secrets()
     return execution, observed.changes, observed.unrestorable
@@ -49,7 +73,8 @@ def run_step(activity: Activity, code: str) -> ToolResult:
     source = activity.checkpoint.steps[-1].source
 
     def diff(disclosure: Disclosure) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        found = describe_changes(changes, code=source, variables=variables, disclosure=disclosure)
+        named = [c for c in changes if disclosure.values or privacy.shows_names(c.name, *c.aliases)]
+        found = describe_changes(named, code=source, variables=variables, disclosure=disclosure)
         return found.lines, found.warnings
 
     lines, warnings = diff(EVERYTHING)

@@ -73,12 +73,20 @@ class Timeline:
         if not source:
             raise TurnError(f"There is nothing to {direction} in this kernel.")
         checkpoint = source[-1]
-        if checkpoint.expired:
+        if any(run.expired for run in (checkpoint, *checkpoint.earlier_runs)):
             raise TurnError(
                 f"Cannot {direction} {checkpoint.prompt!r}: its checkpoint was dropped to stay "
                 "under the undo_memory setting."
             )
-        if (conflicts := checkpoint.conflicts()) and not force:
+        replaced = checkpoint.replaced
+        # The runs that it replaced are in place while it is undone, and go first on a redo.
+        conflicts = [name for run in checkpoint.earlier_runs for name in run.conflicts()]
+        if replaced and direction == "redo":
+            replaced.take_back()
+        conflicts = sorted({*checkpoint.conflicts(), *(conflicts if direction == "redo" else ())})
+        if conflicts and not force:
+            if replaced and direction == "redo":
+                replaced.put_back()
             raise TurnError(
                 f"You have changed {listed(conflicts)} since, and this {direction} would overwrite "
                 f"that. Nothing was changed. To go ahead, use %agent_{direction} --force."
@@ -86,12 +94,18 @@ class Timeline:
         self.swap(checkpoint, direction)
         target.append(source.pop())
         self.move_conversation(checkpoint, direction)
+        if replaced and direction == "undo":
+            replaced.put_back()
         self.on_reversal(checkpoint, direction)
         stays = [name for part in checkpoint.parts.values() for name in part.unrestorable]
         if direction == "undo":
-            calls = {call for step in checkpoint.steps for call in outside_effects(step.source)}
+            calls = {
+                call
+                for step in checkpoint.steps
+                for call in outside_effects(step.source, self._namespace)
+            }
             stays += [f"whatever {call} did" for call in sorted(calls)] + checkpoint.irreversible
-        names = tuple(checkpoint.names)
+        names = tuple(checkpoint.all_names)
         return Reversal(direction, checkpoint.prompt, names, tuple(conflicts), tuple(stays))
 
     def swap(
@@ -114,7 +128,8 @@ class Timeline:
 
     def trim(self, limit: int) -> int:
         """Drop the oldest checkpoints until the rest fit in `limit` bytes, and count them."""
-        holding = [c for c in (*self.done, *self.undone) if _variables(c)]
+        everything = (run for c in (*self.done, *self.undone) for run in (*c.earlier_runs, c))
+        holding = [checkpoint for checkpoint in dict.fromkeys(everything) if _variables(checkpoint)]
         held = [cast("VariableCheckpoint", _variables(checkpoint)) for checkpoint in holding]
         if sum(variables.size for variables in held) <= limit:
             return 0

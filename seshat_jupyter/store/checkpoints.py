@@ -1,6 +1,6 @@
 """What a turn changed, in a form that can be taken back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -21,6 +21,17 @@ class Reversible(Protocol):
 
     def swap(self) -> None:
         """Exchange the present state for the saved one. A second call reverses the first."""
+
+
+class Replaced(Protocol):
+    """Earlier runs of a cell that were taken back to make way for a new turn."""
+
+    @property
+    def runs(self) -> Sequence["Checkpoint"]: ...
+
+    def put_back(self) -> None: ...
+
+    def take_back(self) -> None: ...
 
 
 @dataclass
@@ -67,11 +78,21 @@ class Checkpoint:
     irreversible: list[str] = field(default_factory=list)
     span: tuple[str, int | None, int | None] | None = None
     cell: object = None
+    replaced: Replaced | None = None
     expired: bool = False
 
     @property
     def names(self) -> list[str]:
         return sorted(name for part in self.parts.values() for name in part.names)
+
+    @property
+    def earlier_runs(self) -> Sequence["Checkpoint"]:
+        return self.replaced.runs if self.replaced else ()
+
+    @property
+    def all_names(self) -> list[str]:
+        """What undoing it would restore, which includes what the runs that it replaced had done."""
+        return sorted({name for run in (self, *self.earlier_runs) for name in run.names})
 
     def conflicts(self) -> list[str]:
         return sorted(name for part in self.parts.values() for name in part.conflicts())

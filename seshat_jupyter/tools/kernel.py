@@ -68,7 +68,9 @@ async def _describe(
         result = describe(variables, EVERYTHING)
         if not privacy.schema_only:
             return result
-        return replace(result, without_values=describe(variables, privacy.disclosure()).text)
+        return replace(
+            result, without_values=describe(privacy.variables(), privacy.disclosure()).text
+        )
 
     return await context.on_main_thread(both)
 

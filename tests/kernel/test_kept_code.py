@@ -106,7 +106,7 @@ def test_a_turn_with_no_code_does_not_ask_again_unless_told_to(editor, model):
         ("df.head()", "df['a'] *= 10", [10, 20, 30, 40]),
         (LOAD, "df['a'] *= 10", [10, 20, 30, 40]),
         ("df.loc[0, 'b'] = 'mine'", "df['a'] += 1\ndf['a'] *= 10", [20, 30, 40, 50]),
-        ("total = df.a.sum()", "df['a'] += 1\ndf['a'] *= 10", [20, 30, 40, 50]),
+        ("%agent_usage\ntotal = df.a.sum()", "df['a'] += 1\ndf['a'] *= 10", [20, 30, 40, 50]),
     ],
 )
 def test_asking_again_replaces_the_block_or_adds_to_it(model, cell_ids, between, kept, values):
@@ -118,6 +118,59 @@ def test_asking_again_replaces_the_block_or_adds_to_it(model, cell_ids, between,
         editor.add(between)
         assert editor.run(1, ("add one", "times ten")).ok
         assert (code_of(editor.cells[1]), kernel.value("df.a.tolist()")) == (kept, values)
+
+
+def test_undo_brings_back_what_asking_again_took_back(editor, model):
+    kernel = editor.kernel
+    model.add(*steps("clean = df[df.a > 1]"), "Which column?")
+    editor.add("%%agent\nclean it")
+    assert "Changed clean" in editor.run(1, ("clean it", "tidy it")).text
+    for magic, there in [("undo", True), ("redo", False), ("undo", True), ("undo", False)]:
+        assert kernel.run(f"%agent_{magic}").ok
+        assert kernel.value("'clean' in globals()") == there
+
+
+def test_new_code_is_added_to_the_cell_as_it_now_reads(editor, model):
+    model.add(*steps("df['a'] += 1"), *steps("df['a'] *= 10"))
+    editor.add("%%agent\nadd one")
+    editor.run(1)
+    editor.run(1, ("+= 1", "+= 5"))
+    editor.add("total = df.a.sum()")
+    editor.cells[1] = editor.cells[1].replace("+= 5", "+= 5\nmine = 1")
+    assert "replay before" in editor.run(1, ("add one", "times ten")).text
+    assert code_of(editor.cells[1]) == "df['a'] += 5\nmine = 1\ndf['a'] *= 10"
+
+
+def test_a_refusal_is_not_kept_as_the_answer(editor, model):
+    model.add(*steps("x = 1", answer="I may not."))
+    assert editor.add("%%agent --mode never\ngo").ok
+    assert editor.cells[1] == "%%agent --mode never\ngo"
+
+
+def test_steps_with_effects_are_kept_however_they_are_spelled(editor, model):
+    editor.add("import shutil\ndef export(): df.to_csv('in.csv')\nitems = [1, 2]")
+    effects = ["export()", "df.to_json(path_or_buf='o.json')", "shutil.copy('in.csv', 'b.csv');"]
+    model.add(*steps(*effects, "df.to_json()", "v = items.pop() + 'x'", "len(df)"))
+    editor.add("%%agent\ngo")
+    kept = code_of(editor.cells[2]).splitlines()
+    assert kept[:5] == [*effects, "try:", "    v = items.pop() + 'x'"]
+    assert re.search(r"export\(\).*shutil.copy.*to_json", editor.kernel.run("%agent_undo").text)
+
+
+def test_nothing_of_the_persons_is_overwritten_for_good(editor, model):
+    editor.add("open('z.py', 'w').write('z = 1'); res = 'precious'")
+    model.add(*steps("%load z.py"))
+    editor.add("%agent --to res my prompt")
+    assert editor.cells[2] == "%agent --to res my prompt"
+    editor.add("%agent_undo")
+    assert editor.kernel.value("res") == "precious"
+
+
+def test_a_typo_in_kept_code_reads_as_in_any_cell(editor, model):
+    model.add(*steps("x = 1"))
+    editor.add("%%agent\ngo")
+    failed = editor.run(1, ("x = 1", "x = (1"))
+    assert "line 1: x = (1\nSyntaxError" in failed.text and "seshat_jupyter" not in failed.text
 
 
 def test_asking_again_in_vain_loses_nothing(editor, model):
@@ -234,6 +287,8 @@ def test_replay_rebuilds_the_state_after_random_edits_undo_and_asking_again(kern
                 assert kernel.value(STATE) == expected, (seed, editor.cells)
             while chance.random() < 0.4:
                 script()
+                if chance.random() < 0.3:
+                    kernel.run("_built_on = [len(items), len(df), array.sum(), len(table)]")
                 assert editor.run(-1, ("seed", "again seed")).ok
         live, requests = kernel.value(STATE), len(model.requests)
         kernel.run("%reset -f")

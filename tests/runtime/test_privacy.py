@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -40,6 +41,8 @@ def test_schema_mode_sends_no_cell_value_by_any_route(model, monkeypatch, which)
             "int(df.city[0])",
             "wide = df.pivot(index='who', columns='city', values='pay')",
             "dummies = pd.get_dummies(df.city)",
+            "globals().update({f'df_{n}': rows for n, rows in df.groupby('who')})",
+            "eval(df.city[0])",
             "flipped = df.set_index('who').T",
             "most = df.pay.max(); df['city'] = pd.to_numeric(df.city, errors='coerce')",
         ]
@@ -77,6 +80,8 @@ def test_secrets_reach_no_request_output_or_log(model, monkeypatch, home):
         "sk-ant-" + "api03-" + "a1B2" * 12,
         "url-pass-83k1",
     ]
+    secrets.append("loaded-in-the-step-7w3")
+    Path("secret.txt").write_text(secrets[-1])
     monkeypatch.setenv("WAREHOUSE_TOKEN", secrets[0])
     with Kernel() as kernel:
         kernel.run(
@@ -86,13 +91,14 @@ def test_secrets_reach_no_request_output_or_log(model, monkeypatch, home):
             "import os; print(os.environ['WAREHOUSE_TOKEN'])",
             "[db_password, note, url]",
             "raise ValueError(db_password)",
+            "api_secret = open('secret.txt').read()\nprint(api_secret)",
         ]
         model.add(
             reply(*map(python, steps), python("db_password = '[REDACTED:db_password]'")), "Done."
         )
         cell = kernel.run(f"%agent --mode bypass is {secrets[2]} in @url?")
         assert cell.ok and kernel.value("db_password") == secrets[1]
-    assert "placeholder" in results(model)[3]
+    assert "placeholder" in results(model)[4]
     [log] = home.rglob("log.jsonl")
     everything = str(cell.outputs) + log.read_text() + str([r.raw for r in model.requests])
     assert [secret for secret in secrets if secret in everything] == []

@@ -9,10 +9,14 @@ from seshat_jupyter.kernel.kept_cells import UNFINISHED, AgentCell
 from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.runtime.keeping import keep
 from seshat_jupyter.runtime.repair import repair_task
+from seshat_jupyter.runtime.steps import bind_response
 from seshat_jupyter.runtime.turn import Task, ran_cleanly
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.kept import split_cell
 from seshat_jupyter.views.html import note
+
+# What the Keep button does, where a turn has one.
+Keep = Callable[[], None] | None
 
 
 def agent(notebook: Notebook, line: str, body: str | None) -> None:
@@ -25,7 +29,7 @@ def agent(notebook: Notebook, line: str, body: str | None) -> None:
         prompt = f"{first_line}\n{text}".strip()
         response = _run_cell(notebook, AgentCell(notebook, prompt, block), prompt, flags)
     if name:
-        notebook.shell.user_ns[name] = response
+        bind_response(notebook.session, name, response)
     if response.stop_reason != "end_turn":
         raise TurnError(response.detail)
 
@@ -54,26 +58,31 @@ def _run_cell(
     notebook.session.require_idle()
     retraction = cell.take_back_earlier_runs()
 
-    def unfinished(checkpoint: Checkpoint | None) -> Callable[[], None] | None:
-        if checkpoint is None or not checkpoint.names:
+    def settle(checkpoint: Checkpoint | None, response: Response | None) -> Keep:
+        finished = response is not None and response.stop_reason == "end_turn"
+        denied = response is not None and any(c.status == "denied" for c in response.calls)
+        # A refusal must not be replayed as if it were the answer.
+        answered = checkpoint is not None and finished and (bool(checkpoint.steps) or not denied)
+        if checkpoint is None or not (answered or checkpoint.names):
             retraction.cancel(checkpoint)
+            return None
+        checkpoint.replaced = retraction
+        if response and finished:
+            cell.finish(checkpoint, response, keeping="no_keep" not in flags)
             return None
         run, block = cell.own(checkpoint), cell.block_for(checkpoint, UNFINISHED)
         return None if "no_keep" in flags else lambda: setattr(run, "to_write", block)
 
-    response, checkpoint = _ask(notebook, Task(prompt), flags, unfinished)
-    if checkpoint and response.stop_reason == "end_turn":
-        cell.finish(checkpoint, response, keeping="no_keep" not in flags)
-    return response
+    return _ask(notebook, Task(prompt), flags, settle)[0]
 
 
 def _ask(
     notebook: Notebook,
     task: Task,
     flags: Mapping[str, str],
-    unfinished: Callable[[Checkpoint | None], Callable[[], None] | None] | None = None,
+    settle: Callable[[Checkpoint | None, Response | None], Keep] = lambda *_: None,
 ) -> tuple[Response, Checkpoint | None]:
-    """Run a turn and offer to undo it. `unfinished` deals with one that did not end well."""
+    """Run a turn and offer to undo it. `settle` is told how it went, however it ended."""
     session = notebook.session
     session.require_idle()
     notebook.undo_offer.withdraw()
@@ -87,8 +96,8 @@ def _ask(
     finally:
         checkpoint = next((c for c in session.timeline.done[-1:] if c not in earlier), None)
         finished = response is not None and response.stop_reason == "end_turn"
-        keep_it = unfinished(checkpoint) if unfinished and not finished else None
-        if checkpoint and checkpoint.names:
+        keep_it = settle(checkpoint, response)
+        if checkpoint and checkpoint.all_names:
             notebook.undo_offer.make(checkpoint, finished, keep_it)
         notebook.remember_session()
     return response, checkpoint
