@@ -1,9 +1,11 @@
 """What a call would touch, in the terms that rules are written in."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
-_PATHS = ("path", "file_path", "notebook_path")
+_PATHS = ("path", "paths", "file_path", "notebook_path")
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,13 +17,22 @@ class Targets:
     urls: tuple[str, ...] = ()
     command: str | None = None
 
+    def __post_init__(self) -> None:
+        # A lone string or a Path must not slip past the rules for being of the wrong shape.
+        for name in ("reads", "writes", "urls"):
+            object.__setattr__(self, name, _texts(getattr(self, name)))
+        if self.command is not None and not isinstance(self.command, str):
+            object.__setattr__(self, "command", shlex.join(_texts(self.command)))
 
-def usual_targets(arguments: Mapping[str, object], read_only: bool) -> Targets:
+
+def _texts(value: object) -> tuple[str, ...]:
+    if isinstance(value, list | tuple | set | frozenset):
+        return tuple(text for item in value for text in _texts(item))
+    return () if value is None else (str(value),)
+
+
+def usual_targets(arguments: Mapping[str, Any], read_only: bool) -> Targets:
     """Take the targets from the arguments that usually name them."""
-
-    def given(*names: str) -> tuple[str, ...]:
-        return tuple(str(arguments[name]) for name in names if arguments.get(name) is not None)
-
-    paths = given(*_PATHS)
+    paths = _texts([arguments.get(name) for name in _PATHS])
     reads, writes = (paths, ()) if read_only else ((), paths)
-    return Targets(reads, writes, given("url"), next(iter(given("command")), None))
+    return Targets(reads, writes, _texts(arguments.get("url")), arguments.get("command"))

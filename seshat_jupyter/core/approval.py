@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
+from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.results import Preview
+from seshat_jupyter.core.text import unknown_name
 
 Level = Literal["safe", "caution", "dangerous"]
 Scope = Literal["once", "turn", "session"]
@@ -41,6 +43,12 @@ class Decision:
     scope: Scope | None = None
     arguments: dict[str, Any] | None = None
     reason: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.allow, bool):
+            raise ConfigError(f"A decision's allow is True or False, not {self.allow!r}.")
+        if self.scope not in (None, *get_args(Scope)):
+            raise ConfigError(unknown_name("scope", str(self.scope), get_args(Scope)))
 
 
 Approver = Callable[[ApprovalRequest], Decision | bool | None]

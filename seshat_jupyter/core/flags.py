@@ -37,7 +37,7 @@ _FLAG = re.compile(r"\s*(--[A-Za-z]|--(\s|$)|-[A-Za-z](\s|$))")
 def leading_flags(magic: str, line: str) -> tuple[dict[str, str], str]:
     """Split a line into its leading flags and the literal text after them, or after `--`."""
     known: Mapping[str, str | None] = FLAGS.get(magic, {})
-    found = {}
+    found: dict[str, str] = {}
     while _FLAG.match(line):
         word, line = _next_word(line)
         if word == "--":
@@ -51,7 +51,7 @@ def leading_flags(magic: str, line: str) -> tuple[dict[str, str], str]:
             value, line = _next_word(line)
         if known[flag] and not value:
             raise ConfigError(f"{flag} needs a value: {flag} {known[flag]}")
-        found[flag.removeprefix("--").replace("-", "_")] = _unquote(value)
+        found = _merged(found, {flag.removeprefix("--").replace("-", "_"): _unquote(value)})
     return found, line.strip()
 
 
@@ -61,7 +61,7 @@ def flags_and_words(magic: str, line: str, most: int) -> tuple[dict[str, str], l
     words = []
     while line.strip():
         found, line = leading_flags(magic, line)
-        flags |= found
+        flags = _merged(flags, found)
         word, line = _next_word(line)
         words += [_unquote(word)] if word else []
     if len(words) > most:
@@ -75,6 +75,12 @@ def variable_name(flags: Mapping[str, str]) -> str | None:
     if name and (not name.isidentifier() or keyword.iskeyword(name)):
         raise ConfigError(f"--to needs a variable name, and {name!r} is not one.")
     return name
+
+
+def _merged(flags: dict[str, str], more: dict[str, str]) -> dict[str, str]:
+    for name in flags.keys() & more.keys():
+        raise ConfigError(f"--{name.replace('_', '-')} is given twice.")
+    return flags | more
 
 
 def _next_word(line: str) -> tuple[str, str]:

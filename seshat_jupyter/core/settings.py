@@ -1,7 +1,7 @@
 """Every setting, and how layers of values resolve into one."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -28,6 +28,11 @@ MODES: dict[Mode, str] = {
 _ENDPOINT = ("base_url", "api_key", "context_window")
 
 parse_mode = one_of("permission mode", get_args(Mode))
+
+
+def _parse_profiles(value: object) -> tuple[Profile, ...]:
+    profiles = parse_profiles(value)
+    return tuple(replace(p, mode=str(parse_mode(p.mode))) if p.mode else p for p in profiles)
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,7 @@ class Settings:
     context_window: int | None = _setting(None, whole, "The model's context, in tokens.")
 
     profile: str = _setting("analyst", text, "A named choice of mode and tools.")
-    profiles: tuple[Profile, ...] = _setting((), parse_profiles, "Your own profiles.")
+    profiles: tuple[Profile, ...] = _setting((), _parse_profiles, "Your own profiles.")
     permission_mode: Mode = _setting("on_request", parse_mode, "When the agent asks.")
     allow: tuple[Rule, ...] = _setting((), parse_rules, "Calls that run without asking.")
     ask: tuple[Rule, ...] = _setting((), parse_rules, "Calls that ask every time.")
@@ -148,7 +153,7 @@ def resolve(layers: Sequence[Layer]) -> Settings:
                 raise ConfigError(f"{place}: {unknown_name('profile', profile, profiles)}")
             if mode := profiles[profile].mode:
                 owner = f"profile {profile}"
-                found.append((owner, "permission_mode", parse_mode(mode), owner))
+                found.append((owner, "permission_mode", mode, owner))
         for name, value in layer.parsed.items():
             found.append((provider if name in _ENDPOINT else None, name, value, layer.source))
     values: dict[str, Any] = {}

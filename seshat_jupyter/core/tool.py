@@ -81,7 +81,10 @@ class Tool:
 
     @property
     def disabled_reason(self) -> str | None:
-        return self.needs() if self.needs else None
+        try:
+            return self.needs() if self.needs else None
+        except Exception as error:
+            return f"Checking what it needs raised {error!r}."
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -102,9 +105,9 @@ class Tool:
         arguments = self.signature.defaults | arguments
         reading = bool(self.read_only_if and self.read_only_if(arguments))
         level: Level = "safe" if reading else self.level
-        if self.dangerous_if and self.dangerous_if(arguments):
-            reading, level = False, "dangerous"
         read_only = self.read_only or reading
+        if self.dangerous_if and self.dangerous_if(arguments):
+            read_only, level = False, "dangerous"
         targets = self.targets(arguments) if self.targets else usual_targets(arguments, read_only)
         return Effects(read_only, level, targets)
 
@@ -163,7 +166,7 @@ def tool(
         read_only: It changes nothing. `read_only_if` says so for one call, which is then safe,
             and `dangerous_if` raises one call's level.
         targets: The paths, URLs and command of a call, for rules. By default they are its
-            arguments `path`, `file_path`, `notebook_path`, `url` and `command`.
+            arguments `path`, `paths`, `file_path`, `notebook_path`, `url` and `command`.
         needs: Returns why it cannot work here and the remedy, or None.
         deferred: The model must find it with `tool_search`. `always_load` is the opposite.
         surfaces: The kinds of agent that get it. By default, all.
@@ -181,6 +184,8 @@ def tool(
     def make(function: Callable[..., Any]) -> Tool:
         if not callable(function) or inspect.isclass(function):
             raise ConfigError(f"A tool is made from a function, not from {function!r}.")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise ConfigError("A tool returns its result. To stream, call context.progress.")
         level = "safe" if options.get("read_only") else "caution"
         values: dict[str, Any] = {"name": getattr(function, "__name__", ""), "level": level}
         values.update(options)
@@ -207,5 +212,7 @@ def _check(options: Options) -> None:
                 raise ConfigError(unknown_name(kind, str(name), valid))
     if not isinstance(options.get("read_only", False), bool):
         raise ConfigError("read_only is True or False. For a test of each call, use read_only_if.")
+    if not isinstance(options.get("timeout"), int | float | None):
+        raise ConfigError("timeout is a number of seconds, or None.")
     if isinstance(options.get("aliases"), str):
         raise ConfigError("aliases is a list of names.")

@@ -1,13 +1,13 @@
 """Decides whether a call runs, asks or is denied. The order of the checks is the policy."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.policy.grants import Grant
+from seshat_jupyter.policy.grants import STANDING, Grant
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.policy.places import Place
 
@@ -66,6 +66,8 @@ def refusal(intent: Intent, settings: Settings) -> Verdict | None:
 
 def judge(intent: Intent, around: Circumstances) -> Verdict:
     settings = around.settings
+    if settings.permission_mode == "never":
+        around = replace(around, grants=[g for g in around.grants if g.id == STANDING])
     if refused := refusal(intent, settings):
         return refused
     for place, _ in intent.unopened(settings.allow, around.grants) if intent.tool.confined else ():

@@ -12,6 +12,9 @@ from seshat_jupyter.core.text import unknown_name
 
 Access = Literal["read", "write", "delete"]
 
+# The id of what a session may always do, with no yes from the person.
+STANDING = 0
+
 
 @dataclass(frozen=True, slots=True)
 class Grant:

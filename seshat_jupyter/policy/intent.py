@@ -1,5 +1,6 @@
 """One call, with its targets resolved, and how rules and grants bear on it."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -41,6 +42,8 @@ class Intent:
             reads, writes = (*reads, *command.reads), (*writes, *command.writes)
         places = [Place.of(path, workspace, False) for path in reads]
         places += [Place.of(path, workspace, True) for path in writes]
+        if not tool.signature.takes_context:
+            places += _from_working_folder(reads, writes, workspace)
         hosts = tuple(map(host_of, targets.urls))
         return cls(tool, effects.read_only, effects.level, tuple(places), hosts, command, workspace)
 
@@ -120,6 +123,17 @@ class Intent:
         return any(place.may_match(pattern, self.workspace) for place in places) or any(
             not host or host_matches(host, pattern) for host in hosts
         )
+
+
+def _from_working_folder(
+    reads: Sequence[str], writes: Sequence[str], workspace: Path
+) -> list[Place]:
+    """A plain function opens a relative path from wherever the process now is, as after %cd."""
+    if (folder := Path.cwd().resolve()) == workspace:
+        return []
+    given = [(path, False) for path in reads] + [(path, True) for path in writes]
+    places = (Place.of(path, folder, writing) for path, writing in given)
+    return [p for p in places if workspace in folder.parents or os.path.lexists(p.named)]
 
 
 def _grant_for(place: Place, grants: Iterable[Grant]) -> Grant | None:

@@ -68,7 +68,9 @@ class Place:
         return bool(_compiled(pattern, workspace, True, 0).fullmatch(self.real.as_posix()))
 
     def may_match(self, pattern: str, workspace: Path) -> bool:
-        """For denying: either form counts, in any letter case."""
+        """For denying: either form counts, in any letter case, and so does a write to a parent."""
+        if self.writing and self.real in Place.of(pattern, workspace, True).real.parents:
+            return not _is_bare(pattern) or any(self.real.glob(pattern))
         for path in (self.named, self.real):
             if _is_bare(pattern):
                 parts = (

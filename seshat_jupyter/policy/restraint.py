@@ -6,14 +6,16 @@ This keeps a model from taking a short cut. It is no sandbox: Python can reach p
 import contextlib
 import os
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 from seshat_jupyter.core.errors import ConfigError
 
-_running: list[object] = []
+# Not a global: a host may run other sessions on other threads meanwhile.
+_running = ContextVar("agent_code", default=False)
 
 
 def require_person(action: str) -> None:
-    if _running:
+    if _running.get():
         raise ConfigError(f"The agent's code cannot {action}. Only the user can.")
 
 
@@ -21,11 +23,11 @@ def require_person(action: str) -> None:
 def agent_code() -> Iterator[None]:
     """Mark code as the agent's, and take back what it does to our environment variables."""
     before = _ours()
-    _running.append(marker := object())
+    marker = _running.set(True)
     try:
         yield
     finally:
-        _running.remove(marker)
+        _running.reset(marker)
         if (after := _ours()) != before:
             for name in after:
                 del os.environ[name]

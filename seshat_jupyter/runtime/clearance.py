@@ -19,6 +19,7 @@ from seshat_jupyter.policy.redaction import has_placeholder
 from seshat_jupyter.runtime.caller import Interrupted
 from seshat_jupyter.runtime.context import Activity, ToolContext
 from seshat_jupyter.runtime.invocation import from_error, own_words
+from seshat_jupyter.runtime.overflow import own_results
 from seshat_jupyter.runtime.surface import unavailability
 from seshat_jupyter.store.trust import hook_scripts
 
@@ -81,7 +82,7 @@ class Clearance:
         return HookCall(
             self.tool.name,
             tuple(self.tool.aliases),
-            self.call.arguments,
+            self._as_run(),
             self.call.id,
             session.id,
             str(log.path) if log else None,
@@ -89,7 +90,21 @@ class Clearance:
             self._activity.settings.permission_mode,
         )
 
+    def _as_run(self) -> Arguments:
+        """The arguments after coercion and with their defaults, wherever JSON can say them."""
+        valid = {n: v for n, v in self.tool.signature.defaults.items() if v is not None}
+        valid |= self.arguments
+        plain = {n: v for n, v in valid.items() if isinstance(v, str | int | float | list)}
+        return self.call.arguments | plain
+
     async def obtain(self) -> None:
+        await self._clear()
+        # The policy may have been tightened while the person was deciding.
+        self._resolve()
+        if verdict := refusal(self.intent, self._activity.settings):
+            raise self._denial(verdict)
+
+    async def _clear(self) -> None:
         self._resolve()
         self._validate()
         if objection := self._objection(self.call) or self._session.breaker.objection(self.tool):
@@ -126,12 +141,12 @@ class Clearance:
         try:
             self.arguments = tool.signature.validate(self.call.arguments)
             effects = tool.effects(self.arguments)
-            self._preview = tool.show(self.arguments)
+            self._preview = tool.show(self._as_run())
+            self.intent = Intent.of(tool, effects, self._session.host.workspace)
         except ToolError as error:
             raise Refused("invalid", str(error)) from None
         except Exception as error:
             raise Refused("failed", from_error(tool, error)) from None
-        self.intent = Intent.of(tool, effects, self._session.host.workspace)
         if not effects.read_only and has_placeholder(self._preview.text + str(self.call.arguments)):
             raise Refused("invalid", PLACEHOLDER)
         if verdict := refusal(self.intent, self._activity.settings):
@@ -142,7 +157,7 @@ class Clearance:
         self._validate()
 
     async def _run_hooks(self) -> "HookOutcome | None":
-        if not (hooks := self._activity.settings.pre_tool_hooks):
+        if not (hooks := self._activity.hooks("pre")):
             return None
         from seshat_jupyter.policy.hooks import run_pre_hooks
 
@@ -162,7 +177,7 @@ class Clearance:
         hooks = (*settings.pre_tool_hooks, *settings.post_tool_hooks)
         around = Circumstances(
             settings,
-            list(self._session.granted),
+            [*self._session.granted, *own_results(self._session.conversation)],
             hook.decision if hook and hook.decision in ("allow", "ask") else None,
             hook.reason if hook else "",
             set(hook_scripts(workspace, hooks)) if self.intent.places else (),

@@ -5,10 +5,11 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.events import Event, Output, ToolProgress
+from seshat_jupyter.core.hooks import Hook
 from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.results import CallRecord, Preview
 from seshat_jupyter.core.settings import Settings
@@ -49,6 +50,14 @@ class Activity:
         if self._settings is None or self._settings[0] is not base:
             self._settings = (base, base.changed("this turn", **self.overrides))
         return self._settings[1]
+
+    def hooks(self, when: Literal["pre", "post"]) -> tuple[Hook, ...]:
+        def current() -> tuple[Hook, ...]:
+            return self.settings.pre_tool_hooks if when == "pre" else self.settings.post_tool_hooks
+
+        if any(hook.command for hook in current()):
+            self.session.reload_settings()  # An earlier call may have changed a trusted script.
+        return current()
 
     def halt(self, reason: str) -> None:
         self.halted = self.session.privacy.redact(f"A hook halted the turn. {reason}".strip())

@@ -183,7 +183,7 @@ class _Attempt:
                 self._activity.checkpoint.irreversible.append(effect)
 
     async def _run_post_hooks(self) -> None:
-        if not (hooks := self._activity.settings.post_tool_hooks):
+        if not (hooks := self._activity.hooks("post")):
             return
         from seshat_jupyter.policy.hooks import run_post_hooks
 

@@ -81,6 +81,9 @@ class Invocation:
                 self.result = as_result(await self._bound())
             else:
                 self.result = await _in_thread(lambda: as_result(self._bound()))
+            if inspect.isawaitable(self.result.view):  # A plain function that wraps an async one.
+                pending, self.result = self.result.view, None
+                self.result = as_result(await pending)
         except Interrupted as interruption:
             self.interruption = interruption
         except KeyboardInterrupt:  # It would stop the loop's thread.
@@ -136,6 +139,8 @@ def as_result(value: Any) -> ToolResult:
     """Turn whatever a tool returned into a result."""
     if isinstance(value, ToolResult):
         return value
+    if inspect.isawaitable(value):
+        return ToolResult("", view=value)
     if value is None:
         return ToolResult("Done.")
     if isinstance(value, str):

@@ -5,7 +5,16 @@ import hashlib
 
 from seshat_jupyter.core.files import write_atomically
 from seshat_jupyter.core.text import clip
+from seshat_jupyter.policy.grants import STANDING, Grant
 from seshat_jupyter.runtime.conversation import Conversation
+
+_RESULTS = "results"
+
+
+def own_results(conversation: Conversation) -> list[Grant]:
+    """Reading the rest of its own results needs no approval."""
+    log = conversation.log
+    return [Grant(STANDING, "session", path=(log.folder / _RESULTS).resolve())] if log else []
 
 
 def fit_result(text: str, limit: int, conversation: Conversation) -> str:
@@ -16,6 +25,6 @@ def fit_result(text: str, limit: int, conversation: Conversation) -> str:
         content = text.encode()
         name = f"{hashlib.sha256(content).hexdigest()[:12]}.txt"
         with contextlib.suppress(OSError):
-            write_atomically(path := conversation.log.folder / "results" / name, content)
+            write_atomically(path := conversation.log.folder / _RESULTS / name, content)
             advice = f"All {len(text):,} characters are in the file {path}"
     return f"{clip(text, limit)}\n[{advice}]"

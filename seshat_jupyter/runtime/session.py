@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
-from seshat_jupyter.core.errors import TurnError
-from seshat_jupyter.core.events import Emit, Event
+from seshat_jupyter.core.errors import ConfigError, TurnError
+from seshat_jupyter.core.events import Emit, Event, TurnEnded
 from seshat_jupyter.core.messages import ToolCall, Usage
 from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.results import CallRecord, Response, ToolResult
@@ -102,9 +102,21 @@ class Session:
         """Run one turn and yield its events. The last is `TurnEnded`, with the response."""
         with self.exclusive(prompt, settings) as activity:
             events = activity.caller.stream(Turn(activity, Task(prompt)).run())
-            async with contextlib.aclosing(events):
-                async for event in events:
-                    yield event
+            last: Event | None = None
+            try:
+                async with contextlib.aclosing(events):
+                    async for event in events:
+                        if isinstance(event, TurnEnded):
+                            last = event
+                        else:
+                            yield event
+            except Exception:
+                if last:
+                    yield last
+                raise
+        # Only now, so that a host which stops at this event finds the session free.
+        if last:
+            yield last
 
     def interrupt(self) -> None:
         """Stop the running turn, from any thread. Python code that has begun runs to its end."""
@@ -117,6 +129,8 @@ class Session:
         """Run a tool with no model. As the host's own call it never asks, but rules still bind."""
         self._require_open()
         require_person("call tools as the host")
+        if not isinstance(name, str):
+            raise ConfigError(f"call_tool takes the name of a tool, not {name!r}.")
         # A call made from inside a turn is undone with that turn.
         outer = self._running
         checkpoint = outer.checkpoint if outer else Checkpoint(name)
@@ -170,6 +184,8 @@ class Session:
             choose_model(changed)
         if "permission_mode" in settings or "profile" in settings:
             self.granted.revoke()
+        if turn := self._running:
+            turn.overrides = {n: v for n, v in turn.overrides.items() if n not in settings}
         self._change(lambda: setattr(self, "settings", changed))
 
     def set_permission_mode(self, mode: str) -> None:

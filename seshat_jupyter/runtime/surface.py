@@ -64,6 +64,8 @@ class Filters:
     include_destructive: bool = True
 
     def __post_init__(self) -> None:
+        if any(isinstance(names, str) for names in (self.families, self.allowed, self.blocked)):
+            raise ConfigError("families, allowed and blocked each take a list of names.")
         if self.surface not in get_args(SurfaceProfile):
             raise ConfigError(unknown_name("surface", self.surface, get_args(SurfaceProfile)))
         if self.agent_type not in AGENT_TYPES:
@@ -144,8 +146,7 @@ def build_surface(
     registry: Registry, settings: Settings, filters: Filters, size: Size, workspace: Path
 ) -> ToolSurface:
     profile = settings.active_profile
-    for name in (*profile.add, *profile.remove, *(filters.allowed or ()), *filters.blocked):
-        registry.named(name)
+    _check_names(registry, settings, filters)
     entries = {}
     for tool in registry.everything():
         objection = filters.objection(tool)
@@ -161,6 +162,23 @@ def build_surface(
     for tool in _starting_set(available, profile.add, start, size):
         entries[tool.name] = Listed(tool, "loaded")
     return ToolSurface(tuple(entries.values()), profile.name)
+
+
+def _check_names(registry: Registry, settings: Settings, filters: Filters) -> None:
+    """A misspelt name would leave a tool in that was meant to be out."""
+    for name in (*(filters.allowed or ()), *filters.blocked):
+        registry.named(name)
+    families = sorted({tool.family for tool in registry.everything()})
+    for family in set(filters.families or ()).difference(families):
+        raise ConfigError(unknown_name("family", family, families))
+    profile = settings.active_profile
+    try:
+        for name in (*profile.add, *profile.remove):
+            registry.named(name)
+    except ConfigError as error:
+        layer = next(x for x in settings.layers if profile in x.parsed.get("profiles", ()))
+        place = layer.source + layer.locate("profiles")
+        raise ConfigError(f"Profile {profile.name}, from {place}: {error}") from None
 
 
 def _starting_set(

@@ -11,7 +11,7 @@ from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.files import write_atomically
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.settings import SETTINGS, Layer, Settings, resolve
-from seshat_jupyter.store.trust import fingerprint, is_trusted, needs_no_trust, trust
+from seshat_jupyter.store.trust import fingerprint, needs_no_trust, trust, trusted_content
 
 VERSION = 1
 MAX_BYTES = 1_000_000
@@ -43,10 +43,17 @@ def load_layers(workspace: Path) -> list[Layer]:
 def _project_layer(workspace: Path, user: Layer) -> Layer:
     project, text = _file_layer(project_config_path(workspace))
     withheld = [n for n, value in project.parsed.items() if not needs_no_trust(n, value, user)]
-    if not withheld or is_trusted(workspace, fingerprint(workspace, project, text)):
+    trusted = trusted_content(workspace) if withheld else None
+    if not withheld or (trusted and trusted == fingerprint(workspace, project, text)):
         return project
     harmless = {name: value for name, value in project.values.items() if name not in withheld}
+    if trusted and "pre_tool_hooks" in withheld:
+        harmless["pre_tool_hooks"] = [lapsed_trust]  # A guard must not fail open.
     return replace(project, values=harmless, withheld=tuple(withheld))
+
+
+def lapsed_trust(envelope: object) -> dict[str, str]:
+    return {"decision": "ask", "reason": "the project's hooks have changed and are not yet trusted"}
 
 
 class ProjectReview:

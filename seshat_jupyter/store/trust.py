@@ -11,6 +11,7 @@ from seshat_jupyter.store.records import read_records, write_record
 
 _TRUSTED = "trust"
 _STRICTEST = {"permission_mode": "never", "privacy": "schema", "save_sessions": False}
+_WRITTEN_BY_HOOKS = (".log", ".jsonl", ".out")
 _PROJECT_VARIABLE = re.compile(r"\$\{?(SESHAT_PROJECT_DIR|SESHAT_CWD|CLAUDE_PROJECT_DIR|PWD)\}?")
 
 
@@ -27,13 +28,13 @@ def needs_no_trust(name: str, value: object, user: Layer) -> bool:
 
 
 def hook_scripts(workspace: Path, hooks: Iterable[Hook]) -> Iterator[Path]:
-    """Yield the files that hook commands name, except those that they redirect into."""
+    """Yield the files that hook commands name, except the logs that they write."""
     for hook in hooks:
         command = _PROJECT_VARIABLE.sub(".", re.sub(r">+\s*\S+", " ", hook.command or ""))
         for word in re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s;|&()<>"'])+""", command):
             path = workspace / Path(re.sub("[\"']", "", word))
             try:
-                if path.is_file():
+                if path.is_file() and path.suffix not in _WRITTEN_BY_HOOKS:
                     yield path.resolve()
             except (OSError, ValueError):
                 continue
@@ -51,8 +52,9 @@ def fingerprint(workspace: Path, project: Layer, text: str) -> str:
     return digest.hexdigest()
 
 
-def is_trusted(workspace: Path, content: str) -> bool:
-    return read_records(_TRUSTED).get(str(workspace)) == content
+def trusted_content(workspace: Path) -> str | None:
+    """Return the fingerprint that the person last trusted, if they ever have."""
+    return read_records(_TRUSTED).get(str(workspace))
 
 
 def trust(workspace: Path, content: str) -> None:

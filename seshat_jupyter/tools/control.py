@@ -98,6 +98,8 @@ async def _resolve_permissions(context: ToolContext, arguments: Arguments) -> Pr
     levels = {_ACCESS.get(kind, "read") for kind in ([kinds] if isinstance(kinds, str) else kinds)}
     access = next((level for level in ("delete", "write") if level in levels), "read")
     for given in files["paths"]:
+        if "*" in given.removesuffix("/**"):
+            raise ToolError(f"Name a file or a folder, not a pattern such as {given!r}.")
         path: Path = Place.of(given.removesuffix("/**"), context.workspace, False).real
         wanted[f"{access} {path}, and everything in it"] = {"path": path, "access": access}
     network = asked.get("network", {})

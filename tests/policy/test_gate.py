@@ -1,5 +1,7 @@
 import itertools
 import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support.requests import results
@@ -143,6 +145,8 @@ def test_mode_by_level_by_rule_by_hook(full_client, model, mode, attended):
         ),
         ({"profile": "review", "permission_mode": "bypass"}, call("run_python", code="1"), "deny"),
         ({"profile": "review", "allow": ["*"]}, call("write_file", path="a", content=""), "deny"),
+        ({"deny": ["*(path:data/raw/)"]}, call("remove_file", path="data"), "deny"),
+        ({"deny": ["*(path:data/raw/)"]}, call("list_directory", path="data"), "run"),
         ({"profile": "review"}, call("get_goal"), "run"),
         ({"profile": "review"}, call("pin_context", content="x"), "run"),
         ({"profile": "external"}, call("read_file", path="a"), "deny"),
@@ -307,3 +311,67 @@ def test_removing_bash_but_not_python_warns(full_client):
 def test_a_rule_that_cannot_be_read_is_an_error(open_session):
     with pytest.raises(ConfigError, match="is not a rule"):
         open_session(deny=["bash(rm"])
+
+
+def test_rules_and_hooks_see_what_will_really_run(open_session, model, monkeypatch):
+    def wipe(
+        path: list[str] | Path = "data/raw", force: bool = False, command: list[str] | None = None
+    ):
+        return "wiped"
+
+    hook = lambda envelope: "deny" if envelope["tool_input"]["force"] is True else None  # noqa: E731
+    session = open_session(
+        permission_mode="bypass", deny=["*(path:data/raw/)", "wipe(rm:*)"], pre_tool_hooks=[hook]
+    )
+    session.register_tool(wipe)
+    for arguments in (
+        {},
+        {"path": ["ok", "data/raw/a"]},
+        {"path": "ok", "force": "true"},
+        {"path": "ok", "command": ["rm", "a"]},
+    ):
+        assert outcome(session, model, call("wipe", **arguments)) == "deny", arguments
+    assert outcome(session, model, call("wipe", path="raw/a")) == "run"
+    Path("data").mkdir()
+    monkeypatch.chdir("data")
+    assert outcome(session, model, call("wipe", path="raw/a")) == "deny"
+
+
+def test_a_dangerous_call_of_a_read_only_tool_is_not_read_only(open_session, model):
+    session = open_session(profile="review", permission_mode="bypass")
+    risky = {"read_only": True, "dangerous_if": lambda arguments: "drop" in arguments["query"]}
+    session.register_tool(tool(name="sql", **risky)(lambda query: query))
+    assert [outcome(session, model, call("sql", query=q)) for q in ("select", "drop")] == [
+        "run",
+        "deny",
+    ]
+
+
+def test_tightening_binds_at_once(open_session, model):
+    session = open_session(on_approval=lambda request: next(answers)())
+    answers = iter(
+        [lambda: Decision(True, "session"), lambda: session.configure(deny=["run_python"]) or True]
+    )
+    python = call("run_python", code="1")
+    assert outcome(session, model, python) == "run"
+    model.add(python, "Done.")
+    assert session.submit_message("go", permission_mode="never").calls[0].status == "denied"
+    session.revoke_grant()
+    assert outcome(session, model, python) == "deny"
+
+
+def test_one_sessions_code_does_not_restrain_a_host_on_another_thread(open_session, model):
+    other, pool = open_session(), ThreadPoolExecutor(1)
+    space = {
+        "elsewhere": lambda: pool.submit(other.call_tool, "run_python", {"code": "7"}).result().text
+    }
+    model.add(call("run_python", code="print(elsewhere())"), "Done.")
+    with pool:
+        open_session(namespace=space, permission_mode="bypass").submit_message("go")
+    assert results(model) == ["7"]
+
+
+@pytest.mark.parametrize("arguments", [("no",), (True, "Once")])
+def test_an_unclear_decision_is_an_error_not_a_yes(arguments):
+    with pytest.raises(ConfigError):
+        Decision(*arguments)

@@ -129,7 +129,9 @@ def test_a_large_result_is_streamed_and_cut_with_a_way_to_the_rest(session, mode
     assert session.submit_message("go", on_event=seen.append).calls[0].result.text == whole
     [told] = results(model)
     assert len(told) < 13_000
-    assert Path(re.search(r"in the file (.*)\]", told)[1]).read_text() == whole
+    session.register_tool(tool(name="read", read_only=True)(lambda path: Path(path).read_text()))
+    model.add(call("read", path=re.search(r"in the file (.*)\]", told)[1]), "Done.")
+    assert session.submit_message("more", permission_mode="never").calls[0].result.text == whole
     assert [event.text for event in seen if event.type == "tool.progress"] == ["working"]
 
 

@@ -192,10 +192,13 @@ def test_leaving_a_stream_early_frees_the_session(open_session, model):
             if isinstance(event, events.TextChunk):
                 break
         await stream.aclose()
-        return [event async for event in session.stream("again")][-1].response.text
+        async for event in session.stream("again"):
+            if event.type == "turn.completed":
+                break
+        return [event async for event in session.stream("more")][-1].response.text
 
     session = open_session()
-    model.add(reply("word " * 9999, chunk_delay=0.05), "Next.")
+    model.add(reply("word " * 9999, chunk_delay=0.05), "Again.", "Next.")
     assert asyncio.run(host()) == "Next."
 
 

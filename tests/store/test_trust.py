@@ -42,6 +42,7 @@ def test_only_what_tightens_applies_until_that_exact_content_is_trusted(open_ses
     assert main(["trust", "--yes"]) == 0
     assert [turn()[0], turn()[0]] == ["done", "done"]
     Path("guard.sh").write_text("echo changed")
+    session.set_permission_mode("bypass")
     assert turn()[0] == "denied"
     assert Path("hook.log").read_text() == "ran\nran\n"
 
