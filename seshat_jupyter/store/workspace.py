@@ -176,15 +176,15 @@ class _Entry:
         )
 
     @contextlib.contextmanager
-    def open(self) -> Iterator[BinaryIO]:
+    def open(self) -> Iterator[io.BufferedReader]:
         self.mode()  # Even opening a device can have effects.
-        with open(os.open(self.name, _READ, dir_fd=self.folder), "rb") as file:
+        with os.fdopen(os.open(self.name, _READ, dir_fd=self.folder), "rb") as file:
             self._regular(os.fstat(file.fileno()).st_mode)
             yield file
 
     def hash(self) -> str:
         with contextlib.suppress(FileNotFoundError), self.open() as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, "sha256").hexdigest()
         return ABSENT
 
     def put(self, source: BinaryIO | None, mode: int | None) -> None:

@@ -109,7 +109,7 @@ def _problem(part: str, value: Json, minor: int) -> str | None:
 @cache
 def _validator(part: str, minor: int) -> Any:
     """Use nbformat's schema without importing nbformat, which takes seconds."""
-    import fastjsonschema  # type: ignore[import-untyped]
+    import fastjsonschema
 
     package = Path(find_spec("nbformat").origin).parent  # type: ignore[union-attr, arg-type]
     schema = json.loads((package / "v4" / f"nbformat.v4.{minor}.schema.json").read_bytes())

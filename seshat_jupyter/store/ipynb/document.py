@@ -48,7 +48,9 @@ class Document:
         except (ValueError, RecursionError) as error:
             raise FileError(f"{name} cannot be opened: {_cause(error, content)}.") from None
         if not isinstance(notebook, dict) or not isinstance(notebook.get("nbformat"), int):
-            raise FileError(f"{name} is JSON but not a notebook: it has no nbformat version.")
+            raise FileError(
+                f"{name} is not a notebook: its nbformat is missing, or not an integer."
+            )
         minor = notebook.get("nbformat_minor")
         version = (notebook["nbformat"], max(minor, 0) if isinstance(minor, int) else 0)
         if version[0] in (2, 3):

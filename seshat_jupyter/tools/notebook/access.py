@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import cast
 
 from seshat_jupyter.core.editor import Bridge
-from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.store.ipynb import MAX_BYTES, Document, Json
+from seshat_jupyter.store.ipynb import MAX_BYTES, Document, Json, joined
+from seshat_jupyter.store.ipynb.cells import handles_of
 from seshat_jupyter.store.workspace import (
     ABSENT,
     FileCheckpoint,
@@ -92,6 +92,14 @@ def require_unchanged(context: ToolContext, opened: Opened) -> None:
         raise StaleFileError(opened.document.name)
 
 
+def require_writable(opened: Opened) -> None:
+    if opened.is_host and opened.bridge is None:
+        raise FileError(
+            f"You are running in {opened.document.name}. Its editor would overwrite a change "
+            "on disk, so nothing was written. Tell the user what to change, or work on a copy."
+        )
+
+
 async def save(
     context: ToolContext, opened: Opened, cells: Sequence[Json], metadata: Json | None = None
 ) -> Document:
@@ -106,11 +114,7 @@ async def save(
 async def save_rendered(context: ToolContext, opened: Opened, content: bytes) -> Document:
     """Like `save`, for what `opened.document.render` returned."""
     name, parts = opened.document.name, context.activity.checkpoint.parts
-    if opened.is_host and opened.bridge is None:
-        raise FileError(
-            f"{name} is the notebook that you are running in. Its editor would overwrite a change "
-            "on disk, so nothing was written. Tell the user what to change, or work on a copy."
-        )
+    require_writable(opened)
     saved = await asyncio.to_thread(Document.parse, content, name)
     versions = _versions(context, opened)
     if opened.bridge:
@@ -134,9 +138,7 @@ def _versions(context: ToolContext, opened: Opened) -> Versions:
 
 
 def _fingerprint(cells: Sequence[Json]) -> str:
-    """Outputs do not count, nor does the source of a prompt: both change as the agent runs."""
-    from seshat_jupyter.store.ipynb import joined
-
+    """Outputs do not count: those of the running cell change all the time."""
     sources = [(cell["cell_type"], joined(cell.get("source", ""))) for cell in cells]
     return sha256(json.dumps(sources).encode())
 
@@ -153,8 +155,9 @@ class _EditorCheckpoint:
         self._edits: list[tuple[list[Json], list[Json]]] = []
 
     def apply(self, opened: Opened, cells: list[Json]) -> None:
+        before = self._read()[1]
         self._bridge.replace_cells(list(opened.live_cells), cells)
-        self._edits.append((opened.document.cells, self._read()[1]))
+        self._edits.append((before, self._read()[1]))
         if self._versions.get(self._path, opened.hash) == opened.hash:
             self._versions[self._path] = _fingerprint(cells)
 
@@ -176,17 +179,12 @@ class _EditorCheckpoint:
 
     def _read(self) -> tuple[list[Json], list[Json]]:
         live = self._bridge.read()
-        try:
-            return live["cells"], Document.parse(json.dumps(live).encode(), "The notebook").cells
-        except KeyError:
-            raise ToolError("The editor sent a notebook without cells.") from None
+        return live["cells"], Document.parse(json.dumps(live).encode(), "The notebook").cells
 
 
 def _reverted(cells: list[Json], before: list[Json], after: list[Json]) -> tuple[list[Json], bool]:
     """Take the edit from `before` to `after` out of `cells`. Say if that overwrites a later one."""
     from difflib import SequenceMatcher
-
-    from seshat_jupyter.store.ipynb.cells import handles_of
 
     now, old, new = (dict(zip(handles_of(c), c, strict=True)) for c in (cells, before, after))
 
