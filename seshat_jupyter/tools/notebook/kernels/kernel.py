@@ -83,7 +83,7 @@ class Kernel:
         self.language = ""
         self.language_info: Json = {}
         self.last = Execution()
-        self.used = time.time()
+        self.used = datetime.now(UTC)
         self._link = link
         self._session = uuid.uuid4().hex
         self._requests: dict[str, _Request] = {}
@@ -173,7 +173,7 @@ class Kernel:
                 self._requests.clear()
                 execution.outputs = request.collector.finish()
                 execution.count = None if silent else request.count
-                execution.seconds, self.used = time.monotonic() - started, time.time()
+                execution.seconds, self.used = time.monotonic() - started, datetime.now(UTC)
             if request.failure:
                 raise request.failure
             return execution

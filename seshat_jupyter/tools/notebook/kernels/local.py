@@ -17,6 +17,7 @@ from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.text import strip_ansi
 from seshat_jupyter.tools.notebook.kernels.kernel import refusal
 
+DEFAULT_KERNEL = "python3"
 _SHUTDOWN_SECONDS = 2.0
 _HOST_ONLY = ("JUPYTER_TOKEN", "JUPYTERHUB_API_TOKEN", "SESHAT_API_KEY", "JPY_")
 # jupyter_client would otherwise log through the host kernel, into the person's cell.
@@ -38,7 +39,7 @@ def _environment() -> dict[str, str]:
 
 class LocalLink:
     def __init__(self, name: str | None, folder: Path) -> None:
-        self.name = name or "python3"
+        self.name = name or DEFAULT_KERNEL
         self.server_id: str | None = None
         self._folder = folder
         self._manager: Any = None

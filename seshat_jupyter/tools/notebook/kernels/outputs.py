@@ -165,7 +165,9 @@ def _encodable(value: Any) -> Any:
     return replace_surrogates(value) if isinstance(value, str) else value
 
 
-def render(outputs: Sequence[Json], limit: int = 12_000) -> tuple[str, tuple[Image, ...]]:
+def render(
+    outputs: Sequence[Json], limit: int = 12_000, most_images: int = MAX_IMAGES
+) -> tuple[str, tuple[Image, ...]]:
     """Return outputs as a model reads them: about `limit` characters, and the first images."""
     from seshat_jupyter.data.images import fit_image
 
@@ -174,7 +176,7 @@ def render(outputs: Sequence[Json], limit: int = 12_000) -> tuple[str, tuple[Ima
     for output in outputs:
         data = output.get("data", {})
         if kind := next((k for k in ("image/png", "image/jpeg", "image/gif") if k in data), None):
-            image = fit_image("".join(data[kind]), kind) if len(images) < MAX_IMAGES else None
+            image = fit_image("".join(data[kind]), kind) if len(images) < most_images else None
             images += [image] if image else []
             parts.append("[image]" if image else "[image, not attached]")
         else:
