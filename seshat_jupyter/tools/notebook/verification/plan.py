@@ -1,0 +1,162 @@
+"""Which cells will run, and which names they use too early, from the code alone."""
+
+import builtins
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from seshat_jupyter.core.editor import Json
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.store.export import PlainCell, plain_cell
+from seshat_jupyter.store.ipynb.cells import handles_of
+from seshat_jupyter.tools.notebook.kernels.kernel import refusal
+from seshat_jupyter.tools.notebook.verification.flow import Use, uses_in
+
+SKIP_TAGS = ("expensive", "skip-execution")
+BINDING = ("bind", "import")
+READING = ("read", "call", "mention")
+
+_GIVEN = re.compile(r"In|Out|display|get_ipython|exit|quit|_+|_i+|_i?\d+|_[iod]h|__\w+__")
+
+
+@dataclass
+class Cell:
+    """A code cell.
+
+    Attributes:
+        skip_tag: The tag that keeps it from running.
+        waits_for: The names that keep it from running, because skipped cells make them.
+    """
+
+    index: int
+    id: str
+    plain: PlainCell
+    uses: list[Use]
+    may_fail: bool = False
+    skip_tag: str = ""
+    waits_for: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return f"{self.index} (id {self.id})"
+
+    @property
+    def runs(self) -> bool:
+        return not (self.skip_tag or self.waits_for)
+
+    def binds(self, name: str) -> bool:
+        return any(use.name == name and use.action in (*BINDING, "maybe") for use in self.uses)
+
+
+@dataclass(frozen=True)
+class Missing:
+    """A name that no earlier code defines. `through` is the called function that reads it."""
+
+    name: str
+    cell: Cell
+    through: str = ""
+
+
+@dataclass
+class Plan:
+    """`unchecked` holds the names whose final value depends on a cell that is not run."""
+
+    cells: list[Cell]
+    missing: list[Missing] = field(default_factory=list)
+    unchecked: set[str] = field(default_factory=set)
+
+    def user_of(self, name: str) -> Cell | None:
+        """Return the first cell that would fail without this global, if its code were reached."""
+        for cell in self.cells:
+            if any(name in u.needs or (u.name, u.action) == (name, "read") for u in cell.uses):
+                return cell
+        return None
+
+
+def is_given(name: str) -> bool:
+    return hasattr(builtins, name) or bool(_GIVEN.fullmatch(name))
+
+
+def make_plan(cells: list[Json], python: bool = True) -> Plan:
+    plan = Plan(list(_code_cells(cells, python)))
+    _find_missing(plan)
+    _find_dependents(plan)
+    return plan
+
+
+def _code_cells(cells: list[Json], python: bool) -> Iterator[Cell]:
+    for index, (cell, handle) in enumerate(zip(cells, handles_of(cells), strict=True)):
+        source = "".join(cell.get("source") or "")
+        if cell.get("cell_type") != "code" or not source.strip():
+            continue
+        try:
+            plain = plain_cell(source, cell.get("id")) if python else PlainCell(source)
+        except ConfigError as error:
+            bare = f"Cell {index} is a %%agent cell whose first line cannot be read."
+            raise refusal(bare, str(error)) from None
+        tags = (cell.get("metadata") or {}).get("tags")
+        tags = tags if isinstance(tags, list) else []
+        skip_tag = next((tag for tag in SKIP_TAGS if tag in tags), "")
+        uses = uses_in(plain.source) if python else []
+        yield Cell(index, handle, plain, uses, "raises-exception" in tags, skip_tag)
+
+
+def _reached(name: str, defined: Mapping[str, Use], functions_only: bool = False) -> list[str]:
+    """Return a name, and the globals that its code reads, directly or through other code."""
+    found = [name]
+    for reached in found:
+        if (use := defined.get(reached)) and (use.is_function or not functions_only):
+            found += sorted(use.needs.difference(found))
+    return found
+
+
+def _find_missing(plan: Plan) -> None:
+    defined: dict[str, Use] = {}
+    reported: set[str] = set()
+    for cell in plan.cells:
+        for use in cell.uses:
+            if use.action == "open":
+                return  # From here on any name may exist, and only the run can tell.
+            if use.action in BINDING or (use.action == "maybe" and use.name not in defined):
+                defined[use.name] = use
+            elif use.action == "delete":
+                defined.pop(use.name, None)
+            elif use.action in ("read", "call") and not cell.may_fail:
+                names = _reached(use.name, defined, True) if use.action == "call" else [use.name]
+                for name in names:
+                    if name not in defined and name not in reported and not is_given(name):
+                        reported.add(name)
+                        plan.missing.append(Missing(name, cell, use.name * (name != use.name)))
+
+
+def _find_dependents(plan: Plan) -> None:
+    defined: dict[str, Use] = {}
+    unchecked, skipped_open = plan.unchecked, False
+    for cell in plan.cells:
+        own: dict[str, Use] = {}
+        touched: set[str] = set()
+        waits: dict[str, None] = {}
+        for use in cell.uses:
+            if use.action in BINDING:
+                own[use.name] = use
+            elif use.action == "maybe" and use.name not in unchecked:
+                own.setdefault(use.name, use)
+            elif use.action == "change":
+                touched.add(use.name)
+            elif use.action in READING:
+                known = defined | own
+                for name in _reached(use.name, known):
+                    touched |= known[name].sets if name in known else set()
+                    unknown = name not in known and not is_given(name) and use.action != "mention"
+                    if name not in own and (name in unchecked or (skipped_open and unknown)):
+                        waits[name] = None
+        cell.waits_for = [] if cell.skip_tag else list(waits)
+        bound = {name for name, use in own.items() if use.action in BINDING}
+        if cell.runs:
+            unchecked -= bound
+        else:
+            # Calling into a library, or importing it once more, leaves its name as good as it was.
+            imported = {name for name, use in defined.items() if use.action == "import"}
+            rebound = {name for name in bound if own[name].action == "bind"}
+            unchecked |= ((bound | touched) - imported) | rebound
+            skipped_open = skipped_open or any(use.action == "open" for use in cell.uses)
+        defined = own | defined | {name: own[name] for name in bound}
