@@ -198,7 +198,7 @@ def test_the_editors_cells_are_checked_in_a_kernel_with_older_libraries(request,
     host = request.getfixturevalue("host")
     load = "import pandas as pd\na = pd.DataFrame({'x': [1.5, None], 't': ['p', None]})\n"
     load += "b = a.copy()\nexec = list = 0"
-    write("editor.ipynb", load, kernel="old")
+    write("editor.ipynb", load, "b['t'] = a.t", kernel="old")
     write("host.ipynb", "1 / 0")
     attach = (
         "import json as _json, types as _types\n"
@@ -210,6 +210,7 @@ def test_the_editors_cells_are_checked_in_a_kernel_with_older_libraries(request,
     failed, text = verified(host)
     assert failed
     assert "`b` differs (live → fresh): 1 value changed in x" in text
+    assert "Set in cell 0 (id c0), 1 (id c1)." in text
     assert "The same in both kernels: a, exec, list." in text
     assert "The fresh kernel has another version of" in text
     assert "last saved file" not in text

@@ -46,6 +46,9 @@ class Cell:
     def binds(self, name: str) -> bool:
         return any(use.name == name and use.action in (*BINDING, "maybe") for use in self.uses)
 
+    def changes(self, name: str) -> bool:
+        return any((use.name, use.action) == (name, "change") for use in self.uses)
+
 
 @dataclass(frozen=True)
 class Missing:

@@ -132,8 +132,8 @@ class Report:
                 leftovers.append(name)
         for name, diff in outcome.different.items():
             line = plain(f"`{name}` differs (live → fresh): ") + Line(*diff)
-            makers = [str(cell) for cell in self.plan.cells if cell.binds(name)]
-            self.problems.append(line + (f". Set in cell {listed(makers, 3)}." if makers else "."))
+            makers = [str(c) for c in self.plan.cells if c.binds(name) or c.changes(name)]
+            self.problems.append(line + (f". Set in cell {listed(makers, 5)}." if makers else "."))
         if outcome.different:
             self.note(
                 "A variable differs when a cell ran twice, out of order or in another version, or "
