@@ -72,6 +72,11 @@ def _parser() -> argparse.ArgumentParser:
     trust.add_argument("--yes", action="store_true", help="do not ask")
     trust.set_defaults(run=_trust)
 
+    verify = commands.add_parser("verify", help="check that notebooks run in a fresh kernel")
+    verify.add_argument("notebooks", type=Path, nargs="+")
+    verify.add_argument("--timeout", type=float, metavar="SECONDS")
+    verify.set_defaults(run=_verify)
+
     export = commands.add_parser("export", help="write a notebook that runs without this package")
     export.add_argument("notebook", type=Path)
     export.add_argument("output", type=Path, nargs="?", help="NAME-plain.ipynb if left out")
@@ -163,6 +168,20 @@ def _trust(options: argparse.Namespace) -> int:
     review.trust()
     print("Trusted, until it or one of its scripts changes.")
     return 0
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from seshat_jupyter.client import Client
+
+    limit = {} if options.timeout is None else {"timeout_sec": options.timeout}
+    failed = False
+    with Client() as client:
+        session = client.create_session()
+        for path in options.notebooks:
+            result = session.call_tool("notebook_verify", {"notebook_path": str(path), **limit})
+            print(result.text)
+            failed = failed or result.is_error
+    return int(failed)
 
 
 def _export(options: argparse.Namespace) -> int:

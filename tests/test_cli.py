@@ -1,6 +1,7 @@
 import json
 import sys
 
+import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
 from support.kernels import Kernel
 
@@ -51,3 +52,12 @@ def test_ask_prints_only_the_answer_on_stdout(model, capsys):
 def test_tools_prints_the_surface(capsys):
     assert main(["tools", "--profile", "review", "run_python"]) == 0
     assert "The profile review is read-only." in capsys.readouterr().out
+
+
+def test_verify_fails_if_any_notebook_does_not_reproduce(capsys):
+    for name, sources in {"good": ["x = 1", "x"], "bad": ["x", "x = 1"]}.items():
+        cells = [nbformat.v4.new_code_cell(source) for source in sources]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), f"{name}.ipynb")
+    assert main(["verify", "good.ipynb"]) == 0
+    assert main(["verify", "bad.ipynb", "good.ipynb"]) == 1
+    assert "NameError" in capsys.readouterr().out

@@ -16,6 +16,7 @@ def python(code):
 
 
 SCRIPTS = {
+    "find-hidden-state": ([], ["NameError", "ToolError", "passed. 4 of 4"]),
     "host-api": ([], ["Profile analyst", "deny rule", "a hook", "turn.completed", "0.04"]),
     "clean-undo-replay": (
         [python("hotels = hotels.dropna()"), "Dropped them."],

@@ -14,7 +14,11 @@ class Bridge(Protocol):
         """Return the notebook as the editor has it, unsaved changes included."""
 
     def replace_cells(self, before: list[Json], after: list[Json]) -> None:
-        """Turn the cells `before` into `after`, or raise `ToolError` if they have changed since."""
+        """Turn the cells `before` into `after`, or raise `ToolError` if they have changed since.
+
+        Cells compare by id and source, since the running cell's outputs keep changing. Those that
+        are the same on both sides are left alone.
+        """
 
 
 class OpenNotebook(Protocol):

@@ -27,6 +27,7 @@ FLAGS: dict[str, dict[str, str | None]] = {
     "agent_tools": {"--remove": "TOOLS", "--restore": "TOOLS"},
     "agent_call": {"--to": "NAME"},
     "agent_config": {"--save": None, "--trust": None},
+    "agent_verify": {"--timeout": "SECONDS"},
     "agent_doctor": {"--ping": None},
 }
 

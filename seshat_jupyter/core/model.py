@@ -22,6 +22,15 @@ class Price:
     cache_read: float
     cache_write: float
 
+    def cost(self, usage: Usage) -> float:
+        fresh = max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens)
+        return (
+            fresh * self.input
+            + usage.cache_read_tokens * self.cache_read
+            + usage.cache_write_tokens * self.cache_write
+            + usage.output_tokens * self.output
+        ) / 1e6
+
 
 @dataclass(frozen=True, slots=True)
 class ModelInfo:

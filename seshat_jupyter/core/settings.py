@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.hooks import Hook, parse_hooks
+from seshat_jupyter.core.prices import OwnPrice, parse_prices
 from seshat_jupyter.core.profiles import PROFILES, Profile, parse_profiles
 from seshat_jupyter.core.rules import Rule, parse_rules
 from seshat_jupyter.core.text import unknown_name
@@ -102,6 +103,7 @@ class Settings:
     max_turn_cost: float | None = _setting(None, or_none(positive), "The same in US dollars.")
     max_session_tokens: int | None = _setting(None, or_none(whole), "A cap for a conversation.")
     max_session_cost: float | None = _setting(None, or_none(positive), "The same in US dollars.")
+    prices: tuple[OwnPrice, ...] = _setting((), parse_prices, "Your own prices for models.")
 
     privacy: PrivacyLevel = _setting(
         "secrets", one_of("privacy level", get_args(PrivacyLevel)), "What is kept from the model."

@@ -186,6 +186,17 @@ class AgentMagics(Magics):
         """
         self._run("governing.config", line)
 
+    @no_var_expand
+    @line_magic
+    def agent_verify(self, line: str) -> None:
+        """Run the saved notebook in a fresh kernel, and compare the result with this one.
+
+        Usage::
+
+            %agent_verify [PATH] [--timeout SECONDS]
+        """
+        self._run("reporting.verify", line)
+
     def _run(self, command: str, *arguments: str | None) -> None:
         """Run a command so that an expected failure shows as one line, and still stops Run All."""
         module, _, function = command.partition(".")

@@ -55,15 +55,8 @@ class Listing:
         return next(reached, period.tiers[0][1])
 
     def cost(self, usage: Usage, moment: datetime | None = None) -> float | None:
-        if (price := self.price(usage.input_tokens, moment)) is None:
-            return None
-        fresh = max(0, usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens)
-        return (
-            fresh * price.input
-            + usage.cache_read_tokens * price.cache_read
-            + usage.cache_write_tokens * price.cache_write
-            + usage.output_tokens * price.output
-        ) / 1e6
+        price = self.price(usage.input_tokens, moment)
+        return price.cost(usage) if price else None
 
 
 FREE = Listing(periods=(Period(((0, Price(0.0, 0.0, 0.0, 0.0)),)),))

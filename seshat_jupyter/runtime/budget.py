@@ -40,7 +40,7 @@ def _tokens_for_money(
         unknown = model.label if price is None else "an earlier request"
         raise ConfigError(
             f"The price of {unknown} is unknown, so {name} cannot be kept and nothing was sent. "
-            f"Use {name.replace('cost', 'tokens')} instead."
+            f"Give it in the prices setting, or use {name.replace('cost', 'tokens')} instead."
         )
     # A cache hit cannot be counted on.
     left = (cap - spent.cost) * 1e6 - input_tokens * max(price.input, price.cache_write)

@@ -38,6 +38,14 @@ PLACEHOLDER = (
 )
 
 
+def _is_plain(value: object) -> bool:
+    return (
+        all(map(_is_plain, value))
+        if type(value) is list
+        else type(value) in (str, int, float, bool)
+    )
+
+
 class Refused(Exception):
     def __init__(self, status: CallStatus, result: str | ToolResult) -> None:
         self.status = status
@@ -94,7 +102,7 @@ class Clearance:
         """The arguments after coercion and with their defaults, wherever JSON can say them."""
         valid = {n: v for n, v in self.tool.signature.defaults.items() if v is not None}
         valid |= self.arguments
-        plain = {n: v for n, v in valid.items() if isinstance(v, str | int | float | list)}
+        plain = {n: v for n, v in valid.items() if _is_plain(v)}
         return self.call.arguments | plain
 
     async def obtain(self) -> None:
@@ -222,7 +230,7 @@ class Clearance:
             reason = doubt
         decision = await self._ask(reason, verdict.once_only)
         self._remember(decision, verdict)
-        if decision.arguments is not None and decision.arguments != self.arguments:
+        if decision.arguments is not None and decision.arguments != self._as_run():
             return decision.arguments
         if failure:
             raise failure
@@ -230,7 +238,7 @@ class Clearance:
 
     async def _ask(self, reason: str, once_only: bool) -> Decision:
         activity, host = self._activity, self._session.host
-        shown = copy.deepcopy(self.arguments)
+        shown = copy.deepcopy(self._as_run())
         request = ApprovalRequest(
             self.call.id, self.tool.name, shown, self.intent.level, self.preview, reason, once_only
         )

@@ -32,7 +32,8 @@ class Requester:
         self._activity = activity
         self._conversation = activity.session.conversation
         self._provider = provider
-        self._model = model
+        self._own_price = dict(activity.settings.prices).get(model.label)
+        self._model = replace(model, price=self._own_price or model.price)
         self._tools: tuple[ToolSchema, ...] = ()
         self._prompt = prompt
 
@@ -94,5 +95,9 @@ class Requester:
 
         request = replace(request, max_output_tokens=limit, on_send=remember)
         reply = await self._provider.complete(request, emit)
+        if self._own_price:
+            reply = replace(
+                reply, usage=replace(reply.usage, cost=self._own_price.cost(reply.usage))
+            )
         self.usage += reply.usage
         return reply

@@ -152,7 +152,7 @@ class Session:
         return activity.records[0].result
 
     def undo(self, *, force: bool = False) -> Reversal:
-        """Restore the variables of the last turn, and take it out of the conversation.
+        """Restore the last turn's variables and files, and take it out of the conversation.
 
         It refuses to overwrite later changes, unless `force` is set. `redo` then brings them back.
         """

@@ -120,6 +120,8 @@ def save_user_settings(values: Mapping[str, object]) -> Path:
     for name, value in values.items():
         if value is None:
             document.pop(name, None)
+        elif name in ("prices", "profiles") and isinstance(value, Mapping):
+            document[name] = {**tomlkit.item(document.get(name, {})).unwrap(), **value}
         elif SETTINGS[name]["adds_up"]:
             earlier = tomlkit.item(document.get(name, [])).unwrap()
             document[name] = [*_as_list(earlier), *_as_list(value)]

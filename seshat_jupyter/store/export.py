@@ -11,9 +11,9 @@ from seshat_jupyter.core.files import write_atomically
 from seshat_jupyter.core.flags import leading_flags, variable_name
 from seshat_jupyter.core.magic_text import agent_cell, without_our_magics
 from seshat_jupyter.core.text import count, listed, replace_surrogates
+from seshat_jupyter.store.ipynb import MAX_BYTES, Document
 from seshat_jupyter.store.kept import Block, as_comment, is_undone, split_cell
-
-MAX_BYTES = 500_000_000
+from seshat_jupyter.store.workspace import read_file
 
 _PLAIN_KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 
@@ -50,11 +50,11 @@ class Export:
 
 
 def convert(source: Path) -> Export:
-    export = Export(_read(source))
+    export = Export(Document.parse(read_file(source.resolve(), MAX_BYTES), source.name).notebook)
     for number, cell in enumerate(export.notebook["cells"], 1):
         if cell["cell_type"] != "code":
             continue
-        before = "".join(cell["source"])
+        before = cell["source"]
         try:
             plain = plain_cell(before, cell.get("id"))
         except ConfigError as error:
@@ -103,27 +103,3 @@ def plain_cell(source: str, cell_id: str | None) -> PlainCell:
         lines.append(f"{name} = __import__('types').SimpleNamespace({fields})")
     lines += [block.code, as_comment(block.answer, "#>")]
     return PlainCell("\n".join(filter(None, lines)), block)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        if not path.is_file():
-            raise ConfigError(f"There is no notebook at {path}.")
-        if path.stat().st_size > MAX_BYTES:
-            raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB.")
-        notebook = json.loads(path.read_bytes())
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid JSON: {error}") from None
-    match notebook:
-        case {"nbformat": 4, "cells": list(cells)} if all(map(_is_cell, cells)):
-            return dict(notebook)
-    raise ConfigError(f"{path} is not a version 4 notebook.")
-
-
-def _is_cell(cell: object) -> bool:
-    match cell:
-        case {"cell_type": str(), "source": str() | list() as source}:
-            return isinstance(source, str) or all(isinstance(line, str) for line in source)
-    return False

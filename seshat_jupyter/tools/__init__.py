@@ -10,7 +10,7 @@ from seshat_jupyter.core.tool import Tool
 
 ENTRY_POINT_GROUP = "seshat_jupyter.tools"
 
-_MODULES = ("kernel", "control")
+_MODULES = ("kernel", "control", "notebook.files", "notebook.running", "notebook.verify")
 
 
 @cache

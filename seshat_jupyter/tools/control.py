@@ -10,7 +10,7 @@ from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.errors import ConfigError, ToolError
 from seshat_jupyter.core.events import Output
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
-from seshat_jupyter.core.text import shorten, unknown_name
+from seshat_jupyter.core.text import listed, shorten, unknown_name
 from seshat_jupyter.core.tool import Arguments, Tool, tool
 from seshat_jupyter.policy.grants import Access
 from seshat_jupyter.policy.places import Place, host_of
@@ -53,6 +53,11 @@ async def tool_search(context: ToolContext, query: str, max_results: int = 8) ->
     context.session.offer.reveal(usable)
     lines = ["You can now call:", *map(_summary, usable)] if usable else []
     lines += [f"{e.tool.name} is disabled. {e.reason}" for e in matches if e.state == "disabled"]
+    if not query.startswith("select:"):
+        # Ranking goes by words alone, and a model can tell from a name what it has missed.
+        families = {tool.family for tool in usable[:3]}
+        others = [t.name for t in surface.deferred if t.family in families and t not in usable]
+        lines += [f"Related, by select:name: {listed(others, 40)}"] if others else []
     lines += [unknown_name("tool", name, (d.name for d in documents)) for name in found.unknown]
     return _plain("\n".join(lines) or "No tool matches. Try other words, or select:tools_list.")
 
@@ -62,8 +67,8 @@ async def tools_list(context: ToolContext, family: str | None = None) -> ToolRes
     """List the available tools by family, or describe those of one family."""
     surface = context.session.surface_for(context.activity.settings, context.activity.model)
     families: dict[str, list[Tool]] = {}
-    for listed in sorted([*surface.tools, *surface.deferred], key=lambda t: (t.family, t.name)):
-        families.setdefault(listed.family, []).append(listed)
+    for entry in sorted([*surface.tools, *surface.deferred], key=lambda t: (t.family, t.name)):
+        families.setdefault(entry.family, []).append(entry)
     if family is None:
         lines = [f"{name}: {', '.join(t.name for t in tools)}" for name, tools in families.items()]
     elif family in families:

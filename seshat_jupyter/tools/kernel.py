@@ -28,7 +28,7 @@ async def run_python(context: ToolContext, code: str) -> ToolResult:
 
 @tool(family="kernel", read_only=True, timeout=None)
 async def list_variables(context: ToolContext) -> ToolResult:
-    """List the variables in the kernel, with their types and shapes."""
+    """List the variables in memory, such as DataFrames and arrays, with types and shapes."""
     from seshat_jupyter.data.namespace import summarize_namespace
 
     def listed(variables: dict[str, object], disclosure: Disclosure) -> ToolResult:

@@ -70,7 +70,7 @@ def highlight(code: str, language: str) -> str:
     if len(code) > _MAX_HIGHLIGHTED or language not in _LANGUAGES:
         return html.escape(code)
     try:
-        lexer = get_lexer_by_name(language, stripnl=False, ensurenl=False)
+        lexer = get_lexer_by_name(language, stripnl=False)
     except ClassNotFound:
         return html.escape(code)
     palette: tuple[tuple[Any, str], ...] = (
@@ -86,11 +86,12 @@ def highlight(code: str, language: str) -> str:
         (Token.Generic.Deleted, RED),
         (Token.Generic.Subheading, GREY),
     )
-    parts = []
+    parts, left = [], len(code)
     tokens: Iterable[tuple[Any, str]] = lexer.get_tokens(code)
     for kind, text in tokens:
         colour = next((colour for parent, colour in palette if kind in parent), None)
-        escaped = html.escape(text)
+        escaped = html.escape(text[:left])  # Lexers add a final line break.
+        left -= len(text)
         parts.append(f'<span style="color:{colour}">{escaped}</span>' if colour else escaped)
     return "".join(parts)
 

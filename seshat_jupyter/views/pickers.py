@@ -27,7 +27,7 @@ def mode_picker(session: Session) -> Any:
         layout={"width": "auto"},
     )
     picker.observe(lambda change: session.set_permission_mode(change["new"]), "value")
-    return picker
+    return widgets.VBox([picker])
 
 
 class ModelPicker:

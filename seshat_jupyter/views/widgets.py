@@ -42,7 +42,7 @@ def with_fallback(widget: Any, fallback: Bundle) -> Bundle:
 
 
 def lasting(widget: Any, fallback: Bundle) -> tuple[Bundle, Bundle]:
-    """Return two outputs for a widget that outlives its cell, and so may be saved.
+    """Return two outputs for a box of widgets that outlives its cell, and so may be saved.
 
     JupyterLab shows a saved widget as an error, not as its fallback. So the fallback is an output
     of its own, with a style that leaves exactly one of the two visible.

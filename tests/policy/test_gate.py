@@ -375,3 +375,29 @@ def test_one_sessions_code_does_not_restrain_a_host_on_another_thread(open_sessi
 def test_an_unclear_decision_is_an_error_not_a_yes(arguments):
     with pytest.raises(ConfigError):
         Decision(*arguments)
+
+
+def test_hooks_and_approvers_get_nested_arguments_as_json(open_session, model):
+    seen = []
+    cells = [{"source": "x = 1"}]
+    session = open_session(
+        pre_tool_hooks=[lambda envelope: seen.append(envelope["tool_input"]["cells"])],
+        on_approval=lambda request: seen.append(request.arguments["cells"]) or True,
+    )
+    assert (
+        outcome(session, model, call("notebook_create", notebook_path="a.ipynb", cells=cells))
+        == "run"
+    )
+    assert seen == [cells, cells]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"), [({}, "deny"), ({"allow": ["*(path:../)"]}, "run")]
+)
+def test_a_confined_tool_leaves_the_workspace_only_by_rule(
+    open_session, model, tmp_path, settings, expected
+):
+    (tmp_path / "project").mkdir()
+    session = open_session(workspace=tmp_path / "project", permission_mode="bypass", **settings)
+    assert outcome(session, model, call("notebook_create", notebook_path="../a.ipynb")) == expected
+    assert (tmp_path / "a.ipynb").exists() == (expected == "run")

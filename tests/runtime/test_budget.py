@@ -37,3 +37,13 @@ def test_a_money_cap_refuses_an_unknown_price(open_session, model):
     with pytest.raises(ConfigError, match=r"price of compat:\w+ is unknown"):
         open_session(max_session_cost=5).submit_message("go")
     assert model.requests == []
+
+
+def test_your_own_price_makes_a_money_cap_usable(open_session, model):
+    prices = {"compat:scripted": {"input": 1, "output": 5}}
+    session = open_session(permission_mode="bypass", max_turn_cost=0.01, prices=prices)
+    model.add(*map(costly, range(9)))
+    response = session.submit_message("go")
+    assert (response.stop_reason, response.usage.cost) == ("max_budget", pytest.approx(0.007))
+    with pytest.raises(ConfigError, match="must look like"):
+        session.configure(prices={"compat:scripted": {"input": 1}})

@@ -34,6 +34,13 @@ def test_the_model_and_the_person_both_get_the_diff(turn, model):
     assert line in results(model)[0] and warning in results(model)[0]
 
 
+def test_rescaling_in_place_is_not_called_unrelated_data(turn, space):
+    space["small"] = pd.DataFrame({"a": [1, 2, 3, 4]})
+    assert turn("small['a'] *= 10").calls[0].result.warnings == ()
+    [warning] = turn("small = pd.DataFrame({'a': [717, 5, 93]})").calls[0].result.warnings
+    assert "unrelated" in warning
+
+
 def test_undo_and_redo_move_variables_and_conversation_many_turns_deep(turn, session, space, model):
     original = space["df"].copy()
     turn("df.dropna(inplace=True)", prompt="first prompt")

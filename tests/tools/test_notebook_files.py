@@ -14,11 +14,9 @@ from support.requests import results
 from seshat_jupyter import Client, TurnError
 from seshat_jupyter.store.ipynb import Document, new_cell
 from seshat_jupyter.testing import call, reply
-from seshat_jupyter.tools.notebook import files
 
 NAME = "a.ipynb"
 PATH = Path(NAME)
-TOOLS = [files.notebook_create, files.notebook_read, files.notebook_write, files.notebook_edit]
 
 
 def code(source, *outputs):
@@ -46,7 +44,6 @@ def plot(data):
 class Agent:
     def __init__(self, notebook=None, **options):
         self.client = type("Hosted", (Client,), {"_notebook": notebook})(**options)
-        self.client.register_tools(t for t in TOOLS if t.name not in self.client.tool_names())
         self.session = self.client.create_session()
 
     def __call__(self, verb, **arguments):
@@ -280,12 +277,6 @@ def test_a_real_kernel_proposes_a_cell_and_never_writes_its_own_notebook(model, 
     ]
     model.add(reply(*calls), "Done.")
     with Kernel() as kernel:
-        assert kernel.run(
-            "from seshat_jupyter.kernel.extension import current_session\n"
-            "from seshat_jupyter.tools.notebook import files\n"
-            f"for name in {[tool.name for tool in TOOLS]}:\n"
-            "    current_session().tools.add(getattr(files, name))"
-        ).ok
         cell = kernel.run("%agent go")
     read, replaced, deleted, written = results(model)
     assert "last saved" in read and "Proposed" in replaced

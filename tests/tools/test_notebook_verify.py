@@ -3,40 +3,18 @@
 import json
 from pathlib import Path
 
-import nbformat
 import psutil
 import pytest
 from support.kernels import Kernel, interpreter
 
 from seshat_jupyter.store.kept import Block
 from seshat_jupyter.testing import call
-from seshat_jupyter.tools.notebook.verify import notebook_verify
-
-REGISTER = (
-    "import seshat_jupyter as _s\n"
-    "from seshat_jupyter.tools.notebook.verify import notebook_verify as _tool\n"
-    "if _tool.name not in _s.current_session().get_tool_names():\n"
-    "    _s.current_session().register_tool(_tool)"
-)
-
-
-def write(path, *cells, kernel="python3"):
-    """A cell is its source, or its source and its tags."""
-    made = [
-        nbformat.v4.new_code_cell(source, id=f"c{n}", metadata={"tags": tags})
-        for n, (source, *tags) in enumerate((c,) if isinstance(c, str) else c for c in cells)
-    ]
-    spec = {"name": kernel, "display_name": kernel}
-    Path(path).parent.mkdir(exist_ok=True)
-    nbformat.write(nbformat.v4.new_notebook(cells=made, metadata={"kernelspec": spec}), path)
 
 
 @pytest.fixture
 def verify(open_session):
     def run(path="n.ipynb", on_event=None, **arguments):
         session = open_session()
-        if notebook_verify.name not in session.get_tool_names():
-            session.register_tool(notebook_verify)
         arguments |= {"notebook_path": path} if path else {}
         return session.call_tool("notebook_verify", arguments, on_event=on_event)
 
@@ -121,7 +99,6 @@ def test_bad_input(verify, arguments, said):
 def host(model, monkeypatch):
     monkeypatch.setenv("JPY_SESSION_NAME", str(Path("host.ipynb").absolute()))
     with Kernel() as kernel:
-        assert kernel.run(REGISTER).ok
         yield kernel
 
 
@@ -230,8 +207,6 @@ def test_the_card_shows_the_code_and_nothing_runs_if_it_is_refused(open_session,
     write("n.ipynb", "open('ran', 'w')", ("slow()", "expensive"))
     model.add(call("notebook_verify", notebook_path="n.ipynb"), "Not checked.")
     session = open_session(on_approval=lambda request: False)
-    if notebook_verify.name not in session.get_tool_names():
-        session.register_tool(notebook_verify)
     (record,) = session.submit_message("Verify it.").calls
     assert record.status == "denied"
     assert 'n.ipynb" in a fresh kernel (python3)' in record.preview.text

@@ -75,7 +75,8 @@ class Source:
                 carriers |= names
             else:
                 carriers -= names
-        return bound and name in carriers
+        updates = (node.target for node in self.nodes if isinstance(node, ast.AugAssign))
+        return name in carriers if bound else name in map(root, updates)
 
 
 def root(node: ast.AST) -> str:

@@ -1,5 +1,8 @@
 """Magics that only report."""
 
+from pathlib import Path
+
+from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.flags import flags_and_words
 from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.kernel.tap import can_tap
@@ -15,6 +18,17 @@ def usage(notebook: Notebook, line: str) -> None:
 def context(notebook: Notebook, line: str) -> None:
     flags_and_words("agent_context", line, most=0)
     notebook.frontend.show(request_report(notebook.session.last_request))
+
+
+def verify(notebook: Notebook, line: str) -> None:
+    flags, words = flags_and_words("agent_verify", line, most=1)
+    arguments = {"timeout_sec": flags["timeout"]} if "timeout" in flags else {}
+    if words:
+        arguments["notebook_path"] = str(Path(words[0]).expanduser().absolute())
+    with notebook.person.watching(results_open=True) as view:
+        result = notebook.session.call_tool("notebook_verify", arguments, on_event=view)
+    if result.is_error:
+        raise ToolError("The notebook was not verified. To have it repaired, ask %agent.")
 
 
 def doctor(notebook: Notebook, line: str) -> None:

@@ -148,7 +148,7 @@ def changes(document: Document, cells: Sequence[Json]) -> list[Change]:
             found.append(Change("inserted", index, None, cell))
             continue
         verbs = [] if cell is document.cells[origin] else ["replaced"]
-        verbs += [] if origin in stayed else [f"moved cell {origin} to"]
+        verbs += [] if origin in stayed else [f"moved old cell {origin} to be"]
         if verbs:
             found.append(Change(" and ".join(verbs), index, document.cells[origin], cell))
     return found

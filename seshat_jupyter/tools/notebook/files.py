@@ -226,7 +226,7 @@ async def notebook_edit(
     to: str | int | None = None,
     ops: list[Edit] | None = None,
 ) -> ToolResult:
-    """Replace, insert, delete or move notebook cells, or change their type. Nothing is run.
+    """Add, replace, delete or move code and Markdown cells of a notebook, or change their type.
 
     Args:
         cell_id: An id, or an index from 0. An insert goes next to it, or without it at the end.

@@ -27,10 +27,10 @@ async def _prepare(context: ToolContext, arguments: Arguments) -> Prepared:
 async def notebook_verify(
     context: ToolContext, notebook_path: str | None = None, timeout_sec: float = 600
 ) -> ToolResult:
-    """Check that a notebook reproduces: run it top to bottom in a fresh kernel, without saving.
+    """Check that a notebook reproduces its results from a clean start, in a fresh kernel.
 
     Reports the first failing cell, names used too early or left by a deleted cell, and variables
-    that differ from the live kernel. Cells tagged expensive or skip-execution are not run.
+    that differ. Nothing is saved. Cells tagged expensive or skip-execution are not run.
 
     Args:
         notebook_path: By default, the open notebook.

@@ -54,7 +54,7 @@ class LocalLink:
         if self.name.lower() not in (names := installed_kernels()):
             raise refusal(
                 f"No kernel named {self.name!r} is installed. Installed: {', '.join(names)}. "
-                "Pass one of them as kernel_name."
+                "Use one of them, or install that kernel."
             )
         private, cleanup = tempfile.mkdtemp(prefix="seshat-kernel-"), self._cleanup
         watchdog = _watchdog(private)
