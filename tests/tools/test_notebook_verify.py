@@ -3,12 +3,24 @@
 import json
 from pathlib import Path
 
+import nbformat
 import psutil
 import pytest
 from support.kernels import Kernel, interpreter
 
 from seshat_jupyter.store.kept import Block
 from seshat_jupyter.testing import call
+
+
+def write(path, *cells, kernel="python3"):
+    """A cell is its source, or its source and its tags."""
+    made = [
+        nbformat.v4.new_code_cell(source, id=f"c{n}", metadata={"tags": tags})
+        for n, (source, *tags) in enumerate((c,) if isinstance(c, str) else c for c in cells)
+    ]
+    spec = {"name": kernel, "display_name": kernel}
+    Path(path).parent.mkdir(exist_ok=True)
+    nbformat.write(nbformat.v4.new_notebook(cells=made, metadata={"kernelspec": spec}), path)
 
 
 @pytest.fixture
