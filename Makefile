@@ -14,7 +14,7 @@ test: lint .venv-oldest/.ready
 	  SESHAT_MODELS_DIR=.cache/models $(BIN)/seshat download $$model \
 	    || echo "Tests that need $$model will be skipped."; \
 	done
-	.venv-oldest/bin/python -m pytest -q tests/data
+	.venv-oldest/bin/python -m pytest -q -n 2 tests/data
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: .venv/.dev

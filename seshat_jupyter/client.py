@@ -1,7 +1,7 @@
 """Puts the parts together for a host."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
@@ -30,7 +30,7 @@ class Client:
         namespace: Where `run_python` runs. A new dict by default.
         on_approval: Decides on calls that need approval. Without it they are denied.
         on_question: Answers questions, such as whether to download the embedded model.
-        settings: Any setting, such as `model=`, `permission_mode=`, `deny=` or `pre_tool_hooks=`.
+        settings: Any other setting, such as `profile=`, `deny=` or `max_turn_cost=`.
     """
 
     _notebook: OpenNotebook | None = None
@@ -42,6 +42,11 @@ class Client:
     def __init__(
         self,
         *,
+        model: str | None = None,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        permission_mode: str | None = None,
+        pre_tool_hooks: Sequence[object] | None = None,
         workspace: str | os.PathLike[str] | None = None,
         namespace: dict[str, Any] | None = None,
         on_approval: Approver | None = None,
@@ -52,8 +57,16 @@ class Client:
         folder = Path(workspace or ".").expanduser().resolve()
         if not folder.is_dir():
             raise ConfigError(f"The workspace {folder} is not a folder.")
-        self.settings = load_settings(folder).changed("Client()", **settings)
-        if settings.get("model"):
+        self.settings = load_settings(folder).changed(
+            "Client()",
+            model=model,
+            base_url=base_url,
+            api_key=api_key,
+            permission_mode=permission_mode,
+            pre_tool_hooks=pre_tool_hooks,
+            **settings,
+        )
+        if model:
             choose_model(self.settings)
         self._host = Host(
             folder,
@@ -97,10 +110,12 @@ class Client:
         with self.create_session(**options) as session:
             return session.build_tool_surface()
 
-    def create_session(self, *, resume: str | None = None, **options: Any) -> Session:
+    def create_session(
+        self, *, profile: str | None = None, resume: str | None = None, **options: Any
+    ) -> Session:
         """Start a conversation, or `resume` one by its id.
 
-        `options` are settings, such as `profile=`, and the filters `surface`, `agent_type`,
+        `options` are any settings, and the filters `surface`, `agent_type`,
         `families`, `allowed`, `blocked`, `include_read_only` and `include_destructive`.
         """
         if self._closed:
@@ -108,7 +123,7 @@ class Client:
         require_person("create a session")
         chosen = {f.name: options.pop(f.name) for f in fields(Filters) if f.name in options}
         current = self.settings.rebased(load_layers(self.workspace))
-        settings = current.changed("create_session()", **options)
+        settings = current.changed("create_session()", profile=profile, **options)
         session = Session(self._host, settings, Registry(self._tools), Filters(**chosen))
         if resume is not None:
             session.resume(resume)

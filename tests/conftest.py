@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 
 import pytest
 from support.isolation import isolated_environment
@@ -8,6 +9,11 @@ from support.standins import fill
 
 from seshat_jupyter import Client
 from seshat_jupyter.testing import ScriptedModel
+
+
+def pytest_configure():
+    # A shell starts a background job with interrupts ignored, and several tests send one.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

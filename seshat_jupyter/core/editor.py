@@ -1,6 +1,6 @@
 """The notebook that hosts the agent. Its editor, not its file, holds the truth."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -26,7 +26,11 @@ class OpenNotebook(Protocol):
 
     @property
     def path(self) -> Path | None:
-        """Where it was when the kernel started, if the frontend said."""
+        """Where its file is, as far as can be told."""
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        """The environment variables from before any of its cells changed them."""
 
     @property
     def kernel_id(self) -> str | None:

@@ -1,5 +1,6 @@
 """The cells that the person ran last. This listens to every cell, so it does next to nothing."""
 
+import os
 from collections import deque
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,8 @@ class CellHistory:
         self._cells: deque[tuple[int | None, str, Failure | None]] = deque(maxlen=_KEPT)
         self._shell = shell
         self.sources: list[str] = list(shell.history_manager.input_hist_parsed[1:])
+        self.cell_ids: set[str] = set()
+        self.first_environment = dict(os.environ)
         self.last_error: tuple[str, BaseException] | None = None
         earlier = shell.history_manager.input_hist_raw
         for number, source in list(enumerate(earlier))[-_KEPT - 1 : -1]:
@@ -25,6 +28,7 @@ class CellHistory:
 
     def record(self, result: Any) -> None:
         if result is not None and result.info.store_history:
+            self.cell_ids.update(filter(None, [result.info.cell_id]))
             error = result.error_before_exec or result.error_in_exec
             source = result.info.raw_cell or ""
             if self._add(result.execution_count, source, error):

@@ -36,8 +36,8 @@ class Notebook:
         self.runner = KernelRunner(shell, history)
         self.undo_offer = UndoOffer(self)
         self.cell_is_running = True
-        self.editor = HostNotebook(shell, self.frontend)
-        self.path = self.editor.path
+        self.editor = HostNotebook(shell, self.frontend, history)
+        self.path = self.editor.named_path
         self._next_trim = (0, 0.0)
         self._remembered: str | None = None
 

@@ -315,3 +315,12 @@ def test_nothing_is_left_when_the_host_is_killed(tmp_path):
         assert time.monotonic() < deadline, left
         time.sleep(0.05)
     assert not list(tmp_path.glob("seshat-kernel-*"))
+
+
+def test_a_malformed_output_costs_no_other(session):
+    write("odd.ipynb", "print(1)", "display({'text/plain': 5, 'a/b': {'c': 1}}, raw=True)")
+    assert not execute(session, "odd.ipynb").is_error
+    saved = nbformat.read("odd.ipynb", as_version=4)
+    nbformat.validate(saved)
+    assert saved.cells[0].outputs[0].text == "1\n"
+    assert saved.cells[1].outputs[0].data == {"text/plain": "5", "a/b": '{"c": 1}'}

@@ -190,7 +190,7 @@ def test_the_editors_cells_are_checked_in_a_kernel_with_older_libraries(request,
     write("editor.ipynb", load, "b['t'] = a.t", kernel="old")
     write("host.ipynb", "1 / 0")
     attach = (
-        "import json as _json, types as _types\n"
+        "import json as _json, types as _types, seshat_jupyter as _s\n"
         "_s.current_session().host.notebook.bridge = _types.SimpleNamespace(\n"
         "    read=lambda: _json.load(open('editor.ipynb')))"
     )
@@ -224,3 +224,31 @@ def test_the_card_shows_the_code_and_nothing_runs_if_it_is_refused(open_session,
     assert 'n.ipynb" in a fresh kernel (python3)' in record.preview.text
     assert "open('ran', 'w')\n\n# Cell 1 (id c1): not run" in record.preview.text
     assert not Path("ran").exists()
+
+
+def test_a_renamed_host_is_found_by_its_cells_and_never_written(host):
+    write("host.ipynb")  # The next new notebook takes the old name.
+    write("renamed.ipynb", "import os", "region = os.environ['REGION']")
+    before = Path("renamed.ipynb").read_bytes()
+    host.run("import os", cell_id="c0")
+    host.run("%env REGION=eu", cell_id="deleted")
+    assert "renamed.ipynb: FAILED" in (cell := host.run("%agent_verify", cell_id="unsaved")).text
+    assert "KeyError" in cell.text and not cell.ok
+    host.run("%agent_call notebook_edit('renamed.ipynb', cell_id=0, new_source='x = 2')")
+    assert Path("renamed.ipynb").read_bytes() == before
+
+
+def test_a_skipped_cell_causes_no_false_failure(host):
+    setup = "import random; random.seed(0)\nresults = []\ndef fit(k): results.append(k)"
+    cells = [setup, "fit(random.random())", "n = len(results)", "sample = random.random()"]
+    for source in cells:
+        host.run(source)
+    write("host.ipynb", cells[0], (cells[1], "expensive"), *cells[2:])
+    failed, text = verified(host)
+    assert not failed, text
+
+
+def test_the_persons_run_keeps_keys_and_sees_through_capture(verify, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    write("n.ipynb", "import os; len(os.environ['OPENAI_API_KEY'])", "%%capture\n1 / 0")
+    assert "ZeroDivisionError" in verify().text

@@ -64,13 +64,13 @@ def sessions(notebook: Notebook, line: str) -> None:
 
 def export(notebook: Notebook, line: str) -> None:
     flags, words = flags_and_words("agent_export", line, most=1)
-    source = Path(flags["notebook"]).expanduser() if "notebook" in flags else notebook.path
+    source = Path(flags["notebook"]).expanduser() if "notebook" in flags else notebook.editor.path
     if source is None:
         raise ConfigError("This kernel does not know its notebook. Name it: --notebook PATH")
     converted = convert(source)
     said = converted.write(source, Path(words[0]).expanduser() if words else None, "force" in flags)
     runs = [run.cell for run in notebook.session.timeline.done if isinstance(run.cell, CellRun)]
     latest = {run.id or run.prompt: run.block.key for run in runs if run.block}
-    if source == notebook.path and not converted.blocks.issuperset(latest.values()):
+    if source == notebook.editor.path and not converted.blocks.issuperset(latest.values()):
         said += "\nSome kept code is not in the saved file. Save it, and export again with --force."
     notebook.frontend.show(note(said))

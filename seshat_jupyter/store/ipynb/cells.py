@@ -22,6 +22,13 @@ def joined(text: Any) -> Any:
     return "".join(text) if is_lines else text
 
 
+def tags_of(cell: Json) -> list[object]:
+    match cell:
+        case {"metadata": {"tags": list(tags)}}:
+            return tags
+    return []
+
+
 def new_cell(cell_type: str, source: str) -> Json:
     """The id is left out when the cell is saved in a format before 4.5."""
     cell: Json = {"cell_type": cell_type, "id": new_id(), "metadata": {}, "source": source}

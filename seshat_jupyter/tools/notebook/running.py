@@ -11,6 +11,7 @@ from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
 from seshat_jupyter.runtime.caller import Interrupted
 from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.store.ipynb.cells import tags_of
 from seshat_jupyter.tools.notebook.kernels import Execution, Kernel
 from seshat_jupyter.tools.notebook.kernels.kernel import OUR_PREFIX, refusal
 from seshat_jupyter.tools.notebook.kernels.pool import KernelPool
@@ -103,7 +104,7 @@ async def _plan(context: ToolContext, arguments: Arguments) -> Prepared:
         if cell["cell_type"] != "code" or not (source := "".join(cell.get("source", ""))).strip():
             continue
         plain = plain_cell(source, cell.get("id"))
-        if "skip-execution" in (cell.get("metadata", {}).get("tags") or ()):
+        if "skip-execution" in tags_of(cell):
             plan.skipped.append(f"{index} (skip-execution)")
         elif plain.unanswered:
             plan.skipped.append(f"{index} (a prompt with no kept code)")

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,15 +30,19 @@ def installed_kernels() -> list[str]:
     return sorted(KernelSpecManager(log=_QUIET).find_kernel_specs())
 
 
-def _environment() -> dict[str, str]:
+def without_keys(environment: Mapping[str, str]) -> dict[str, str]:
     from seshat_jupyter.providers.catalog import PRESETS
 
     keys = {name for provider in PRESETS.values() for name in provider.key_variables}
-    return {k: v for k, v in os.environ.items() if k not in keys and not k.startswith(_HOST_ONLY)}
+    return {name: value for name, value in environment.items() if name not in keys}
 
 
 class LocalLink:
-    def __init__(self, name: str | None, folder: Path) -> None:
+    def __init__(
+        self, name: str | None, folder: Path, environment: Mapping[str, str] | None
+    ) -> None:
+        given = without_keys(os.environ) if environment is None else environment
+        self._environment = {k: v for k, v in given.items() if not k.startswith(_HOST_ONLY)}
         self.name = name or DEFAULT_KERNEL
         self.server_id: str | None = None
         self._folder = folder
@@ -66,7 +70,7 @@ class LocalLink:
         try:
             await manager.start_kernel(
                 cwd=str(self._folder),
-                env=_environment(),
+                env=self._environment,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
             )
@@ -119,7 +123,7 @@ def _watchdog(private: str) -> "subprocess.Popen[bytes]":
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env=_environment(),
+        env=without_keys(os.environ),
         start_new_session=True,
         creationflags=flags,
     )

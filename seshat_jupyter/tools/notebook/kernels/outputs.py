@@ -11,6 +11,7 @@ from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import clip, count, replace_surrogates
 from seshat_jupyter.runtime.capture import BoundedText, as_seen
+from seshat_jupyter.store.ipynb.cells import joined
 
 MAX_STREAM_CHARACTERS = 1_000_000
 MAX_CELL_CHARACTERS = 50_000_000
@@ -92,6 +93,8 @@ class Collector:
         if kind not in _FIELDS:
             return None
         fields = {name: content.get(name) or empty for name, empty in _FIELDS[kind].items()}
+        if "data" in fields:
+            fields["data"] = _storable(fields["data"])
         output: Json = _encodable({"output_type": kind, **fields})
         if display_id := (content.get("transient") or {}).get("display_id"):
             self._displays.update(display_id, output)
@@ -155,6 +158,16 @@ def _redraw(line: str) -> str:
         elif cursor:
             shown, cursor = shown[: cursor - 1] + shown[cursor:], cursor - 1
     return shown
+
+
+def _storable(data: Json) -> Json:
+    """Only a JSON type may hold anything but text. One that does would invalidate the notebook."""
+    return {
+        kind: value
+        if re.fullmatch(r"application/(.*\+)?json", kind) or isinstance(joined(value), str)
+        else json.dumps(value)
+        for kind, value in data.items()
+    }
 
 
 def _encodable(value: Any) -> Any:

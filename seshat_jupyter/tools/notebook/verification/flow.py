@@ -33,7 +33,7 @@ class Use:
 
     Attributes:
         needs: For a function or class, the globals that its code reads when it is called.
-        sets: The globals that its code assigns.
+        sets: The globals that its code assigns. `mutates` are those that it changes in place.
     """
 
     action: Action
@@ -42,6 +42,7 @@ class Use:
     needs: frozenset[str] = frozenset()
     sets: frozenset[str] = frozenset()
     is_function: bool = False
+    mutates: frozenset[str] = frozenset()
 
 
 def uses_in(source: str) -> list[Use]:
@@ -195,8 +196,9 @@ class _Walker(ast.NodeVisitor):
 
     def _define(self, name: str, node: ast.AST) -> None:
         needs, sets = _globals_of(node)
+        mutates = needs.intersection(_mutated_in(node))
         line, is_function = self._line(node), not isinstance(node, ast.ClassDef)
-        self.uses.append(Use("bind", name, line, needs - sets, sets, is_function))
+        self.uses.append(Use("bind", name, line, needs - sets, sets, is_function, mutates))
         self.uses += [Use("maybe", target, line) for target in sorted(sets)]
 
     def visit_Expr(self, node: ast.Expr) -> None:
@@ -255,6 +257,15 @@ def _root(node: ast.AST) -> str | None:
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else None
+
+
+def _mutated_in(definition: ast.AST) -> Iterator[str | None]:
+    for node in ast.walk(definition):
+        match node:
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
+                yield _root(node)
+            case ast.Call(func=ast.Attribute(owner, method)) if _MUTATOR.fullmatch(method):
+                yield _root(owner)
 
 
 def _globals_of(node: ast.AST) -> tuple[frozenset[str], frozenset[str]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.store.export import PlainCell, plain_cell
-from seshat_jupyter.store.ipynb.cells import handles_of
+from seshat_jupyter.store.ipynb.cells import handles_of, tags_of
 from seshat_jupyter.tools.notebook.kernels.kernel import refusal
 from seshat_jupyter.tools.notebook.verification.flow import Use, uses_in
 
@@ -16,6 +16,7 @@ SKIP_TAGS = ("expensive", "skip-execution")
 BINDING = ("bind", "import")
 READING = ("read", "call", "mention")
 
+_DRAWS = re.compile(r"random\.|\brng\b|\.(sample|shuffle|rvs)\(")
 _GIVEN = re.compile(r"In|Out|display|get_ipython|exit|quit|_+|_i+|_i?\d+|_[iod]h|__\w+__")
 
 
@@ -96,8 +97,7 @@ def _code_cells(cells: list[Json], python: bool) -> Iterator[Cell]:
         except ConfigError as error:
             bare = f"Cell {index} is a %%agent cell whose first line cannot be read."
             raise refusal(bare, str(error)) from None
-        tags = (cell.get("metadata") or {}).get("tags")
-        tags = tags if isinstance(tags, list) else []
+        tags = tags_of(cell)
         skip_tag = next((tag for tag in SKIP_TAGS if tag in tags), "")
         uses = uses_in(plain.source) if python else []
         yield Cell(index, handle, plain, uses, "raises-exception" in tags, skip_tag)
@@ -133,7 +133,7 @@ def _find_missing(plan: Plan) -> None:
 
 def _find_dependents(plan: Plan) -> None:
     defined: dict[str, Use] = {}
-    unchecked, skipped_open = plan.unchecked, False
+    unchecked, skipped_open, skipped_draws = plan.unchecked, False, False
     for cell in plan.cells:
         own: dict[str, Use] = {}
         touched: set[str] = set()
@@ -148,15 +148,19 @@ def _find_dependents(plan: Plan) -> None:
             elif use.action in READING:
                 known = defined | own
                 for name in _reached(use.name, known):
-                    touched |= known[name].sets if name in known else set()
+                    touched |= known[name].sets | known[name].mutates if name in known else set()
                     unknown = name not in known and not is_given(name) and use.action != "mention"
                     if name not in own and (name in unchecked or (skipped_open and unknown)):
                         waits[name] = None
         cell.waits_for = [] if cell.skip_tag else list(waits)
         bound = {name for name, use in own.items() if use.action in BINDING}
+        draws = bool(_DRAWS.search(cell.plain.source))
         if cell.runs:
             unchecked -= bound
+            # A generator that a skipped cell would have advanced now gives other numbers.
+            unchecked |= {n for n in bound if own[n].action == "bind" and draws and skipped_draws}
         else:
+            skipped_draws = skipped_draws or draws
             # Calling into a library, or importing it once more, leaves its name as good as it was.
             imported = {name for name, use in defined.items() if use.action == "import"}
             rebound = {name for name in bound if own[name].action == "bind"}

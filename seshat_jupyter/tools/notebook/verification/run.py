@@ -1,8 +1,11 @@
 """Runs a plan in a fresh kernel, and gathers the report."""
 
 import asyncio
+import os
+import re
 import tempfile
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,12 +15,15 @@ from seshat_jupyter.data.disclosure import Disclosure
 from seshat_jupyter.runtime.context import ToolContext
 from seshat_jupyter.runtime.runner import CodeRunner
 from seshat_jupyter.tools.notebook.kernels import Execution, Kernel, start_kernel
+from seshat_jupyter.tools.notebook.kernels.local import without_keys
 from seshat_jupyter.tools.notebook.verification import variables
 from seshat_jupyter.tools.notebook.verification.job import Job
 from seshat_jupyter.tools.notebook.verification.plan import Cell, Plan, make_plan
 from seshat_jupyter.tools.notebook.verification.report import Report
 
 _LEAST_PROBE_SECONDS = 30.0
+# It would hide the cell's error. One that binds a name has to stay.
+_CAPTURE = re.compile(r"\A\s*%%capture( +--[\w-]+)* *\n")
 
 
 @dataclass
@@ -34,7 +40,7 @@ class _Run:
 
 async def verify(context: ToolContext, job: Job, seconds: float) -> ToolResult:
     context.progress(f"Starting a fresh kernel for {job.path.name}\n")
-    kernel = await start_kernel(job.kernel_name, job.path.parent)
+    kernel = await start_kernel(job.kernel_name, job.path.parent, _environment(context))
     try:
         python = kernel.language.lower() == "python"
         run = _Run(job.plan if python else make_plan(job.cells, python=False))
@@ -55,6 +61,13 @@ async def verify(context: ToolContext, job: Job, seconds: float) -> ToolResult:
     return await context.on_main_thread(lambda: _report(context, job, run, seconds))
 
 
+def _environment(context: ToolContext) -> Mapping[str, str]:
+    """What `%env` set since the start is hidden state too. Only the person's own run gets keys."""
+    host = context.session.host.notebook
+    environment = host.environment if host else os.environ
+    return environment if context.activity.direct else without_keys(environment)
+
+
 async def _run_cells(context: ToolContext, kernel: Kernel, run: _Run, deadline: float) -> None:
     cells = [cell for cell in run.plan.cells if cell.runs]
     for number, cell in enumerate(cells, 1):
@@ -62,7 +75,7 @@ async def _run_cells(context: ToolContext, kernel: Kernel, run: _Run, deadline: 
         left = deadline - time.monotonic()
         execution = Execution(status="timeout")
         if left > 0:
-            execution = await kernel.execute(cell.plain.source, timeout=left)
+            execution = await kernel.execute(_CAPTURE.sub("", cell.plain.source), timeout=left)
         if execution.note and execution.status in ("ok", "error"):
             execution.status = "died"  # It was replaced between two cells, as after exit().
         if execution.status == "error" and cell.may_fail:
@@ -117,6 +130,8 @@ def _report(context: ToolContext, job: Job, run: _Run, seconds: float) -> ToolRe
         report.variables(run.outcome)
     else:
         report.note(f"Variables were not compared: {run.uncompared}.")
+    if run.failed and not context.activity.direct and without_keys(os.environ) != dict(os.environ):
+        report.note("Model providers' keys were withheld. If a cell needs one, use %agent_verify.")
     report.skips()
     if run.tolerated:
         report.note(f"Failed, as `raises-exception` allows: cell {', '.join(run.tolerated[:12])}.")
