@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -33,6 +34,8 @@ MAX_SAME_FAILURES = 3
 SMALL_MODEL_STEPS = 8
 # Extra steps once a conversation has more than so many turns.
 _STEP_BONUS = ((30, 100), (20, 50), (10, 25))
+
+_FIGURE_REPR = re.compile(r"(?m)^\[?<(Figure size|Axes|matplotlib\.).*>\]?$")
 
 Ending = tuple[StopReason, str]
 
@@ -216,7 +219,9 @@ class Turn:
         else:
             text = fit_result(result.text, 12_000, self._conversation)
         if result.images and not model.sees_images:
-            text += f"\n[The user was shown {count(len(result.images), 'image')}.]"
+            # Left with only a figure's repr, a model concludes that the plot went wrong.
+            drawn = f"Done: {count(len(result.images), 'chart')} drawn and shown to the user."
+            text = f"{_FIGURE_REPR.sub('', text).strip()}\n{drawn}".lstrip()
         images = result.images if model.sees_images else ()
         told = Message("user", (CallResult(record.call.id, text, result.is_error, images),))
         self._conversation.add("result", told, **record.facts())

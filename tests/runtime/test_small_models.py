@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
-from support.requests import tool_names
+from support.requests import results, tool_names
 
 from seshat_jupyter import tool
 from seshat_jupyter.runtime.code_checks import find_slip
@@ -28,7 +28,7 @@ def session(open_session, namespace, monkeypatch):
     prepare = provider.prepare
 
     async def as_small(*arguments):
-        return replace(await prepare(*arguments), small=True)
+        return replace(await prepare(*arguments), small=True, sees_images=False)
 
     monkeypatch.setattr(provider, "prepare", as_small)
     return session
@@ -120,6 +120,12 @@ def test_an_answer_with_no_code_is_flagged(session, model):
     model.add("It is 999.")
     session.submit_message("Sum?", on_event=seen.append)
     assert any(event.type == "notice" and "No code ran" in event.text for event in seen)
+
+
+def test_a_model_that_cannot_see_is_told_that_its_plot_worked(session, model):
+    model.add(fence("__import__('matplotlib').use('agg')\ndf.plot()"), "It rises.")
+    session.submit_message("Plot it.")
+    assert results(model) == ["Done: 1 chart drawn and shown to the user."]
 
 
 def test_the_prompt_is_short_with_at_most_four_tools(session, model):
