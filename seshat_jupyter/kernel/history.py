@@ -25,6 +25,9 @@ class CellHistory:
         earlier = shell.history_manager.input_hist_raw
         for number, source in list(enumerate(earlier))[-_KEPT - 1 : -1]:
             self._add(number, source, None)
+        # The error to fix may be the very reason for loading the extension.
+        if (before := shell.last_execution_result) and before.error_in_exec:
+            self.last_error = (before.info.raw_cell, before.error_in_exec)
 
     def record(self, result: Any) -> None:
         if result is not None and result.info.store_history:

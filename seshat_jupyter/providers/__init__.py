@@ -13,7 +13,6 @@ def create_provider(
     base_url: str | None = None,
     api_key: str | None = None,
     context_window: int | None = None,
-    allow_download: bool = False,
 ) -> Provider:
     """Return the provider for `model`, which is `provider:name`.
 
@@ -21,7 +20,6 @@ def create_provider(
         base_url: Replaces the provider's own address and its variable for one.
         api_key: Replaces the provider's key variable. `prepare` reports a missing key.
         context_window: Replaces the size that is known or discovered for the model.
-        allow_download: The embedded model may be downloaded without asking.
     """
     provider, name = parse_model(model)
     if context_window is not None and (type(context_window) is not int or context_window < 1):
@@ -29,7 +27,7 @@ def create_provider(
     if provider == "local":
         from seshat_jupyter.providers.local import LocalProvider
 
-        return LocalProvider(name, context_window=context_window, allow_download=allow_download)
+        return LocalProvider(name, context_window=context_window)
     if provider in PRESETS:
         from seshat_jupyter.providers.hosted import HostedProvider
 

@@ -232,3 +232,13 @@ def test_the_python_api_works_inside_a_kernel(kernel, model):
     )
     assert cell.text.split() == ["Sync.", "Async."]
     assert results(model) == ["MainThread", "MainThread"]
+
+
+def test_an_error_from_before_loading_can_be_fixed(model):
+    model.add(call("run_python", code="1 / 1"), "Fixed.")
+    with Kernel(
+        command=[sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    ) as kernel:
+        kernel.run("1 / 0")
+        assert kernel.run("%load_ext seshat_jupyter\n%agent_fix --mode bypass").ok
+    assert "ZeroDivisionError" in str(model.requests[0].body)

@@ -30,15 +30,11 @@ class LocalProvider:
     Args:
         name: A name in the catalogue, the path of a GGUF file, or "" for the default.
         context_window: In tokens. The model's own limit still holds.
-        allow_download: Download a missing model without asking.
     """
 
-    def __init__(
-        self, name: str = "", *, context_window: int | None = None, allow_download: bool = False
-    ) -> None:
+    def __init__(self, name: str = "", *, context_window: int | None = None) -> None:
         self._name = name
         self._context_window = context_window
-        self._allow_download = allow_download
         self._path: Path | None = None
         self._server: Server | None = None
         self._starting = asyncio.Lock()
@@ -77,7 +73,7 @@ class LocalProvider:
         catalogue.require_packages()
         # Kept, so that a restart gets the same model after the notebook has changed its folder.
         if not (self._path and self._path.is_file()):
-            self._path = await _obtain(self._name, emit, None if self._allow_download else confirm)
+            self._path = await _obtain(self._name, emit, confirm)
         known = next((m for m in catalogue.candidates(self._name) if m.path == self._path), None)
         window = self._context_window or (known.context_window if known else _USUAL_WINDOW)
         with Bar(emit, f"Loading {known.title if known else self._path.name}"):

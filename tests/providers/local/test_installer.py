@@ -119,8 +119,7 @@ def test_nothing_is_fetched_or_written_without_consent(hub):
     assert f"SmolLM2-1.7B-Instruct (3.4 GB) from {source}/HuggingFaceTB/" in question
 
 
-@pytest.mark.parametrize("allow_download", [False, True])
-def test_consent_leads_to_a_running_model(hub, tiny_model, allow_download):
+def test_consent_leads_to_a_running_model(hub, tiny_model):
     hub.publish("qwen3-4b", {QWEN.filename: tiny_model.read_bytes()})
     events, requests_when_asked = [], []
 
@@ -129,14 +128,14 @@ def test_consent_leads_to_a_running_model(hub, tiny_model, allow_download):
         return True
 
     async def prepare():
-        provider = LocalProvider(allow_download=allow_download)
+        provider = LocalProvider()
         try:
             return await provider.prepare(events.append, agree)
         finally:
             await provider.aclose()
 
     assert asyncio.run(prepare()).label == "local:qwen3-4b"
-    assert requests_when_asked == ([] if allow_download else [0])
+    assert requests_when_asked == [0]
     assert "2.5 GB" in notices(events)[0]
 
 
