@@ -156,10 +156,14 @@ class CodeRunner:
         try:
             yield
         finally:
-            for figure in [f for f in _open_figures() if f not in before][:MAX_IMAGES]:
+            opened = [figure for figure in _open_figures() if figure not in before]
+            for figure in opened[:MAX_IMAGES]:
                 picture = io.BytesIO()
                 figure.savefig(picture, format="png", bbox_inches="tight")
                 execution.add_image(picture.getvalue(), "image/png")
+            # Otherwise the next step would draw on them unseen. A terminal keeps its windows.
+            for figure in () if self.shows_output else opened:
+                sys.modules["matplotlib.pyplot"].close(figure)
 
     def _await(self, work: Coroutine[Any, Any, object]) -> object:
         # One loop for all steps, so that a client opened in one still works in the next.

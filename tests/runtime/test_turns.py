@@ -203,9 +203,7 @@ def test_leaving_a_stream_early_frees_the_session(open_session, model):
 
 
 def test_a_rejected_image_does_not_trap_the_conversation(open_session, model):
-    plot = (
-        "import matplotlib; matplotlib.use('agg'); import matplotlib.pyplot as plt; plt.plot([1]);"
-    )
+    plot = "import matplotlib; matplotlib.use('agg'); import matplotlib.pyplot as p; p.subplots();"
     model.add(python(plot), error(400, "image exceeds 5 MB maximum"), "A line.")
     assert open_session(permission_mode="bypass").submit_message("plot").text == "A line."
     assert [b"base64" in request.raw for request in model.requests] == [False, True, False]
@@ -244,3 +242,10 @@ def test_bad_input_is_refused_before_any_request(open_session, model):
     with pytest.raises(ConfigError, match="not a folder"):
         Client(workspace="nowhere")
     assert model.requests == []
+
+
+def test_each_step_gets_a_figure_of_its_own(open_session):
+    session = open_session()
+    plot = "import matplotlib; matplotlib.use('agg'); import matplotlib.pyplot as p; p.plot([1]);"
+    session.call_tool("run_python", {"code": "import matplotlib.pyplot as p; p.close('all')"})
+    assert [len(session.call_tool("run_python", {"code": plot}).images) for _ in range(2)] == [1, 1]

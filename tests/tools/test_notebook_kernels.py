@@ -324,3 +324,19 @@ def test_a_malformed_output_costs_no_other(session):
     nbformat.validate(saved)
     assert saved.cells[0].outputs[0].text == "1\n"
     assert saved.cells[1].outputs[0].data == {"text/plain": "5", "a/b": '{"c": 1}'}
+
+
+def test_a_kernel_that_lost_its_port_is_started_once_more(session, monkeypatch, tmp_path):
+    launcher = (
+        "import os, runpy, sys, time\n"
+        "if not os.path.exists('tried'):\n"
+        "    open('tried', 'w').close()\n"
+        "    print('Address already in use', file=sys.stderr, flush=True)\n"
+        "    sys.exit(time.sleep(0.5))\n"
+        "runpy.run_module('ipykernel_launcher', run_name='__main__')"
+    )
+    argv = [sys.executable, "-c", launcher, "-f", "{connection_file}"]
+    (folder := tmp_path / "kernels" / "unlucky").mkdir(parents=True)
+    (folder / "kernel.json").write_text(json.dumps({"argv": argv, "display_name": "Unlucky"}))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    assert run(session, "6 * 7", kernel_name="unlucky").text.endswith("42")

@@ -111,11 +111,20 @@ class Kernel:
     async def restart(self) -> None:
         """Start afresh, and wait until the kernel answers."""
         self._ready, self._displays = False, Displays()
+        try:
+            await self._start()
+        except ToolError:
+            # Its ports are picked before it binds them, and another program can get in between.
+            if "Address already in use" not in self._link.last_words():
+                raise
+            await self._start()
+        self._ready = True
+
+    async def _start(self) -> None:
         await self._link.start(self._receive)
         # Someone else's kernel may be busy for hours, and its server has already greeted it.
         if self.is_ours:
             await self._greet()
-        self._ready = True
 
     async def _greet(self) -> None:
         # Output is lost until our subscription has arrived, so ask until both channels answer.
