@@ -14,7 +14,7 @@ demo: .venv/.demo
 # The downloads mostly wait for the network, so the linters run meanwhile.
 test:
 	@$(MAKE) --no-print-directory -j 2 test-models lint .venv-oldest/.ready
-	.venv-oldest/bin/python -m pytest -q -n 2 tests/data
+	.venv-oldest/bin/python -m pytest -q -n 2 tests/data tests/documents/test_images.py
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 test-models: .venv/.dev

@@ -15,8 +15,8 @@ from support.models import MODELS_DIR
 
 from seshat_jupyter import Client
 from seshat_jupyter.core.settings import Settings
-from seshat_jupyter.store.index.storage import Index, Source
-from seshat_jupyter.tools.memory.embedding import absence
+from seshat_jupyter.store.index.storage import Index, IndexedDocument
+from seshat_jupyter.tools.memory.embedder import absence
 
 DOCUMENTS, PASSAGES, WORDS, VOCABULARY, DIMENSIONS = 1_000, 100, 130, 50_000, 384
 TARGET = 0.1
@@ -35,7 +35,7 @@ def texts(number, words):
 def fill(index):
     for number in range(DOCUMENTS):
         passages = [(f"page {n}", text) for n, text in enumerate(texts(PASSAGES, WORDS), 1)]
-        index.put(Source("docs", f"text:{number}", "", ""), passages)
+        index.put(IndexedDocument("docs", f"text:{number}", "", ""), passages)
     blocks = index.without_vectors("docs", MODEL)
     rows = (random.normal(size=(len(block), DIMENSIONS)) / DIMENSIONS**0.5 for block in blocks)
     index.put_vectors(MODEL, zip(blocks, rows, strict=True))

@@ -24,9 +24,9 @@ if TYPE_CHECKING:
     from seshat_jupyter.core.tool import Tool as Tool
     from seshat_jupyter.core.tool import tool as tool
     from seshat_jupyter.kernel.extension import current_session as current_session
-    from seshat_jupyter.runtime.context import ToolContext as ToolContext
     from seshat_jupyter.runtime.session import Session as Session
-    from seshat_jupyter.runtime.surface import ToolSurface as ToolSurface
+    from seshat_jupyter.runtime.tool_context import ToolContext as ToolContext
+    from seshat_jupyter.runtime.toolset.surface import ToolSurface as ToolSurface
 
 __version__ = "0.1.0"
 
@@ -40,9 +40,9 @@ _EXPORTS = {
     "core.results": ["Response", "ToolResult"],
     "core.tool": ["Tool", "tool"],
     "kernel.extension": ["current_session"],
-    "runtime.context": ["ToolContext"],
+    "runtime.tool_context": ["ToolContext"],
     "runtime.session": ["Session"],
-    "runtime.surface": ["ToolSurface"],
+    "runtime.toolset.surface": ["ToolSurface"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -128,7 +128,7 @@ def _lab(options: argparse.Namespace) -> int:
 
 
 def _download_if_chosen() -> None:
-    from seshat_jupyter.runtime.models import choose_model
+    from seshat_jupyter.runtime.state.models import choose_model
     from seshat_jupyter.store.config import load_settings
 
     choice = choose_model(load_settings())
@@ -145,7 +145,7 @@ def _download(name: str) -> int:
     from seshat_jupyter.core.needs import package
     from seshat_jupyter.providers.local import install
     from seshat_jupyter.store.config import load_settings
-    from seshat_jupyter.tools.memory import embedding
+    from seshat_jupyter.tools.memory import embedder
     from seshat_jupyter.views.terminal import TerminalView
 
     view = TerminalView(shows_code_output=False)
@@ -154,7 +154,7 @@ def _download(name: str) -> int:
     elif remedy := package("fastembed", "rag")():
         raise ConfigError(remedy)
     else:
-        fetching = embedding.install(load_settings().embedding_model, view)
+        fetching = embedder.install(load_settings().embedding_model, view)
     print(f"The model is at {asyncio.run(fetching)}")
     return 0
 

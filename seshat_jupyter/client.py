@@ -12,16 +12,16 @@ from seshat_jupyter.core.errors import ConfigError, TurnError
 from seshat_jupyter.core.mcp_servers import McpServer
 from seshat_jupyter.core.settings import Layer
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.policy.restraint import require_person
-from seshat_jupyter.runtime.background import run_to_end
-from seshat_jupyter.runtime.host import Host
-from seshat_jupyter.runtime.models import ModelPool, choose_model
-from seshat_jupyter.runtime.registry import Registry
-from seshat_jupyter.runtime.runner import CodeRunner
+from seshat_jupyter.policy.agent_guard import require_person
+from seshat_jupyter.runtime.execution.runner import CodeRunner
 from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.surface import Filters, ToolSurface
+from seshat_jupyter.runtime.state.host import Host
+from seshat_jupyter.runtime.state.models import ModelPool, choose_model
+from seshat_jupyter.runtime.toolset.registry import Registry
+from seshat_jupyter.runtime.toolset.surface import Filters, ToolSurface
 from seshat_jupyter.store.config import ProjectReview, load_layers, load_settings
-from seshat_jupyter.tools import builtin_tools, packaged_tools, standing_contexts
+from seshat_jupyter.system.event_loop import run_to_end
+from seshat_jupyter.tools import builtin_tools, lasting_contexts, packaged_tools
 from seshat_jupyter.tools.mcp.servers import Servers, ServerStatus, settle
 
 ServerTables = Sequence[Mapping[str, object]] | Mapping[str, object]
@@ -85,7 +85,7 @@ class Client:
             self._how_to_allow,
             self._notebook,
             _render_surface,
-            standing_contexts(),
+            lasting_contexts(),
         )
         self._tools = Registry([*builtin_tools(), *packaged_tools()])
         self._servers = Servers(folder, _parse_servers("Client()", mcp_servers or ()))

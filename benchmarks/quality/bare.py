@@ -23,7 +23,7 @@ from seshat_jupyter.evaluation.results import Attempt
 from seshat_jupyter.providers.local import catalogue
 from seshat_jupyter.providers.local.fences import GRAMMAR
 from seshat_jupyter.providers.local.server import Server, headers
-from seshat_jupyter.runtime.background import run_to_end
+from seshat_jupyter.system.event_loop import run_to_end
 
 SYSTEM = (
     "You are a data analyst with a Python session. pandas is imported as pd, and the table is "

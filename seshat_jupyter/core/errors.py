@@ -44,3 +44,7 @@ class PlainError(ToolError):
 
 class TurnError(SeshatError):
     """A turn could not start, or ended before the model finished."""
+
+
+class FileError(PlainError):
+    """Its message holds nothing from inside the file, so it passes schema privacy."""

@@ -10,7 +10,6 @@ from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.data.disclosure import Disclosure
 from seshat_jupyter.data.kinds import Kind, classify, dtype_word, kind_of, library_of
 from seshat_jupyter.data.static import (
-    attempt,
     builtin_base,
     class_name,
     instance_attributes,
@@ -18,6 +17,7 @@ from seshat_jupyter.data.static import (
     stored_items,
     stored_length,
 )
+from seshat_jupyter.system.attempts import attempt
 
 _LIBRARY_NAMES = {
     "dask": "Dask",

@@ -10,14 +10,13 @@ from seshat_jupyter.data.brief import Lens, engine_name, literal, outline, withh
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.kinds import classify, is_lazy, library_of
 from seshat_jupyter.data.static import (
-    attempt,
     builtin_base,
     instance_attributes,
     is_a,
-    quietly,
     stored_items,
     stored_length,
 )
+from seshat_jupyter.system.attempts import attempt, quietly
 
 _MAX_REFERENCE = 1_000
 _MAX_CANDIDATES = 5_000

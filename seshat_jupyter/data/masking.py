@@ -5,7 +5,7 @@ import re
 import tokenize
 from collections.abc import Callable, Iterator
 
-from seshat_jupyter.data.static import attempt, quietly
+from seshat_jupyter.system.attempts import attempt, quietly
 
 WITHHELD = "# This code is withheld: its values could not be told from the rest."
 

@@ -11,8 +11,9 @@ from seshat_jupyter.data.brief import Lens, brief, engine_name, listing, literal
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.engines import lazy_schema, schema_is_at_hand
 from seshat_jupyter.data.kinds import Kind, is_lazy, kind_of
-from seshat_jupyter.data.static import attempt, instance_attributes, quietly
+from seshat_jupyter.data.static import instance_attributes
 from seshat_jupyter.data.tables import BULKY, Table, table_of
+from seshat_jupyter.system.attempts import attempt, quietly
 
 _RANKS: dict[Kind, int] = {
     "frame": 0,

@@ -3,37 +3,15 @@
 Even `isinstance(value, ...)` runs a proxy's `__class__`, so everything here starts from `type`.
 """
 
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from itertools import islice
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
-from typing import Any, TypeVar
+from typing import Any
 
 from seshat_jupyter.core.text import shorten
-
-T = TypeVar("T")
-U = TypeVar("U")
+from seshat_jupyter.system.attempts import attempt
 
 _MAX_ATTRIBUTES = 10_000
-
-
-def attempt(action: Callable[[], T], fallback: U) -> T | U:
-    """Return `action()`, or `fallback` if it raises anything but an interrupt."""
-    try:
-        return action()
-    except KeyboardInterrupt:
-        raise
-    except BaseException:
-        return fallback
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Keep the warnings that looking causes out of the person's cell."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
 
 
 def is_a(value: object, *classes: type) -> bool:

@@ -10,7 +10,8 @@ from functools import cached_property
 from typing import Any
 
 from seshat_jupyter.data.kinds import classify, dtype_word, kind_of
-from seshat_jupyter.data.static import attempt, class_name
+from seshat_jupyter.data.static import class_name
+from seshat_jupyter.system.attempts import attempt
 
 # Cells of these types can be of any size, so statistics do not read them.
 BULKY = ("list", "struct", "map", "bytes")

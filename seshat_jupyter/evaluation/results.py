@@ -9,8 +9,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.files import write_atomically
 from seshat_jupyter.evaluation.questions import Question, read_lines
+from seshat_jupyter.system.atomic_write import write_atomically
 
 VERSION = 1
 _FORMAT = "seshat-eval"

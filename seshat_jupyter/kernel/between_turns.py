@@ -11,7 +11,7 @@ from seshat_jupyter.views.boards import board_card
 from seshat_jupyter.views.html import AMBER, note, stacked
 
 if TYPE_CHECKING:
-    from seshat_jupyter.kernel.notebook import Notebook
+    from seshat_jupyter.kernel.host import KernelHost
     from seshat_jupyter.views.forms import Form
 
 _AGENTS = "agents"
@@ -21,22 +21,22 @@ _WITHOUT_BUTTONS = "An agent waits for your answer. Give it with: %agent_call wa
 class BetweenTurns:
     """Any thread may use it. It draws where the latest cell drew each board."""
 
-    def __init__(self, notebook: "Notebook") -> None:
-        self._notebook = notebook
+    def __init__(self, host: "KernelHost") -> None:
+        self._host = host
         self._lock = threading.RLock()
         self._forms: list[Form[Any]] = []
         self._box: Any = None
         self._box_at = ""
 
     def show_board(self, board: Board) -> None:
-        if feed := self._notebook.feed:
+        if feed := self._host.feed:
             feed.show_board(board)
-        if not self._notebook.person.is_watching:
+        if not self._host.person.is_watching:
             self.draw(board.name)
 
     def ask(self, asked: ApprovalRequest | Question) -> Future[Any]:
         answer: Future[Any] = Future()
-        person, cleanup = self._notebook.person, contextlib.ExitStack()
+        person, cleanup = self._host.person, contextlib.ExitStack()
         if not person.was_there:
             answer.set_result(None)
             return answer
@@ -46,7 +46,7 @@ class BetweenTurns:
                 if not answer.done():
                     answer.set_result(given)
 
-        if feed := self._notebook.feed:
+        if feed := self._host.feed:
             cleanup.enter_context(feed.asks.waiting(asked, settle))
         if _AGENTS in person.board_keys:
             from seshat_jupyter.views.forms import form_for
@@ -68,8 +68,8 @@ class BetweenTurns:
 
     def draw(self, name: str) -> None:
         with self._lock:
-            key = self._notebook.person.board_keys.get(name)
-            if not (key and (board := self._notebook.session_as_it_was.boards.get(name))):
+            key = self._host.person.board_keys.get(name)
+            if not (key and (board := self._host.session_as_it_was.boards.get(name))):
                 return
             content = board_card(board)
             if name == _AGENTS and self._forms:
@@ -81,9 +81,9 @@ class BetweenTurns:
                 self._box.hold(content, [form.box for form in self._forms])
                 if fresh:
                     fallback = stacked(content, note(_WITHOUT_BUTTONS, AMBER))
-                    self._notebook.frontend.draw(key, self._box.shown(fallback), True)
+                    self._host.frontend.draw(key, self._box.shown(fallback), True)
                 return
-            self._notebook.frontend.draw(key, content, True)
+            self._host.frontend.draw(key, content, True)
             if name == _AGENTS and self._box:
                 self._box.close()
                 self._box = None

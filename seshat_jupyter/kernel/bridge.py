@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from seshat_jupyter.core.errors import ToolError
-from seshat_jupyter.kernel.link import GONE, Json, Link, Tab
-from seshat_jupyter.store.ipynb import joined
-from seshat_jupyter.store.ipynb.cells import with_texts
+from seshat_jupyter.documents.ipynb import joined
+from seshat_jupyter.documents.ipynb.cells import with_texts
+from seshat_jupyter.kernel.link import GONE, Json, SidebarLink, Tab
 
 
 class TabBridge:
     """A `Bridge`. It stays with its tab, or after a reload with that tab's notebook."""
 
-    def __init__(self, link: Link, tab: Tab) -> None:
+    def __init__(self, link: SidebarLink, tab: Tab) -> None:
         self.tab = tab
         self._link = link
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from IPython.core.completer import SimpleCompletion
 
+from seshat_jupyter.analysis.flags import FLAGS
 from seshat_jupyter.core.errors import SeshatError
-from seshat_jupyter.core.flags import FLAGS
 
 if TYPE_CHECKING:
     from seshat_jupyter.runtime.session import Session

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from seshat_jupyter.core.errors import ConfigError
 
 if TYPE_CHECKING:
-    from seshat_jupyter.kernel.notebook import Notebook
+    from seshat_jupyter.kernel.host import KernelHost
     from seshat_jupyter.runtime.session import Session
 
 _ATTRIBUTE = "_seshat_extension"
@@ -16,42 +16,42 @@ class Extension:
     """What one shell holds. It outlives `%reload_ext`, and so does the conversation."""
 
     def __init__(self, shell: Any) -> None:
-        from seshat_jupyter.core.magic_text import LiteralPrompts
+        from seshat_jupyter.analysis.magic_text import LiteralPrompts
         from seshat_jupyter.kernel.completion import Completer
-        from seshat_jupyter.kernel.history import CellHistory
-        from seshat_jupyter.kernel.link import Link
+        from seshat_jupyter.kernel.link import SidebarLink
         from seshat_jupyter.kernel.magics import AgentMagics
+        from seshat_jupyter.kernel.recent_cells import CellHistory
 
         self.shell = shell
         self.history = CellHistory(shell)
         self._magics = AgentMagics(self)
         self._transformer = LiteralPrompts()
-        self._completer = Completer(shell, lambda: self.notebook.session)
+        self._completer = Completer(shell, lambda: self.host.session)
         self._attached = False
-        self.link: Link | None = None
+        self.link: SidebarLink | None = None
         if hasattr(kernel := getattr(shell, "kernel", None), "comm_manager"):
-            self.link = Link(kernel, self._answer)
+            self.link = SidebarLink(kernel, self._answer)
             self.link.open()
 
     @cached_property
-    def notebook(self) -> "Notebook":
-        from seshat_jupyter.kernel.notebook import Notebook
+    def host(self) -> "KernelHost":
+        from seshat_jupyter.kernel.host import KernelHost
 
-        return Notebook(self.shell, self.history, self.link)
+        return KernelHost(self.shell, self.history, self.link)
 
     def act(self) -> None:
         """The sidebar has the kernel execute this. What to do is in that request's metadata."""
         from seshat_jupyter.kernel.sidebar.actions import act
 
-        act(self.notebook, dict(self.notebook.frontend.request["metadata"]["seshat"]))
+        act(self.host, dict(self.host.frontend.request["metadata"]["seshat"]))
 
     def _answer(self, method: str, arguments: dict[str, Any]) -> object:
         # A tab whose sidebar is closed must not cost this kernel the import of the agent.
-        if method == "sync" and not (arguments["wake"] or "notebook" in vars(self)):
+        if method == "sync" and not (arguments["wake"] or "host" in vars(self)):
             return None
         from seshat_jupyter.kernel.sidebar.requests import serve
 
-        return serve(self.notebook, method, arguments)
+        return serve(self.host, method, arguments)
 
     def attach(self) -> None:
         if self._attached:
@@ -97,4 +97,4 @@ def current_session() -> "Session":
 
     if (shell := get_ipython()) is None:
         raise ConfigError("current_session() needs IPython. Elsewhere, use Client().")
-    return load(shell).notebook.session
+    return load(shell).host.session

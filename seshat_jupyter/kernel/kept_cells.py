@@ -4,16 +4,16 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from seshat_jupyter.analysis.magic_text import agent_cell
 from seshat_jupyter.core.errors import ConfigError, TurnError
-from seshat_jupyter.core.magic_text import agent_cell
 from seshat_jupyter.core.results import Preview, Response
 from seshat_jupyter.core.text import listed
 from seshat_jupyter.kernel.open_notebook import HostNotebook
-from seshat_jupyter.runtime.failures import describe_failure
-from seshat_jupyter.runtime.keeping import keep
-from seshat_jupyter.runtime.replay import replay
-from seshat_jupyter.runtime.retraction import Retraction
-from seshat_jupyter.runtime.timeline import Direction
+from seshat_jupyter.runtime.execution.failures import describe_failure
+from seshat_jupyter.runtime.undo.ask_again import Retraction
+from seshat_jupyter.runtime.undo.kept_code import keep
+from seshat_jupyter.runtime.undo.replay import replay
+from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.store.kept import Block, is_undone, mark_undone, split_cell
 from seshat_jupyter.views import cards
@@ -21,7 +21,7 @@ from seshat_jupyter.views.html import AMBER, note
 from seshat_jupyter.views.markdown import answer
 
 if TYPE_CHECKING:
-    from seshat_jupyter.kernel.notebook import Notebook
+    from seshat_jupyter.kernel.host import KernelHost
 
 STALE = "Stale: the code now puts out something else than when this answer was written."
 APPENDING = (
@@ -59,14 +59,14 @@ class CellRun:
 class AgentCell:
     """One execution of a `%%agent` cell."""
 
-    def __init__(self, notebook: "Notebook", prompt: str, block: Block | None) -> None:
-        self._notebook = notebook
-        self._session = notebook.session
-        self._show = notebook.frontend.show
+    def __init__(self, host: "KernelHost", prompt: str, block: Block | None) -> None:
+        self._host = host
+        self._session = host.session
+        self._show = host.frontend.show
         self._prompt = prompt
         self._block = block
-        self._id = notebook.frontend.cell_id
-        self._source = notebook.frontend.cell_source
+        self._id = host.frontend.cell_id
+        self._source = host.frontend.cell_source
         self._standing: list[Checkpoint] = []
         self._all_stand = False
         self._as_step = Step("", "", 0)
@@ -108,10 +108,10 @@ class AgentCell:
         last = self._standing[-1].cell if self._standing and self._all_stand else None
         if self._block and isinstance(last, CellRun) and last.block and last.finished:
             # The text in the cell counts, with any edits, however often it has been run.
-            code, runner = self._block.code, self._notebook.runner
+            code, runner = self._block.code, self._host.runner
             earlier, effects = [replace(last.as_step, code=code, source=runner.as_python(code))], []
         effects += checkpoint.effects
-        kept = keep(earlier, checkpoint.steps, effects, self._notebook.shell.user_ns)
+        kept = keep(earlier, checkpoint.steps, effects, self._host.shell.user_ns)
         self._as_step = kept
         redact = self._session.privacy.redact
         code = "\n".join(
@@ -150,7 +150,7 @@ class AgentCell:
             replace(checkpoint.steps[0], changed_state=True),
         )
         if outcome.error:
-            self._notebook.history.last_error = (block.code, outcome.error)
+            self._host.history.last_error = (block.code, outcome.error)
             if isinstance(outcome.error, SyntaxError):
                 raise TurnError(f"The kept code cannot run, at {describe_failure(outcome.error)}")
             raise outcome.error
@@ -176,14 +176,14 @@ class AgentCell:
         if (source := _with_block(self._source, block)) is None:
             return
         if not self._write_through_bridge(block) and (
-            proposed := self._notebook.editor.rewrite_cell(source)
+            proposed := self._host.editor.rewrite_cell(source)
         ):
             self._show(cards.card("A cell for you to add", Preview(proposed, "python"), "proposed"))
         self._note_written(run, block)
 
     def _write_through_bridge(self, block: Block | None) -> bool:
         """Unlike a payload, this keeps whatever the person has typed in the prompt meanwhile."""
-        editor = self._notebook.editor
+        editor = self._host.editor
         return editor.edit_cell(self._id, lambda now: _with_block(now, block) or now) is not None
 
     def _note_written(self, run: CellRun, block: Block | None) -> None:

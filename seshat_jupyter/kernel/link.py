@@ -39,7 +39,7 @@ class Tab:
         self.heard = 0.0
 
 
-class Link:
+class SidebarLink:
     """`answer` serves a request on the main thread.
 
     `answer_at_once` may serve one on the socket's thread, or returns None to leave it.

@@ -10,7 +10,7 @@ from typing import Any
 
 from IPython.core.inputtransformer2 import TransformerManager
 
-from seshat_jupyter.core.magic_text import our_line_magics
+from seshat_jupyter.analysis.magic_text import our_line_magics
 
 _LOOKUP = re.compile(r"get_ipython\(\)\.run_line_magic\('(pinfo2?|psearch)', '(.*)'\)\n")
 

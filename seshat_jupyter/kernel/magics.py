@@ -71,7 +71,7 @@ class AgentMagics(Magics):
         --key   Ask for a key even if there is one.
         --save  Remember the model, and a key that you enter, on this computer.
         """
-        self._run("choosing.model", line)
+        self._run("settings.model", line)
 
     @no_var_expand
     @line_magic
@@ -82,19 +82,19 @@ class AgentMagics(Magics):
 
             %agent_mode [MODE] [--revoke ID|all]
         """
-        self._run("choosing.mode", line)
+        self._run("settings.mode", line)
 
     @no_var_expand
     @line_magic
     def agent_usage(self, line: str) -> None:
         """Show this conversation's tokens and cost, and its calls with who allowed each."""
-        self._run("reporting.usage", line)
+        self._run("reports.usage", line)
 
     @no_var_expand
     @line_magic
     def agent_doctor(self, line: str) -> None:
         """Diagnose the set-up. With --ping, also send the model one tiny request."""
-        self._run("reporting.doctor", line)
+        self._run("reports.doctor", line)
 
     @no_var_expand
     @line_magic
@@ -115,13 +115,13 @@ class AgentMagics(Magics):
         It stops if you have changed those variables since. With --force it goes ahead, and
         %agent_redo brings your changes back.
         """
-        self._run("history.undo", line)
+        self._run("conversation.undo", line)
 
     @no_var_expand
     @line_magic
     def agent_redo(self, line: str) -> None:
         """Apply the last undone turn again, without running its code. It takes --force too."""
-        self._run("history.redo", line)
+        self._run("conversation.redo", line)
 
     @no_var_expand
     @line_magic
@@ -132,7 +132,7 @@ class AgentMagics(Magics):
 
             %agent_sessions [list [--all] | resume ID | reset | delete ID]
         """
-        self._run("history.sessions", line)
+        self._run("conversation.sessions", line)
 
     @no_var_expand
     @line_magic
@@ -143,13 +143,13 @@ class AgentMagics(Magics):
 
             %agent_export [OUTPUT] [--notebook PATH] [--force]
         """
-        self._run("history.export", line)
+        self._run("conversation.export", line)
 
     @no_var_expand
     @line_magic
     def agent_context(self, line: str) -> None:
         """Show the last request, exactly as it was sent to the model."""
-        self._run("reporting.context", line)
+        self._run("reports.context", line)
 
     @no_var_expand
     @line_magic
@@ -161,7 +161,7 @@ class AgentMagics(Magics):
             %agent_tools [WORDS TO SEARCH FOR]
             %agent_tools --remove NAME,NAME --restore NAME
         """
-        self._run("governing.tools", line)
+        self._run("permissions.tools", line)
 
     @no_var_expand
     @line_magic
@@ -172,7 +172,7 @@ class AgentMagics(Magics):
 
             %agent_call [--to NAME] load_table(path=files[0], name="sales")
         """
-        self._run("governing.call", line)
+        self._run("permissions.call", line)
 
     @no_var_expand
     @line_magic
@@ -187,7 +187,7 @@ class AgentMagics(Magics):
         --save   Also write it to your own config.toml.
         --trust  Review this project's .seshat/config.toml, and let all of it take effect.
         """
-        self._run("governing.config", line)
+        self._run("permissions.config", line)
 
     @no_var_expand
     @line_magic
@@ -198,7 +198,7 @@ class AgentMagics(Magics):
 
             %agent_verify [PATH] [--timeout SECONDS]
         """
-        self._run("reporting.verify", line)
+        self._run("reports.verify", line)
 
     @no_var_expand
     @line_magic
@@ -247,8 +247,8 @@ class AgentMagics(Magics):
         __tracebackhide__ = True  # Kept code fails like any cell, with only its own frames.
         try:
             run = getattr(import_module(f"seshat_jupyter.kernel.commands.{module}"), function)
-            self._extension.notebook.begin_magic()
-            run(self._extension.notebook, *arguments)
+            self._extension.host.begin_magic()
+            run(self._extension.host, *arguments)
         except SeshatError as error:
             failure = type(error)(*error.args)
         except KeyboardInterrupt:

@@ -8,13 +8,13 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.errors import FileError, ToolError
+from seshat_jupyter.documents.ipynb import MAX_BYTES
 from seshat_jupyter.kernel.bridge import TabBridge, file_of
 from seshat_jupyter.kernel.frontend import Frontend
-from seshat_jupyter.kernel.history import CellHistory
-from seshat_jupyter.kernel.link import Link, Tab
-from seshat_jupyter.store.ipynb import MAX_BYTES
-from seshat_jupyter.store.workspace import FileError, read_file
+from seshat_jupyter.kernel.link import SidebarLink, Tab
+from seshat_jupyter.kernel.recent_cells import CellHistory
+from seshat_jupyter.store.workspace.files import read_file
 
 _CELL_ID = re.compile(rb'"id": *"([\w-]{1,64})"')
 
@@ -23,7 +23,7 @@ class HostNotebook:
     """An `OpenNotebook`."""
 
     def __init__(
-        self, shell: Any, frontend: Frontend, history: CellHistory, link: Link | None
+        self, shell: Any, frontend: Frontend, history: CellHistory, link: SidebarLink | None
     ) -> None:
         self.environment = history.first_environment
         self._history = history

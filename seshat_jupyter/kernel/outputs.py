@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from seshat_jupyter.kernel.link import carriable
-from seshat_jupyter.runtime.runner import Execution
+from seshat_jupyter.runtime.execution.runner import Execution
 from seshat_jupyter.store.checkpoints import Step
 
 Json = dict[str, Any]

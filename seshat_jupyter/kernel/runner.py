@@ -13,11 +13,11 @@ from types import CodeType
 from typing import Any
 
 from seshat_jupyter.core.text import clip
-from seshat_jupyter.kernel.history import CellHistory
 from seshat_jupyter.kernel.link import carriable
 from seshat_jupyter.kernel.outputs import StepOutputs
-from seshat_jupyter.runtime.capture import SHOWN_CHARACTERS, capture_streams
-from seshat_jupyter.runtime.runner import CodeRunner, Execution, RanCell
+from seshat_jupyter.kernel.recent_cells import CellHistory
+from seshat_jupyter.runtime.execution.capture import SHOWN_CHARACTERS, capture_streams
+from seshat_jupyter.runtime.execution.runner import CodeRunner, Execution, RanCell
 from seshat_jupyter.store.checkpoints import Step
 
 _TEXTUAL = re.compile(r"^text/|(json|xml|javascript)$")

@@ -10,18 +10,18 @@ from seshat_jupyter.views.html import AMBER, GREY, Bundle, note
 from seshat_jupyter.views.screen import EMPTY
 
 if TYPE_CHECKING:
-    from seshat_jupyter.kernel.notebook import Notebook
+    from seshat_jupyter.kernel.host import KernelHost
 
 
 class UndoOffer:
     """There is at most one, so that a saved notebook holds at most one widget of ours."""
 
-    def __init__(self, notebook: "Notebook") -> None:
-        self._notebook = notebook
+    def __init__(self, host: "KernelHost") -> None:
+        self._host = host
         self._open: tuple[list[str], Any, Bundle] | None = None
 
     def make(self, checkpoint: Checkpoint, finished: bool, keep: Callable[[], str] | None) -> None:
-        frontend, changed = self._notebook.frontend, listed(checkpoint.all_names)
+        frontend, changed = self._host.frontend, listed(checkpoint.all_names)
         if finished:
             text, colour = f"Changed {changed}.", GREY
         else:
@@ -43,14 +43,14 @@ class UndoOffer:
         if self._open:
             (keys, bar, remains), self._open = self._open, None
             for key, content in zip(keys, (remains, EMPTY), strict=True):
-                self._notebook.frontend.draw(key, content, True)
+                self._host.frontend.draw(key, content, True)
             bar.close()
 
     def _reverse(self, checkpoint: Checkpoint, undo: bool) -> str:
         # ipykernel 7 may deliver a click on another thread, in the middle of a cell.
-        if self._notebook.cell_is_running:
+        if self._host.cell_is_running:
             raise SeshatError("A cell is running. Try again when it has finished.")
-        timeline = self._notebook.session.timeline
+        timeline = self._host.session.timeline
         if (timeline.done if undo else timeline.undone)[-1:] != [checkpoint]:
             raise SeshatError("This is no longer the latest turn. Use %agent_undo or %agent_redo.")
-        return self._notebook.reverse("undo" if undo else "redo", force=False)
+        return self._host.reverse("undo" if undo else "redo", force=False)

@@ -17,9 +17,9 @@ from seshat_jupyter.core.messages import (
 )
 from seshat_jupyter.core.model import Confirm, Finish, ModelInfo, Reply, Request
 from seshat_jupyter.core.text import CHARS_PER_TOKEN, TOKENS_PER_IMAGE, estimate_tokens
+from seshat_jupyter.providers.encoded_messages import Encoded, encode_json
 from seshat_jupyter.providers.endpoint import Endpoint, resolve_endpoint
 from seshat_jupyter.providers.faults import Fault, cause, explain, retry_delay
-from seshat_jupyter.providers.history import Encoded, encode_json
 from seshat_jupyter.providers.prices import FREE, Listing, find_listing
 from seshat_jupyter.providers.wires.base import Facts, Wire
 

@@ -12,11 +12,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from seshat_jupyter.core.files import write_atomically
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.model import Price
+from seshat_jupyter.system.atomic_write import write_atomically
 
 _VERSION = 1
 _DATED = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|latest)$")

@@ -8,9 +8,9 @@ from seshat_jupyter.core.errors import ModelError
 from seshat_jupyter.core.events import Emit
 from seshat_jupyter.core.messages import Block, Message
 from seshat_jupyter.core.model import Confirm, ModelInfo, Reply, Request
+from seshat_jupyter.providers.encoded_messages import Json
 from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault, explain, retry_delay
-from seshat_jupyter.providers.history import Json
 from seshat_jupyter.providers.prices import Listing, find_listing
 from seshat_jupyter.providers.transport import Transport
 from seshat_jupyter.providers.wires.anthropic import AnthropicReader, AnthropicWire

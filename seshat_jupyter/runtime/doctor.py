@@ -15,9 +15,9 @@ from seshat_jupyter.core.messages import Message, Text
 from seshat_jupyter.core.model import Provider, Request
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.providers.catalog import PRESETS
-from seshat_jupyter.runtime.background import run_to_end
-from seshat_jupyter.runtime.cautions import untrusted
-from seshat_jupyter.runtime.models import ModelChoice, ModelPool, choose_model
+from seshat_jupyter.runtime.state.models import ModelChoice, ModelPool, choose_model
+from seshat_jupyter.runtime.toolset.cautions import untrusted
+from seshat_jupyter.system.event_loop import run_to_end
 
 
 @dataclass(frozen=True)

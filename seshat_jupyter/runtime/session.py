@@ -21,31 +21,31 @@ from seshat_jupyter.core.results import CallRecord, Response, ToolResult
 from seshat_jupyter.core.settings import SETTINGS, Mode, Settings
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.core.tool import Tool
+from seshat_jupyter.policy.agent_guard import require_person
 from seshat_jupyter.policy.grants import Grant, Grants
-from seshat_jupyter.policy.restraint import require_person
-from seshat_jupyter.runtime.agenda import BOARDS, has_agenda
-from seshat_jupyter.runtime.archive import Archive
-from seshat_jupyter.runtime.background import run_to_end
-from seshat_jupyter.runtime.budget import Ledger
-from seshat_jupyter.runtime.caller import Caller
-from seshat_jupyter.runtime.cautions import OPEN_SHELL, shell_is_still_open
-from seshat_jupyter.runtime.context import Activity
-from seshat_jupyter.runtime.conversation import Conversation
-from seshat_jupyter.runtime.executor import run_calls
-from seshat_jupyter.runtime.host import Host
-from seshat_jupyter.runtime.inbox import Inbox
-from seshat_jupyter.runtime.interrupts import Interrupted
-from seshat_jupyter.runtime.models import choose_model, model_size
-from seshat_jupyter.runtime.offer import Offer
-from seshat_jupyter.runtime.privacy import Privacy
-from seshat_jupyter.runtime.registry import Registry
-from seshat_jupyter.runtime.resilience import Breaker, ResultCache
-from seshat_jupyter.runtime.resources import Resources
-from seshat_jupyter.runtime.surface import Filters, ToolSurface, build_surface
-from seshat_jupyter.runtime.timeline import Reversal, Timeline
-from seshat_jupyter.runtime.turn import Task, Turn
+from seshat_jupyter.runtime.calls.executor import run_calls
+from seshat_jupyter.runtime.calls.resilience import Breaker, ResultCache
+from seshat_jupyter.runtime.loop.budget import Ledger
+from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
+from seshat_jupyter.runtime.loop.turn import Task, Turn
+from seshat_jupyter.runtime.planning import BOARDS, has_agenda
+from seshat_jupyter.runtime.state.archive import Archive
+from seshat_jupyter.runtime.state.conversation import Conversation
+from seshat_jupyter.runtime.state.host import Host
+from seshat_jupyter.runtime.state.inbox import Inbox
+from seshat_jupyter.runtime.state.models import choose_model, model_size
+from seshat_jupyter.runtime.state.privacy import Privacy
+from seshat_jupyter.runtime.state.resources import Resources
+from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.toolset.cautions import OPEN_SHELL, shell_is_still_open
+from seshat_jupyter.runtime.toolset.registry import Registry
+from seshat_jupyter.runtime.toolset.sent_tools import SentTools
+from seshat_jupyter.runtime.toolset.surface import Filters, ToolSurface, build_surface
+from seshat_jupyter.runtime.undo.timeline import Reversal, Timeline
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.config import load_layers
+from seshat_jupyter.system.event_loop import run_to_end
+from seshat_jupyter.system.interrupts import Interrupted
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Session:
         self.privacy = Privacy(host.runner)
         self.timeline = Timeline(host.runner.namespace, lambda: self.conversation)
         self.granted = Grants()
-        self.offer = Offer()
+        self.sent_tools = SentTools()
         self.breaker = Breaker()
         self.cache = ResultCache()
         self.told: set[str] = set()  # Cautions that the person has already been given.
@@ -72,20 +72,20 @@ class Session:
         self.resources = Resources()
         self.inbox = Inbox()
         self.ledger = Ledger()
-        self.served: list[Activity] = []  # Those whose thread takes jobs now, outermost first.
-        self.followed: WeakSet[Activity] = WeakSet()  # Those whose settings a subagent follows.
+        self.served: list[TurnState] = []  # Those whose thread takes jobs now, outermost first.
+        self.followed: WeakSet[TurnState] = WeakSet()  # Those whose settings a subagent follows.
         self.boards: dict[str, Board] = {}
         # A host with a screen sets these, for work that goes on between turns. Any thread calls
         # them, and cancelling the future withdraws the ask.
         self.on_board: Callable[[Board], None] = lambda board: None
         self.on_background_ask: Callable[[ApprovalRequest | Question], Future[Any]] | None = None
         # Awaited before each turn and each call of the host's, to bring the tools up to date.
-        self.preparers: list[Callable[[Activity], Awaitable[None]]] = []
+        self.preparers: list[Callable[[TurnState], Awaitable[None]]] = []
         notebook = str(host.notebook.path) if host.notebook and host.notebook.path else None
         self._archive = Archive(host.workspace, notebook, self.privacy.redact_data)
         self.conversation = self._archive.new(settings.save_sessions)
         self._busy = threading.Lock()
-        self._running: Activity | None = None
+        self._running: TurnState | None = None
         self.closed = False
 
     def __repr__(self) -> str:
@@ -122,10 +122,8 @@ class Session:
 
     async def stream(self, prompt: str, **settings: object) -> AsyncIterator[Event]:
         """Run one turn and yield its events. The last is `TurnEnded`, with the response."""
-        with self.exclusive(prompt, settings) as activity:
-            events = activity.caller.stream(
-                self._serving(activity, Turn(activity, Task(prompt)).run())
-            )
+        with self.exclusive(prompt, settings) as turn:
+            events = turn.thread.stream(self._serving(turn, Turn(turn, Task(prompt)).run()))
             last: Event | None = None
             try:
                 async with contextlib.aclosing(events):
@@ -144,8 +142,8 @@ class Session:
 
     def interrupt(self) -> None:
         """Stop the running turn, from any thread. Python code that has begun runs to its end."""
-        if activity := self._running:
-            activity.caller.cancel()
+        if turn := self._running:
+            turn.thread.cancel()
 
     def call_tool(
         self, name: str, arguments: Mapping[str, Any] | None = None, *, on_event: Emit | None = None
@@ -158,8 +156,8 @@ class Session:
         # A call made from inside a turn is undone with that turn.
         outer = self._running
         checkpoint = outer.checkpoint if outer else Checkpoint(name)
-        activity = Activity(self, outer.overrides if outer else {}, Caller(), checkpoint, True)
-        self._get_ready(activity)
+        turn = TurnState(self, outer.overrides if outer else {}, ThreadBridge(), checkpoint, True)
+        self._get_ready(turn)
         call = ToolCall(new_call_id(), name, dict(arguments or {}))
 
         def report(record: CallRecord) -> None:
@@ -167,17 +165,17 @@ class Session:
                 self.conversation.add("call", None, **record.facts())
 
         async def run() -> None:
-            await activity.prepare_tools()
-            await run_calls(activity, [call], report)
+            await turn.prepare_tools()
+            await run_calls(turn, [call], report)
 
         try:
-            activity.caller.serve(self._serving(activity, run()), on_event)
+            turn.thread.serve(self._serving(turn, run()), on_event)
         except Interrupted:
             raise KeyboardInterrupt from None
         finally:
             if not outer and checkpoint.names:
                 self._keep(checkpoint)
-        return activity.records[0].result
+        return turn.records[0].result
 
     def undo(self, *, force: bool = False) -> Reversal:
         """Restore the last turn's variables and files, and take it out of the conversation.
@@ -264,16 +262,16 @@ class Session:
     # What follows is for the runtime's own use.
 
     @property
-    def running(self) -> Activity | None:
+    def running(self) -> TurnState | None:
         return self._running
 
     def run_task(
         self, task: Task, on_event: Emit | None, settings: Mapping[str, object]
     ) -> Response:
-        with self.exclusive(task.prompt, settings) as activity:
-            work = self._serving(activity, Turn(activity, task).run())
-            response: Response = activity.caller.serve(work, on_event)
-        by_keyboard = activity.aborted or not activity.caller.interrupted
+        with self.exclusive(task.prompt, settings) as turn:
+            work = self._serving(turn, Turn(turn, task).run())
+            response: Response = turn.thread.serve(work, on_event)
+        by_keyboard = turn.aborted or not turn.thread.interrupted
         if response.stop_reason == "interrupted" and by_keyboard:
             raise KeyboardInterrupt
         return response
@@ -292,8 +290,8 @@ class Session:
         redact = self.privacy.redact
         rows = tuple(replace(r, text=redact(r.text), detail=redact(r.detail)) for r in board.rows)
         self.boards[board.name] = board = Board(board.name, redact(board.title), rows)
-        if (activity := self._running) and not activity.ended:
-            activity.emit(BoardChanged(board))
+        if (turn := self._running) and not turn.ended:
+            turn.emit(BoardChanged(board))
         self.on_board(board)
 
     def move_workspace(self, folder: Path) -> None:
@@ -304,22 +302,22 @@ class Session:
             return
 
     @contextlib.contextmanager
-    def exclusive(self, prompt: str, overrides: Mapping[str, object]) -> Iterator[Activity]:
+    def exclusive(self, prompt: str, overrides: Mapping[str, object]) -> Iterator[TurnState]:
         """Hold the session for one turn or replay, and make it one step of undo."""
         _check_prompt(prompt)
         with self._alone():
             require_person("start a turn")
-            activity = Activity(self, overrides, Caller(), Checkpoint(shorten(prompt, 80)))
-            self._get_ready(activity)
+            turn = TurnState(self, overrides, ThreadBridge(), Checkpoint(shorten(prompt, 80)))
+            self._get_ready(turn)
             if self.privacy.schema_only and self.conversation.holds_values():
-                self._switch_to(self._archive.new(activity.settings.save_sessions))
+                self._switch_to(self._archive.new(turn.settings.save_sessions))
                 self.conversation.notices.append("Schema privacy starts a new conversation.")
             self.turn_number += 1
-            checkpoint, head = activity.checkpoint, self.conversation.head
+            checkpoint, head = turn.checkpoint, self.conversation.head
             checkpoint.span = (self.id, head, head)
-            self._running = activity
+            self._running = turn
             try:
-                yield activity
+                yield turn
             finally:
                 self._running = None
                 self.granted.end_turn()
@@ -327,9 +325,9 @@ class Session:
                     checkpoint.span = (self.id, head, self.conversation.head)
                     self._keep(checkpoint)
 
-    async def _serving(self, activity: Activity, work: Awaitable[T]) -> T:
+    async def _serving(self, turn: TurnState, work: Awaitable[T]) -> T:
         """Let subagents reach the person through this work, and stop them if it is interrupted."""
-        self.served.append(activity)
+        self.served.append(turn)
         interrupted = True
         try:
             result = await work
@@ -339,18 +337,18 @@ class Session:
             interrupted = isinstance(error, Interrupted)
             raise
         finally:
-            self.served.remove(activity)
-            stops, activity.on_interrupt = activity.on_interrupt, []
+            self.served.remove(turn)
+            stops, turn.on_interrupt = turn.on_interrupt, []
             if interrupted and stops:
                 await asyncio.gather(*(stop() for stop in stops))
 
-    def _get_ready(self, activity: Activity) -> None:
+    def _get_ready(self, turn: TurnState) -> None:
         if not self._running:
             self.reload_settings()
-            self.privacy.level = activity.settings.privacy
-        if not activity.settings.save_sessions:
+            self.privacy.level = turn.settings.privacy
+        if not turn.settings.save_sessions:
             self.conversation.close()
-        self.privacy.learn_settings(activity.settings)
+        self.privacy.learn_settings(turn.settings)
         self.privacy.learn_secrets()
 
     def _change(self, change: Callable[[], object]) -> None:
@@ -368,7 +366,7 @@ class Session:
         self.conversation.close()
         self.conversation, self.last_request = conversation, None
         if has_agenda(conversation) or self.boards.keys() & set(BOARDS):
-            from seshat_jupyter.runtime.agenda.boards import refresh
+            from seshat_jupyter.runtime.planning.boards import refresh
 
             refresh(self)
 

@@ -7,7 +7,7 @@ from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
 
 if TYPE_CHECKING:
-    from seshat_jupyter.runtime.context import Activity
+    from seshat_jupyter.runtime.tool_context import TurnState
 
 
 def plain(text: str) -> ToolResult:
@@ -22,6 +22,6 @@ def in_range(name: str, value: float, least: float, most: float) -> float:
     return value
 
 
-def sees_no_values(activity: "Activity") -> bool:
+def sees_no_values(turn: "TurnState") -> bool:
     """The host's own call is the person's: they may read everything, and may pass their data."""
-    return activity.session.privacy.schema_only and not activity.direct
+    return turn.session.privacy.schema_only and not turn.direct

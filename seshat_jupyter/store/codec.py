@@ -8,7 +8,6 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any, get_args
 
-from seshat_jupyter.core.files import write_atomically
 from seshat_jupyter.core.messages import (
     Block,
     CallResult,
@@ -23,6 +22,7 @@ from seshat_jupyter.core.messages import (
     Usage,
 )
 from seshat_jupyter.core.results import CallStatus
+from seshat_jupyter.system.atomic_write import write_atomically
 
 Json = dict[str, Any]
 Redact = Callable[[Any], Any]

@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.files import write_atomically
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.settings import SETTINGS, Layer, Settings, resolve
 from seshat_jupyter.store.trust import (
@@ -18,6 +17,7 @@ from seshat_jupyter.store.trust import (
     trust,
     trusted_content,
 )
+from seshat_jupyter.system.atomic_write import write_atomically
 
 VERSION = 1
 MAX_BYTES = 1_000_000

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from seshat_jupyter.analysis.flags import leading_flags, variable_name
+from seshat_jupyter.analysis.magic_text import agent_cell, without_our_magics
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.flags import leading_flags, variable_name
-from seshat_jupyter.core.magic_text import agent_cell, without_our_magics
 from seshat_jupyter.core.text import count, listed, replace_surrogates
-from seshat_jupyter.store.ipynb import MAX_BYTES, Document
+from seshat_jupyter.documents.ipynb import MAX_BYTES, Document
 from seshat_jupyter.store.kept import Block, as_comment, is_undone, split_cell
-from seshat_jupyter.store.workspace import read_file, write_file
+from seshat_jupyter.store.workspace.files import read_file, write_file
 
 _PLAIN_KERNEL = {"name": "python3", "display_name": "Python 3 (ipykernel)", "language": "python"}
 

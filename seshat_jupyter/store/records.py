@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.files import write_atomically
 from seshat_jupyter.core.home import seshat_home
+from seshat_jupyter.system.atomic_write import write_atomically
 
 VERSION = 1
 

@@ -1,6 +1,7 @@
-"""The built-in tools, one module or package per family, and those that packages add.
+"""The built-in tools, one package per family, and those that packages add.
 
-A family exposes its tools at its top level, and may define `standing_context` there too.
+A family has its signatures in `tools.py`, or in several `*_tools.py`. Such a module may also define
+`lasting_context`.
 """
 
 import warnings
@@ -8,30 +9,31 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
-from pkgutil import iter_modules
+from pathlib import Path
 from types import ModuleType
 
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.runtime.standing import Standing
+from seshat_jupyter.runtime.prompt.lasting_context import LastingContext
 
 ENTRY_POINT_GROUP = "seshat_jupyter.tools"
 
 
 @cache
-def _families() -> tuple[ModuleType, ...]:
-    return tuple(import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__))
+def _signature_modules() -> tuple[ModuleType, ...]:
+    files = sorted(Path(__file__).parent.glob("*/*tools.py"))
+    return tuple(import_module(f"{__name__}.{file.parent.name}.{file.stem}") for file in files)
 
 
 @cache
 def builtin_tools() -> tuple[Tool, ...]:
     """All are deferred: a profile names the few that a conversation starts with."""
-    found = (value for family in _families() for value in vars(family).values())
+    found = (value for module in _signature_modules() for value in vars(module).values())
     tools = dict.fromkeys(value for value in found if isinstance(value, Tool))
     return tuple(replace(tool, deferred=True) for tool in tools)
 
 
-def standing_contexts() -> tuple[Standing, ...]:
-    return tuple(f.standing_context for f in _families() if hasattr(f, "standing_context"))
+def lasting_contexts() -> tuple[LastingContext, ...]:
+    return tuple(f.lasting_context for f in _signature_modules() if hasattr(f, "lasting_context"))
 
 
 def packaged_tools() -> Iterator[Tool]:

@@ -9,8 +9,8 @@ from seshat_jupyter.core.approval import ApprovalRequest, Question
 from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall
 from seshat_jupyter.core.results import Preview
 from seshat_jupyter.core.text import clip, shorten
-from seshat_jupyter.runtime.capture import as_seen
-from seshat_jupyter.runtime.registry import Registry
+from seshat_jupyter.runtime.execution.capture import as_seen
+from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.store.log import Entry
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.html import Bundle, visible

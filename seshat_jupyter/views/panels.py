@@ -10,7 +10,7 @@ import ipywidgets as widgets
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.settings import SETTINGS
 from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.surface import Listed
+from seshat_jupyter.runtime.toolset.surface import Listed
 from seshat_jupyter.views.html import AMBER, GREY, RED, Bundle, coloured
 from seshat_jupyter.views.surface import matching, surface_report
 from seshat_jupyter.views.widgets import button, family, row

@@ -9,8 +9,8 @@ from traitlets import Unicode
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.settings import MODES
 from seshat_jupyter.providers.catalog import PRESETS
-from seshat_jupyter.runtime.models import ModelChoice
 from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.models import ModelChoice
 from seshat_jupyter.views.html import GREY, RED, coloured
 from seshat_jupyter.views.widgets import button, row
 

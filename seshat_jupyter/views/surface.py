@@ -5,7 +5,7 @@ from itertools import groupby
 
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.runtime.surface import Listed, ToolSurface
+from seshat_jupyter.runtime.toolset.surface import Listed, ToolSurface
 from seshat_jupyter.views.html import GREY, Bundle, bundle, coloured, escape, table
 
 STATES = {"loaded": "loaded", "deferred": "by search"}

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from seshat_jupyter.runtime.background import private_loop
+from seshat_jupyter.system.event_loop import private_loop
 
 Json = dict[str, Any]
 

@@ -212,7 +212,8 @@ def test_iterators_are_not_consumed():
 def test_no_library_is_imported(value, allowed):
     script = f"""
 import sys
-from seshat_jupyter.data import images, lookup
+from seshat_jupyter.data import lookup
+from seshat_jupyter.documents import images
 from seshat_jupyter.data.namespace import summarize_namespace
 from seshat_jupyter.data.profile import profile
 value = {value}

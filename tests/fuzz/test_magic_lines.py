@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from IPython.core.inputtransformer2 import TransformerManager
 
 from seshat_jupyter import ConfigError
-from seshat_jupyter.core.flags import FLAGS, flags_and_words, leading_flags
-from seshat_jupyter.core.magic_text import LiteralPrompts, without_our_magics
+from seshat_jupyter.analysis.flags import FLAGS, flags_and_words, leading_flags
+from seshat_jupyter.analysis.magic_text import LiteralPrompts, without_our_magics
 
 AWKWARD = (" ", "\t", "?", "'", '"', "'''", "\\", "#", "$x", "{x}", "%", "!", ">>> ", "=", "a", "é")
 BREAKS = ("\0", "\x0c", "\x1c", "\x85", "\u2028")

@@ -5,7 +5,7 @@ from collections import Counter
 from fuzz.fuzzing import fuzz, made_of
 from hypothesis import strategies as st
 
-from seshat_jupyter.store.workspace import FileError
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.tools.files import patches
 from seshat_jupyter.tools.files.text import Text
 

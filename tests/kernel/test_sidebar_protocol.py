@@ -134,7 +134,7 @@ def test_outputs_land_as_they_were_shown_whatever_json_cannot_carry(tab, model):
         {"application/json": {"n": 1, "x": None}, "image/gif": "R0lG"}
     ]
     assert tab.cells[2]["outputs"][0]["evalue"] == "bad \ufffd"
-    tab.kernel.run("get_ipython()._seshat_extension.notebook.feed.say('half \\ud83d')")
+    tab.kernel.run("get_ipython()._seshat_extension.host.feed.say('half \\ud83d')")
     assert "half \ufffd" in tab.shown()
 
 

@@ -15,7 +15,7 @@ from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.hooks import Hook, parse_hooks
 from seshat_jupyter.policy.hooks import HookCall, HookOutcome, run_post_hooks, run_pre_hooks
 from seshat_jupyter.providers.catalog import PRESETS
-from seshat_jupyter.runtime.background import private_loop, run_to_end
+from seshat_jupyter.system.event_loop import private_loop, run_to_end
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="The hooks here are for bash.")
 

@@ -21,7 +21,7 @@ from seshat_jupyter.core.messages import (
     ToolsAdded,
     ToolSchema,
 )
-from seshat_jupyter.providers import history
+from seshat_jupyter.providers import encoded_messages
 from seshat_jupyter.testing import call, raw_call, reply
 
 PNG = Image("image/png", "iVBORw0KGgo=")
@@ -157,8 +157,10 @@ def test_added_tools_reach_the_model_once(talk, wire):
 def test_old_messages_are_not_encoded_again(talk, wire, monkeypatch):
     chat = talk(wire, *[call("run_python", code="1")] * 6)
     encoded = []
-    real = history.encode_json
-    monkeypatch.setattr(history, "encode_json", lambda value: encoded.append(value) or real(value))
+    real = encoded_messages.encode_json
+    monkeypatch.setattr(
+        encoded_messages, "encode_json", lambda value: encoded.append(value) or real(value)
+    )
     for _ in range(6):
         chat.say("Next")
     assert len(encoded) == 11
@@ -213,7 +215,9 @@ def test_a_subscriber_s_error_is_not_blamed_on_the_server(talk, wire):
 
 def test_a_history_that_grows_and_branches_is_encoded_as_a_new_one_would_be():
     def new_history():
-        return history.History("x", lambda role, blocks: [{role: [b.text for b in blocks]}])
+        return encoded_messages.History(
+            "x", lambda role, blocks: [{role: [b.text for b in blocks]}]
+        )
 
     chance, used, messages = random.Random(0), new_history(), []
     for number in range(300):

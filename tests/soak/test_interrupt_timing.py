@@ -9,28 +9,28 @@ import pytest
 
 from seshat_jupyter import tool
 from seshat_jupyter.core.events import Notice
-from seshat_jupyter.runtime.caller import Caller
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.interrupts import Interrupted
+from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
+from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.system.interrupts import Interrupted
 from seshat_jupyter.testing import call, reply
 
 
 def interrupt_at(line):
     """Serve some work, with SIGINT at the given line. Return whether it had so many lines."""
-    caller, lines, ended, sent = Caller(), itertools.count(), [], []
+    thread, lines, ended, sent = ThreadBridge(), itertools.count(), [], []
 
     async def work():
         try:
-            caller.post(Notice("Started."))
-            await caller.run(lambda: 1)
-            await caller.run(lambda: 2)
+            thread.post(Notice("Started."))
+            await thread.run(lambda: 1)
+            await thread.run(lambda: 2)
         except (asyncio.CancelledError, Interrupted):
             ended.append("interrupted")
         else:
             ended.append("done")
 
     def trace(frame, event, argument):
-        if event == "line" and caller._task and next(lines) == line:
+        if event == "line" and thread._task and next(lines) == line:
             sent.append(True)
             signal.raise_signal(signal.SIGINT)
         return trace
@@ -38,7 +38,7 @@ def interrupt_at(line):
     tracer, raised = sys.gettrace(), False
     try:
         sys.settrace(trace)
-        caller.serve(work())
+        thread.serve(work())
     except KeyboardInterrupt:
         raised = True
     finally:
@@ -55,13 +55,13 @@ def test_an_interrupt_at_any_line_ends_the_work():
 
 
 def test_an_interrupt_stops_a_listener_that_waits():
-    caller, went_on = Caller(), []
+    thread, went_on = ThreadBridge(), []
 
     async def work():
-        caller.post(Notice("Started."))
+        thread.post(Notice("Started."))
 
     with pytest.raises(KeyboardInterrupt):
-        caller.serve(work(), lambda event: went_on.append(signal.raise_signal(signal.SIGINT)))
+        thread.serve(work(), lambda event: went_on.append(signal.raise_signal(signal.SIGINT)))
     assert not went_on
 
 

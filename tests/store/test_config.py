@@ -1,7 +1,7 @@
 import pytest
 
 from seshat_jupyter import ConfigError
-from seshat_jupyter.runtime.models import choose_model, save_key
+from seshat_jupyter.runtime.state.models import choose_model, save_key
 from seshat_jupyter.store.config import load_settings, save_user_settings, user_config_path
 
 

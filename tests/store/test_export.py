@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.store.export import convert
-from seshat_jupyter.store.workspace import FileError
 
 
 def export(metadata, target, force=False):

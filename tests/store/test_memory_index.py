@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from seshat_jupyter.store.index import ranking
-from seshat_jupyter.store.index.storage import Index, Source
+from seshat_jupyter.store.index.storage import Index, IndexedDocument
 
 
 def test_skipping_common_words_gives_the_scores_of_a_full_search(monkeypatch):
@@ -16,7 +16,7 @@ def test_skipping_common_words_gives_the_scores_of_a_full_search(monkeypatch):
 
     for name in "abc":
         passages = [("", text(chance.randint(3, 40))) for _ in range(200)]
-        index.put(Source("docs", name, "", ""), passages)
+        index.put(IndexedDocument("docs", name, "", ""), passages)
     for query in [text(chance.randint(1, 6)) for _ in range(60)]:
         with index.database.reading() as connection:
             scores = []

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 
 from seshat_jupyter.policy import addresses
-from seshat_jupyter.tools.web import fetching, proxy
+from seshat_jupyter.tools.web import fetch, proxy
 
 # Nothing connects to it: the fake internet hands such connections to the local site.
 PUBLIC = "93.184.216.34"
@@ -95,7 +95,7 @@ class Internet:
     def __init__(self, monkeypatch, site):
         self.site, self.names, self.dialled, self.looked_up = site, {}, [], []
         self.local = {site.port}
-        internet, open_transport = self, fetching.open_transport
+        internet, open_transport = self, fetch.open_transport
 
         class Rerouted(httpx.AsyncBaseTransport):
             def __init__(self, real):
@@ -123,7 +123,7 @@ class Internet:
                 raise OSError(str(error)) from None
 
         monkeypatch.setattr(addresses, "resolve", self._resolve)
-        monkeypatch.setattr(fetching, "open_transport", transport)
+        monkeypatch.setattr(fetch, "open_transport", transport)
         monkeypatch.setattr(proxy, "connect", connect)
 
     async def _resolve(self, host, port):

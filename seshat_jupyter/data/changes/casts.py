@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from seshat_jupyter.analysis.syntax import called_name
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.brief import Lens
 from seshat_jupyter.data.changes.cells import column
@@ -12,11 +13,10 @@ from seshat_jupyter.data.changes.frames import cast_warning
 from seshat_jupyter.data.changes.hazards import Inputs
 from seshat_jupyter.data.changes.order import by_index
 from seshat_jupyter.data.changes.results import Comparison
-from seshat_jupyter.data.changes.source import Source, chain, words
+from seshat_jupyter.data.changes.source import StepCode, chain, words
 from seshat_jupyter.data.kinds import kind_of
-from seshat_jupyter.data.static import attempt
-from seshat_jupyter.data.syntax import called_name
 from seshat_jupyter.data.tables import PandasTable, Table, table_of
+from seshat_jupyter.system.attempts import attempt
 
 _CASTS = {"to_numeric", "to_datetime", "to_timedelta", "to_date", "strptime", "cast", "to_integer"}
 _MAKES_NULLS = {"shift", "diff", "pct_change", "rolling", "expanding", "where", "mask", "when"}
@@ -24,7 +24,7 @@ _FINDS_NULLS = {"dropna", "drop_nulls", "notna", "notnull", "isna", "isnull", "i
 _MAX_ROWS = 200_000
 
 
-def review_casts(found: Comparison, lens: Lens, new: Any, source: Source, inputs: Inputs) -> None:
+def review_casts(found: Comparison, lens: Lens, new: Any, source: StepCode, inputs: Inputs) -> None:
     """Revise the warnings about casts of text, now that the code is known."""
     if kind_of(new) not in ("frame", "series"):
         return
@@ -54,7 +54,7 @@ def review_casts(found: Comparison, lens: Lens, new: Any, source: Source, inputs
 class _Cast:
     """One statement, and the casts in it."""
 
-    def __init__(self, statement: ast.stmt, later: Sequence[ast.stmt], source: Source) -> None:
+    def __init__(self, statement: ast.stmt, later: Sequence[ast.stmt], source: StepCode) -> None:
         self.statement, self.source, self.words = statement, source, words(statement)
         self.nodes = list(ast.walk(statement))
         self.calls = [n for n in self.nodes if isinstance(n, ast.Call) and called_name(n) in _CASTS]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from seshat_jupyter.data.kinds import classify, kind_of, library_of
-from seshat_jupyter.data.static import attempt
 from seshat_jupyter.data.tables import PandasTable, PolarsTable, Table, is_missing, spread
+from seshat_jupyter.system.attempts import attempt
 
 MAX_ITEMS = 100_000
 

@@ -10,10 +10,10 @@ from seshat_jupyter.data.changes.cells import Edits, edits, equal, held, sample
 from seshat_jupyter.data.changes.kinship import Pairs, is_unrelated, rows_follow
 from seshat_jupyter.data.changes.order import by_index, reordering
 from seshat_jupyter.data.changes.results import Comparison
-from seshat_jupyter.data.changes.source import Source
+from seshat_jupyter.data.changes.source import StepCode
 from seshat_jupyter.data.kinds import kind_of, library_of
-from seshat_jupyter.data.static import attempt
 from seshat_jupyter.data.tables import BULKY, PandasTable, Table, table_of
+from seshat_jupyter.system.attempts import attempt
 
 # Work is counted in comparisons of two numbers. A table that needs more is sampled.
 _BUDGET = 130_000_000
@@ -24,7 +24,7 @@ _SEARCHED_CELLS = 30_000_000
 _LISTED = 3
 
 
-def compare_tables(old: Any, new: Any, lens: Lens, source: Source) -> Comparison:
+def compare_tables(old: Any, new: Any, lens: Lens, source: StepCode) -> Comparison:
     """Compare two frames or two series, given the code that came between them."""
     return _Tables(old, new, lens, source).compare()
 
@@ -34,7 +34,7 @@ def cast_warning(place: str, nulls: str, old: str, new: str) -> str:
 
 
 class _Tables:
-    def __init__(self, old: Any, new: Any, lens: Lens, source: Source) -> None:
+    def __init__(self, old: Any, new: Any, lens: Lens, source: StepCode) -> None:
         self.source = source
         self.old, self.new, self.lens = table_of(old), table_of(new), lens
         self.is_frame = kind_of(new) == "frame"

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
+from seshat_jupyter.analysis.syntax import called_name, root_name
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.changes.cells import sample
-from seshat_jupyter.data.changes.source import Source, chain
+from seshat_jupyter.data.changes.source import StepCode, chain
 from seshat_jupyter.data.kinds import kind_of, library_of
-from seshat_jupyter.data.static import attempt
-from seshat_jupyter.data.syntax import called_name, root_name
 from seshat_jupyter.data.tables import table_of
+from seshat_jupyter.system.attempts import attempt
 
 _ADDS_ROWS = {"concat", "concat_tables", "vstack", "explode", "melt", "unpivot", "stack", "repeat"}
 _KEEPS_UNMATCHED = ("outer", "full", "right", "full outer", "right outer")
@@ -25,7 +25,7 @@ _MAX_COUNTED_ROWS = 200_000
 Inputs = Mapping[str, Any]
 
 
-def overwrite_warnings(name: str, old: Any, new: Any, source: Source) -> Iterator[str]:
+def overwrite_warnings(name: str, old: Any, new: Any, source: StepCode) -> Iterator[str]:
     """Warn that a frame's name now holds a summary or another layout of that frame."""
     if kind_of(old) != "frame" or kind_of(new) not in ("frame", "series"):
         return
@@ -44,7 +44,7 @@ def overwrite_warnings(name: str, old: Any, new: Any, source: Source) -> Iterato
     )
 
 
-def join_warnings(name: str, new: Any, source: Source, inputs: Inputs) -> Iterator[str]:
+def join_warnings(name: str, new: Any, source: StepCode, inputs: Inputs) -> Iterator[str]:
     nodes = [node for statement in source.assignments(name) for node in ast.walk(statement)]
     if kind_of(new) != "frame" or any(called_name(node) in _ADDS_ROWS for node in nodes):
         return
@@ -68,7 +68,7 @@ def join_warnings(name: str, new: Any, source: Source, inputs: Inputs) -> Iterat
 
 
 class _Join:
-    def __init__(self, call: ast.Call, name: str, source: Source, inputs: Inputs) -> None:
+    def __init__(self, call: ast.Call, name: str, source: StepCode, inputs: Inputs) -> None:
         named = {keyword.arg: keyword.value for keyword in call.keywords}
         sides = [*call.args, *(named[key] for key in ("left", "right", "other") if key in named)]
         if isinstance(call.func, ast.Attribute) and (

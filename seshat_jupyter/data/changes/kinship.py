@@ -7,8 +7,8 @@ from typing import Any
 
 from seshat_jupyter.data.changes.cells import held, sample
 from seshat_jupyter.data.kinds import kind_of
-from seshat_jupyter.data.static import attempt
 from seshat_jupyter.data.tables import BULKY, Table
+from seshat_jupyter.system.attempts import attempt
 
 Pairs = Sequence[tuple[int, int]]
 

@@ -7,8 +7,8 @@ from typing import Any
 from seshat_jupyter.data.changes.cells import edits, sample
 from seshat_jupyter.data.changes.kinship import Pairs
 from seshat_jupyter.data.kinds import library_of
-from seshat_jupyter.data.static import attempt
 from seshat_jupyter.data.tables import BULKY, PandasTable, PolarsTable, Table
+from seshat_jupyter.system.attempts import attempt
 
 _MAX_CELLS = {"pandas": 3_000_000, "polars": 30_000_000, "pyarrow": 200_000}
 _MAX_COLUMNS = 200

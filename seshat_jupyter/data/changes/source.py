@@ -3,15 +3,15 @@
 import ast
 from collections.abc import Iterator
 
-from seshat_jupyter.data.static import attempt
-from seshat_jupyter.data.syntax import called_name, root_name
+from seshat_jupyter.analysis.syntax import called_name, root_name
+from seshat_jupyter.system.attempts import attempt
 
 # Reading these takes a table's form and none of its data.
 _FORM = ("columns", "index", "shape", "dtypes", "schema", "height", "width")
 _COPIES = {"copy", "clone", "assign", "with_columns", "sort_values", "sort", "reset_index"}
 
 
-class Source:
+class StepCode:
     """The assignments in a step's code. Code that does not parse has none."""
 
     def __init__(self, code: str) -> None:

@@ -9,12 +9,12 @@ from seshat_jupyter.data.brief import Lens, listing, outline
 from seshat_jupyter.data.changes.casts import review_casts
 from seshat_jupyter.data.changes.hazards import Inputs, join_warnings, overwrite_warnings
 from seshat_jupyter.data.changes.results import Comparison, DataDiff
-from seshat_jupyter.data.changes.source import Source
+from seshat_jupyter.data.changes.source import StepCode
 from seshat_jupyter.data.changes.values import compare_through, shown
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.kinds import kind_of
-from seshat_jupyter.data.snapshots.change import UNKNOWN, Change
-from seshat_jupyter.data.static import attempt, quietly
+from seshat_jupyter.data.snapshots.change import UNKNOWN, VariableChange
+from seshat_jupyter.system.attempts import attempt, quietly
 
 _MAX_LINES = 12
 _MAX_WARNINGS = 8
@@ -22,7 +22,7 @@ _RANKS = {"frame": 0, "series": 1, "lazy": 1, "array": 2}
 
 
 def describe_changes(
-    changes: Iterable[Change],
+    changes: Iterable[VariableChange],
     *,
     code: str = "",
     variables: Mapping[str, object] = MappingProxyType({}),
@@ -32,7 +32,7 @@ def describe_changes(
     lines: list[str] = []
     warnings: list[str] = []
     with quietly():
-        source = attempt(lambda: Source(code), Source(""))
+        source = attempt(lambda: StepCode(code), StepCode(""))
         changes = list(changes)
         inputs = dict(variables)
         for change in changes:
@@ -57,13 +57,15 @@ def describe_changes(
     return DataDiff(tuple(lines), tuple(warnings))
 
 
-def _rank(change: Change) -> int:
+def _rank(change: VariableChange) -> int:
     return min(_RANKS.get(kind_of(value), 3) for value in (change.old, change.new))
 
 
-def _distinct(changes: list[Change], source: Source) -> list[tuple[Change, list[str]]]:
+def _distinct(
+    changes: list[VariableChange], source: StepCode
+) -> list[tuple[VariableChange, list[str]]]:
     """Put tables first, leave imports out, and name each object once."""
-    groups: dict[object, tuple[Change, list[str]]] = {}
+    groups: dict[object, tuple[VariableChange, list[str]]] = {}
     for change in sorted(changes, key=_rank):
         kind = kind_of(change.new)
         if (kind == "module" or change.name in source.imported) and _rank(change) > 2:
@@ -77,7 +79,7 @@ def _distinct(changes: list[Change], source: Source) -> list[tuple[Change, list[
     return list(groups.values())
 
 
-def _describe(change: Change, lens: Lens, source: Source, inputs: Inputs) -> Comparison:
+def _describe(change: VariableChange, lens: Lens, source: StepCode, inputs: Inputs) -> Comparison:
     name, new = change.name, change.new
     if change.action == "deleted":
         return Comparison(["deleted"])

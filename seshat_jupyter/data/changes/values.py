@@ -9,11 +9,11 @@ from seshat_jupyter.data.brief import Lens, is_fitted, listing, literal, outline
 from seshat_jupyter.data.changes.cells import MAX_ITEMS, equal, unequal
 from seshat_jupyter.data.changes.frames import compare_tables
 from seshat_jupyter.data.changes.results import Comparison
-from seshat_jupyter.data.changes.source import Source
+from seshat_jupyter.data.changes.source import StepCode
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.kinds import kind_of
-from seshat_jupyter.data.static import attempt, quietly
 from seshat_jupyter.data.tables import spread
+from seshat_jupyter.system.attempts import attempt, quietly
 
 _MAX_NUMBERS = 130_000_000
 _SAMPLE = 10_000
@@ -21,10 +21,10 @@ _SAMPLE = 10_000
 
 def compare(name: str, old: object, new: object, disclosure: Disclosure = EVERYTHING) -> Comparison:
     """Say how `new` differs from `old`. What cannot be compared is reported as "changed"."""
-    return compare_through(Lens(name, disclosure), old, new, Source(""))
+    return compare_through(Lens(name, disclosure), old, new, StepCode(""))
 
 
-def compare_through(lens: Lens, old: object, new: object, source: Source) -> Comparison:
+def compare_through(lens: Lens, old: object, new: object, source: StepCode) -> Comparison:
     with quietly():
         return attempt(lambda: _compare(lens, old, new, source), Comparison(["changed"]))
 
@@ -37,7 +37,7 @@ def shown(value: object, lens: Lens) -> str | None:
     return None if "…" in text else text
 
 
-def _compare(lens: Lens, old: Any, new: Any, source: Source) -> Comparison:
+def _compare(lens: Lens, old: Any, new: Any, source: StepCode) -> Comparison:
     if old is new:
         return Comparison()
     kind = kind_of(new)

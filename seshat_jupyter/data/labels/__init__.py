@@ -14,8 +14,8 @@ from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.data.labels.history import provenance_of
 from seshat_jupyter.data.labels.judge import Judge
 from seshat_jupyter.data.labels.signs import MAX_LABELS, Labelled
-from seshat_jupyter.data.static import attempt, quietly
 from seshat_jupyter.data.tables import table_of
+from seshat_jupyter.system.attempts import attempt, quietly
 
 __all__ = ["schema_disclosure", "shown_labels"]
 

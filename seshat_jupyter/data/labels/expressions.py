@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 from collections import ChainMap
 from dataclasses import replace
 
+from seshat_jupyter.analysis.syntax import called_name
 from seshat_jupyter.data.labels import syntax
 from seshat_jupyter.data.labels import vocabulary as words
 from seshat_jupyter.data.labels.calls import Call, library_result
 from seshat_jupyter.data.labels.flow import MADE, PLAIN, UNKNOWN, Binding, Flow, Function, joined
-from seshat_jupyter.data.syntax import called_name
 
 Argument = tuple[Flow, ast.expr | None]
 

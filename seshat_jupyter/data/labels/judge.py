@@ -9,7 +9,8 @@ from seshat_jupyter.data.labels.history import Provenance
 from seshat_jupyter.data.labels.matching import CellValues
 from seshat_jupyter.data.labels.signs import Labelled, held_data, parts_of, text_of
 from seshat_jupyter.data.labels.vocabulary import LIBRARY_LABELS
-from seshat_jupyter.data.static import attempt, is_a, quietly
+from seshat_jupyter.data.static import is_a
+from seshat_jupyter.system.attempts import attempt, quietly
 
 _MAX_TABLES = 100
 

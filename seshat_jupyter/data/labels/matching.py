@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from seshat_jupyter.data.labels.signs import Labelled, text_of, texts_of
-from seshat_jupyter.data.static import attempt
 from seshat_jupyter.data.tables import BULKY, spread
+from seshat_jupyter.system.attempts import attempt
 
 _MAX_CELLS = 200_000
 _MAX_COLUMNS = 1_000

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from seshat_jupyter.data.kinds import kind_of, library_of
-from seshat_jupyter.data.static import attempt, instance_attributes, is_a, stored_items
+from seshat_jupyter.data.static import instance_attributes, is_a, stored_items
 from seshat_jupyter.data.tables import BULKY, Table, table_of
+from seshat_jupyter.system.attempts import attempt
 
 MAX_LABELS = 5_000
 _MAX_HELD = 200

@@ -8,7 +8,7 @@ from seshat_jupyter.data.labels import syntax
 from seshat_jupyter.data.labels import vocabulary as words
 from seshat_jupyter.data.labels.expressions import Argument, Expressions
 from seshat_jupyter.data.labels.flow import MADE, PLAIN, UNKNOWN, Binding, Flow, Function, joined
-from seshat_jupyter.data.static import attempt, quietly
+from seshat_jupyter.system.attempts import attempt, quietly
 
 _MAX_CALLS_PER_SOURCE = 500
 _RESULT = "<result>"

@@ -18,7 +18,7 @@ from seshat_jupyter.data.loading.encodings import EncodedText
 from seshat_jupyter.data.loading.frames import write_types
 from seshat_jupyter.data.loading.grid import Grid
 from seshat_jupyter.data.loading.layout import Row
-from seshat_jupyter.data.loading.request import LoadError, LoadPlan, Request
+from seshat_jupyter.data.loading.request import LoadError, LoadPlan, LoadRequest
 from seshat_jupyter.data.loading.script import Script, literal
 
 # In order of preference: a comma is the likeliest to be part of a value.
@@ -111,7 +111,7 @@ def _long_fields() -> Iterator[None]:
         csv.field_size_limit(previous)
 
 
-def plan_delimited(request: Request, text: EncodedText) -> LoadPlan:
+def plan_delimited(request: LoadRequest, text: EncodedText) -> LoadPlan:
     with _long_fields():
         dialect = _sniff(text.head, request)
         try:
@@ -131,7 +131,7 @@ def _sample(head: str, separator: str) -> list[Row]:
     return list(islice((row for row in rows if row.filled), 200))
 
 
-def _sniff(head: str, request: Request) -> _Dialect:
+def _sniff(head: str, request: LoadRequest) -> _Dialect:
     declared = _SEP_LINE.match(head)
     if request.header_row:
         head = "".join(islice(io.StringIO(head, newline=""), request.header_row - 1, None))
@@ -178,7 +178,7 @@ def _find_separator(head: str) -> str:
     return ","
 
 
-def _plan(request: Request, text: EncodedText, dialect: _Dialect) -> LoadPlan:
+def _plan(request: LoadRequest, text: EncodedText, dialect: _Dialect) -> LoadPlan:
     script = Script(request, "read_csv")
     dialect.describe(script)
     text.describe(script)

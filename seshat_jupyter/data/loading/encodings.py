@@ -29,7 +29,7 @@ _FIX = 'Pass encoding, such as "cp1252", "cp1251" or "shift_jis", or save the fi
 
 @dataclass(frozen=True)
 class EncodedText:
-    file: source.Source
+    file: source.TableFile
     encoding: str
     guessed: bool = False
 
@@ -56,7 +56,7 @@ class EncodedText:
 
 
 def with_encoding(
-    file: source.Source, chosen: str | None, plan: Callable[[EncodedText], LoadPlan]
+    file: source.TableFile, chosen: str | None, plan: Callable[[EncodedText], LoadPlan]
 ) -> LoadPlan:
     """Run `plan` on the file's text, again if a late byte shows that it is not UTF-8."""
     head = file.head()
@@ -99,7 +99,7 @@ def _declared(head: bytes) -> str | None:
     return None
 
 
-def _unusual_lines(file: source.Source) -> list[bytes]:
+def _unusual_lines(file: source.TableFile) -> list[bytes]:
     """Return lines that are not ASCII, from the start to the first that is not UTF-8 or later."""
     lines: list[bytes] = []
     with file.open() as raw, io.TextIOWrapper(raw, "latin-1") as text:
@@ -113,7 +113,7 @@ def _unusual_lines(file: source.Source) -> list[bytes]:
     return lines
 
 
-def _guess(file: source.Source) -> str:
+def _guess(file: source.TableFile) -> str:
     lines = _unusual_lines(file)
     valid = sum(line.decode(errors="ignore").encode() == line for line in lines)
     if valid * 4 >= len(lines):

@@ -11,7 +11,7 @@ from seshat_jupyter.data.loading import source
 from seshat_jupyter.data.loading.delimited import plan_delimited
 from seshat_jupyter.data.loading.encodings import EncodedText, with_encoding
 from seshat_jupyter.data.loading.records import looks_like_json, plan_records
-from seshat_jupyter.data.loading.request import LoadError, LoadPlan, Request, require
+from seshat_jupyter.data.loading.request import LoadError, LoadPlan, LoadRequest, require
 from seshat_jupyter.data.loading.script import Script
 from seshat_jupyter.data.loading.workbook import plan_workbook
 
@@ -43,7 +43,7 @@ def plan_load(
         encoding: The encoding of a text file.
         header_row: The line or row of the column names, from 1; 0 if there is none.
     """
-    request = Request(
+    request = LoadRequest(
         path=path,
         name=name,
         written_as=_local(written_as or str(path.absolute() if str(path)[0] == "~" else path)),
@@ -71,7 +71,7 @@ def _local(path: str) -> str:
     return f"./{path}" if re.match(r"\s*[A-Za-z][\w+.-]+:", path) else path
 
 
-def _check(request: Request) -> None:
+def _check(request: LoadRequest) -> None:
     for name in (request.name, request.pandas):
         if not name.isidentifier() or keyword.iskeyword(name):
             raise LoadError(f"{name!r} is not a valid variable name. Choose one such as sales.")
@@ -95,13 +95,13 @@ def _check(request: Request) -> None:
             ) from None
 
 
-def _plan_text(request: Request, text: EncodedText) -> LoadPlan:
+def _plan_text(request: LoadRequest, text: EncodedText) -> LoadPlan:
     if request.separator is None and looks_like_json(text.head, request.path):
         return plan_records(request, text)
     return plan_delimited(request, text)
 
 
-def _plan_columnar(request: Request, kind: str) -> LoadPlan:
+def _plan_columnar(request: LoadRequest, kind: str) -> LoadPlan:
     require("pyarrow", kind)
     import pyarrow
     import pyarrow.ipc

@@ -14,7 +14,7 @@ from seshat_jupyter.data.loading.dates import ISO
 from seshat_jupyter.data.loading.decisions import Decision, Judge
 from seshat_jupyter.data.loading.delimited import Lines, guard_the_rest
 from seshat_jupyter.data.loading.encodings import EncodedText
-from seshat_jupyter.data.loading.request import LoadError, LoadPlan, Request
+from seshat_jupyter.data.loading.request import LoadError, LoadPlan, LoadRequest
 from seshat_jupyter.data.loading.script import COLUMN, Script, literal
 from seshat_jupyter.data.loading.workbook import pick
 
@@ -113,7 +113,7 @@ def _gather(records: Iterator[tuple[int, Any]], place: str) -> tuple[list[Column
     return list(columns.values()), rows
 
 
-def plan_records(request: Request, text: EncodedText) -> LoadPlan:
+def plan_records(request: LoadRequest, text: EncodedText) -> LoadPlan:
     script = Script(request, "read_json")
     lines, key = Lines(text), None
     if _is_lines(text):

@@ -22,7 +22,7 @@ class LoadError(PlainError):
 
 
 @dataclass(frozen=True)
-class Request:
+class LoadRequest:
     path: Path
     name: str
     written_as: str

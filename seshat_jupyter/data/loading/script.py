@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from seshat_jupyter.core.text import listed, shorten
-from seshat_jupyter.data.loading.request import LoadPlan, Request
+from seshat_jupyter.data.loading.request import LoadPlan, LoadRequest
 
 WIDTH = 88
 # Stands for the column in a conversion. No literal holds it, since repr escapes it.
@@ -52,7 +52,7 @@ def _argument(key: str, value: object) -> str:
 class Script:
     """One call of a pandas reader, then steps on the whole frame, then on its columns."""
 
-    def __init__(self, request: Request, reader: str) -> None:
+    def __init__(self, request: LoadRequest, reader: str) -> None:
         self.request = request
         self.reader = reader
         self.arguments: dict[str, object] = {}

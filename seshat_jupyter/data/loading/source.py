@@ -33,7 +33,7 @@ _OTHER_FILES = {
 
 
 @dataclass(frozen=True)
-class Source:
+class TableFile:
     path: Path
     kind: str
     compression: str | None = None
@@ -76,7 +76,7 @@ def explained_failures() -> Iterator[None]:
         raise
 
 
-def identify(path: Path) -> Source:
+def identify(path: Path) -> TableFile:
     if "\0" in str(path):
         raise FileNotFoundError
     mode = path.stat().st_mode
@@ -84,15 +84,15 @@ def identify(path: Path) -> Source:
         raise LoadError("The path is a folder. Name one file in it.")
     if not stat.S_ISREG(mode):
         raise LoadError("The path is not a regular file but a pipe or device. Save it as a file.")
-    head = Source(path, "text").head()
+    head = TableFile(path, "text").head()
     for magic, kind in _KINDS.items():
         if head.startswith(magic) and b"\0" in head:
-            return Source(path, kind)
+            return TableFile(path, kind)
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         source = _identify_zip(path)
     else:
         found = (name for magic, name in _COMPRESSIONS.items() if re.match(magic, head))
-        source = Source(path, "text", next(found, None))
+        source = TableFile(path, "text", next(found, None))
     if source.kind == "text":
         head = source.head()
         for magic, what in _OTHER_FILES.items():
@@ -101,13 +101,13 @@ def identify(path: Path) -> Source:
     return source
 
 
-def _identify_zip(path: Path) -> Source:
+def _identify_zip(path: Path) -> TableFile:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
     if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & {m.filename for m in members}:
-        return Source(path, "workbook")
+        return TableFile(path, "workbook")
     if len(members) != 1:
         raise LoadError(f"The zip archive has {len(members)} entries. Unpack it and name one.")
     if members[0].flag_bits & 1 or members[0].compress_type not in (0, 8, 12, 14):
         raise LoadError("The zip archive has a password or a rare compression. Unpack it first.")
-    return Source(path, "text", "zip")
+    return TableFile(path, "text", "zip")

@@ -9,10 +9,10 @@ from seshat_jupyter.data.loading.decisions import Decision, Judge
 from seshat_jupyter.data.loading.frames import write_types
 from seshat_jupyter.data.loading.grid import Grid
 from seshat_jupyter.data.loading.layout import Row
-from seshat_jupyter.data.loading.request import LoadError, LoadPlan, Request, require
+from seshat_jupyter.data.loading.request import LoadError, LoadPlan, LoadRequest, require
 from seshat_jupyter.data.loading.script import Script, listed_briefly
-from seshat_jupyter.data.loading.source import Source
-from seshat_jupyter.data.sheet_spans import part_of, spanned_cells
+from seshat_jupyter.data.loading.source import TableFile
+from seshat_jupyter.documents.sheet_spans import part_of, spanned_cells
 
 # A stray cell far from the table makes pandas build every empty cell up to it.
 _MOST_CELLS = 50_000_000
@@ -37,7 +37,7 @@ def pick(asked: str | None, names: list[str], problem: str) -> str:
     )
 
 
-def plan_workbook(request: Request, file: Source) -> LoadPlan:
+def plan_workbook(request: LoadRequest, file: TableFile) -> LoadPlan:
     require("python_calamine", "a workbook")
     from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
@@ -74,7 +74,7 @@ def plan_workbook(request: Request, file: Source) -> LoadPlan:
     return script.plan()
 
 
-def _has_unreadable_cells(file: Source) -> bool:
+def _has_unreadable_cells(file: TableFile) -> bool:
     """calamine reports these as empty, so look in the XML of an xlsx file."""
     if not zipfile.is_zipfile(file.path):
         return False
@@ -111,7 +111,7 @@ def _is_table(sheet: Any) -> bool:
     return sum(len(row.filled) > 1 for row in rows) > 1
 
 
-def _load_sheet(book: Any, file: Source, name: str) -> Any:
+def _load_sheet(book: Any, file: TableFile, name: str) -> Any:
     if zipfile.is_zipfile(file.path):
         with zipfile.ZipFile(file.path) as archive:
             part = part_of(archive, name)
@@ -120,7 +120,7 @@ def _load_sheet(book: Any, file: Source, name: str) -> Any:
     return book.get_sheet_by_name(name)
 
 
-def _choose_sheet(book: Any, file: Source, script: Script) -> Any:
+def _choose_sheet(book: Any, file: TableFile, script: Script) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]

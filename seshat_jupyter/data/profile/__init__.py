@@ -11,7 +11,8 @@ from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.kinds import Kind, kind_of
 from seshat_jupyter.data.profile import arrays, estimators, figures, frames, lazy, objects
 from seshat_jupyter.data.profile.page import Page
-from seshat_jupyter.data.static import class_name, quietly
+from seshat_jupyter.data.static import class_name
+from seshat_jupyter.system.attempts import quietly
 
 __all__ = ["Profile", "headline", "profile"]
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from seshat_jupyter.data.brief import literal, number
 from seshat_jupyter.data.kinds import classify
-from seshat_jupyter.data.static import attempt, class_name
+from seshat_jupyter.data.static import class_name
+from seshat_jupyter.system.attempts import attempt
 
 NUMERIC = ("int", "float", "decimal")
 ORDERED = (*NUMERIC, "datetime", "date", "time", "duration", "period")

@@ -15,7 +15,8 @@ from seshat_jupyter.data.brief import (
 )
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.data.profile.page import Page
-from seshat_jupyter.data.static import attempt, instance_attributes, is_a
+from seshat_jupyter.data.static import instance_attributes, is_a
+from seshat_jupyter.system.attempts import attempt
 
 _MAX_DEPTH = 4
 _MAX_STEPS = 30

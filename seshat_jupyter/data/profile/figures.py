@@ -5,9 +5,10 @@ from collections import Counter
 from typing import Any
 
 from seshat_jupyter.data.brief import listing, literal, number
-from seshat_jupyter.data.images import MAX_EDGE, fit_image
 from seshat_jupyter.data.profile.page import Page
-from seshat_jupyter.data.static import attempt, class_name
+from seshat_jupyter.data.static import class_name
+from seshat_jupyter.documents.images import MAX_EDGE, fit_image
+from seshat_jupyter.system.attempts import attempt
 
 _DPI = 100
 _PADDING_INCHES = 0.1

@@ -18,8 +18,9 @@ from seshat_jupyter.data.profile.columns import (
 )
 from seshat_jupyter.data.profile.findings import find_problems
 from seshat_jupyter.data.profile.page import Page
-from seshat_jupyter.data.static import attempt, class_name
+from seshat_jupyter.data.static import class_name
 from seshat_jupyter.data.tables import BULKY, Table, spread, table_of
+from seshat_jupyter.system.attempts import attempt
 
 MAX_SAMPLE_ROWS = 100_000
 MAX_SAMPLE_CELLS = 1_000_000

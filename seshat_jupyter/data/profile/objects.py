@@ -12,7 +12,6 @@ from seshat_jupyter.data.engines import advice
 from seshat_jupyter.data.kinds import is_lazy, kind_of
 from seshat_jupyter.data.profile.page import Page
 from seshat_jupyter.data.static import (
-    attempt,
     builtin_base,
     class_field,
     class_member,
@@ -24,6 +23,7 @@ from seshat_jupyter.data.static import (
     stored_items,
     stored_length,
 )
+from seshat_jupyter.system.attempts import attempt
 
 _ITEMS_COUNTED = 10_000
 _ITEMS_SHOWN = 50

@@ -4,7 +4,7 @@ Every mutable object that a step can reach is saved one level deep, with its chi
 identity. Writing those levels back in place restores values, aliases and cycles alike.
 """
 
-from seshat_jupyter.data.snapshots.change import UNKNOWN, Change, Step
+from seshat_jupyter.data.snapshots.change import UNKNOWN, Step, VariableChange
 from seshat_jupyter.data.snapshots.checkpoint import VariableCheckpoint, retained_bytes
 
-__all__ = ["UNKNOWN", "Change", "Step", "VariableCheckpoint", "retained_bytes"]
+__all__ = ["UNKNOWN", "Step", "VariableChange", "VariableCheckpoint", "retained_bytes"]

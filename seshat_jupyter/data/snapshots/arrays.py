@@ -10,7 +10,8 @@ from seshat_jupyter.data.snapshots.change import UNKNOWN
 from seshat_jupyter.data.snapshots.containers import extras
 from seshat_jupyter.data.snapshots.identity import ancestry, branches, instance_dict, same_items
 from seshat_jupyter.data.snapshots.state import TOO_LARGE, Past, Sealed, State
-from seshat_jupyter.data.static import attempt, class_name, is_a
+from seshat_jupyter.data.static import class_name, is_a
+from seshat_jupyter.system.attempts import attempt
 
 _RUN = 32_768
 

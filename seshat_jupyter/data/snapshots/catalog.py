@@ -18,7 +18,7 @@ from seshat_jupyter.data.snapshots.identity import (
     is_written_in_python,
     per_class,
 )
-from seshat_jupyter.data.snapshots.instances import InstanceState, Link
+from seshat_jupyter.data.snapshots.instances import InstanceState, Reference
 from seshat_jupyter.data.snapshots.pandas_states import ExtensionState, FrameState, IndexState
 from seshat_jupyter.data.snapshots.randomness import GeneratorState, RandomState, is_shared
 from seshat_jupyter.data.snapshots.state import TOO_LARGE, Sealed, State
@@ -33,7 +33,9 @@ def _nothing(value: Any) -> None:
 
 def _library_link(value: Any) -> State:
     """A group-by, an indexer or the like, which only leads back to its frame."""
-    return Link(value, [value.obj] if "pandas.NDFrameIndexerBase" in ancestry(type(value)) else [])
+    return Reference(
+        value, [value.obj] if "pandas.NDFrameIndexerBase" in ancestry(type(value)) else []
+    )
 
 
 def _unless_marker(value: Any) -> State | None:
@@ -42,7 +44,7 @@ def _unless_marker(value: Any) -> State | None:
 
 
 def _wrapper(value: Any) -> State:
-    return Link(value, list((instance_dict(value) or {}).values()))
+    return Reference(value, list((instance_dict(value) or {}).values()))
 
 
 _BUILT_IN: dict[type, Maker] = {
@@ -57,12 +59,12 @@ _BUILT_IN: dict[type, Maker] = {
     type: instances.class_state,
     FunctionType: instances.function_state,
     CellType: instances.CellState,
-    memoryview: lambda view: Link(view, [view.obj]),
-    weakref.ref: lambda reference: Link(reference, [weakref.ref.__call__(reference)]),
+    memoryview: lambda view: Reference(view, [view.obj]),
+    weakref.ref: lambda reference: Reference(reference, [weakref.ref.__call__(reference)]),
 }
 _BY_NAME: dict[str, Maker] = {
     "numpy.ndarray": ArrayState,
-    "numpy.void": lambda record: Link(record, [record.base]),
+    "numpy.void": lambda record: Reference(record, [record.base]),
     "numpy.Generator": GeneratorState,
     "numpy.RandomState numpy.BitGenerator random.Random": RandomState,
     "pandas.DataFrame pandas.Series": FrameState,
@@ -73,7 +75,7 @@ _BY_NAME: dict[str, Maker] = {
     "functools._lru_cache_wrapper functools.cached_property numpy.vectorize": _wrapper,
     "builtins.method builtins.builtin_function_or_method builtins.method-wrapper "
     "builtins.property builtins.classmethod builtins.staticmethod builtins.mappingproxy "
-    "builtins.dict_keys builtins.dict_values builtins.dict_items functools.partial": Link,
+    "builtins.dict_keys builtins.dict_values builtins.dict_items functools.partial": Reference,
     "types.SimpleNamespace argparse.Namespace "
     "collections.UserDict collections.UserList collections.ChainMap": InstanceState,
 }

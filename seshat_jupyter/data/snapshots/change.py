@@ -16,7 +16,7 @@ ABSENT = _Missing.ABSENT
 
 # Neither `==` nor `repr` may reach the person's values.
 @dataclass(frozen=True, eq=False)
-class Change:
+class VariableChange:
     """One variable that a step created, replaced, deleted, or changed in place.
 
     Attributes:
@@ -37,6 +37,6 @@ class Change:
 class Step:
     """Filled in when the step's `with` block ends, however it ends."""
 
-    changes: list[Change] = field(default_factory=list)
+    changes: list[VariableChange] = field(default_factory=list)
     changed_state: bool = False
     unrestorable: list[str] = field(default_factory=list)

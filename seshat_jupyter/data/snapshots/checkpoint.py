@@ -15,7 +15,7 @@ from seshat_jupyter.data.snapshots.interrupts import uninterrupted
 from seshat_jupyter.data.snapshots.memory import Footprint
 from seshat_jupyter.data.snapshots.randomness import RandomState
 from seshat_jupyter.data.snapshots.state import TOO_LARGE, Sealed, State
-from seshat_jupyter.data.static import quietly
+from seshat_jupyter.system.attempts import quietly
 
 # What the bookkeeping for one object takes, beside its copy.
 _BYTES_PER_STATE = 400

@@ -8,11 +8,12 @@ from typing import Any
 from seshat_jupyter.data.snapshots import catalog, opaque
 from seshat_jupyter.data.snapshots.arrays import ArrayState, plain, same_arrays
 from seshat_jupyter.data.snapshots.capture import CROWDED, Capture, bindings, visible
-from seshat_jupyter.data.snapshots.change import ABSENT, UNKNOWN, Change
+from seshat_jupyter.data.snapshots.change import ABSENT, UNKNOWN, VariableChange
 from seshat_jupyter.data.snapshots.identity import same
 from seshat_jupyter.data.snapshots.randomness import shared_generators
 from seshat_jupyter.data.snapshots.state import Sealed, State
-from seshat_jupyter.data.static import attempt, builtin_base, is_a, stored_length
+from seshat_jupyter.data.static import builtin_base, is_a, stored_length
+from seshat_jupyter.system.attempts import attempt
 
 # Looking for other holders of a changed object only improves the report, so it is kept short.
 _MOST_HOLDERS = 20_000
@@ -142,7 +143,7 @@ class Comparison:
             raise LookupError("A part of the value was not saved.")
         return value if old is UNKNOWN else old
 
-    def changes(self) -> Iterator[Change]:
+    def changes(self) -> Iterator[VariableChange]:
         before, mentioned = self.before.variables, self.before.usage.names
         names: dict[int, list[str]] = defaultdict(list)
         for name, value in self.variables.items():
@@ -151,17 +152,19 @@ class Comparison:
         for name in self.rebound:
             old = self._old(before[name]) if name in before else UNKNOWN
             if name not in self.variables:
-                yield Change(name, "deleted", old, UNKNOWN)
+                yield VariableChange(name, "deleted", old, UNKNOWN)
                 continue
             new = self.variables[name]
             aliases = tuple(other for other in names.get(id(new), ()) if other != name)
-            yield Change(name, "replaced" if name in before else "created", old, new, aliases)
+            yield VariableChange(
+                name, "replaced" if name in before else "created", old, new, aliases
+            )
         for key, group in names.items():
             kept = [name for name in group if name not in self.rebound]
             if kept and key in self.touched:
                 name = next((name for name in kept if name in mentioned), kept[0])
                 new, aliases = self.variables[name], tuple(n for n in group if n != name)
-                yield Change(name, "changed", self._old(new), new, aliases)
+                yield VariableChange(name, "changed", self._old(new), new, aliases)
 
     def losses(self) -> Iterator[tuple[int, str, str]]:
         """Give the id, variable and description of what may have changed and was not saved."""

@@ -12,7 +12,8 @@ from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any, TypeVar
 
 from seshat_jupyter.data.kinds import classify
-from seshat_jupyter.data.static import attempt, class_field, class_members, is_a, package_of
+from seshat_jupyter.data.static import class_field, class_members, is_a, package_of
+from seshat_jupyter.system.attempts import attempt
 
 T = TypeVar("T")
 

@@ -182,10 +182,10 @@ def function_state(function: Any) -> State:
         return FunctionState(function)
     # A library's decorator may wrap one of the person's functions.
     inside = [*map(_contents, function.__closure__ or ()), *vars(function).values()]
-    return Link(function, [item for item in inside if is_a(item, FunctionType, MethodType)])
+    return Reference(function, [item for item in inside if is_a(item, FunctionType, MethodType)])
 
 
-class Link(State):
+class Reference(State):
     """A bound method, a view of a dict or the like: a way to get at other objects."""
 
     def __init__(self, target: Any, leads: list[Any] | None = None) -> None:

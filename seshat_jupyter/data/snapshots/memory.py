@@ -16,8 +16,9 @@ from seshat_jupyter.data.snapshots.identity import (
     per_class,
 )
 from seshat_jupyter.data.snapshots.pandas_states import storage
-from seshat_jupyter.data.static import attempt, builtin_base, instance_attributes, package_of
+from seshat_jupyter.data.static import builtin_base, instance_attributes, package_of
 from seshat_jupyter.data.tables import spread
+from seshat_jupyter.system.attempts import attempt
 
 _SAMPLE = 1_000
 _SMALL_SAMPLE = 20

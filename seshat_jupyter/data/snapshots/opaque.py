@@ -8,13 +8,8 @@ from typing import Any
 from seshat_jupyter.data.kinds import classify
 from seshat_jupyter.data.snapshots.identity import ancestry, branches, per_class
 from seshat_jupyter.data.snapshots.state import Sealed
-from seshat_jupyter.data.static import (
-    attempt,
-    class_member,
-    class_name,
-    instance_attributes,
-    is_a,
-)
+from seshat_jupyter.data.static import class_member, class_name, instance_attributes, is_a
+from seshat_jupyter.system.attempts import attempt
 
 CONNECTION = "a database connection"
 FILE = "an open file"

@@ -12,8 +12,9 @@ from seshat_jupyter.data.snapshots.containers import same_dict
 from seshat_jupyter.data.snapshots.identity import branches, instance_dict, same, same_items
 from seshat_jupyter.data.snapshots.instances import StorageState
 from seshat_jupyter.data.snapshots.state import Past, State
-from seshat_jupyter.data.static import attempt, class_member, class_name, is_a
+from seshat_jupyter.data.static import class_member, class_name, is_a
 from seshat_jupyter.data.tables import spread
+from seshat_jupyter.system.attempts import attempt
 
 _MOST_CELLS_SCANNED = 200_000
 _CELLS_SAMPLED = 2_000

@@ -8,7 +8,8 @@ from typing import Any
 
 from seshat_jupyter.data.snapshots.identity import branches, same_items
 from seshat_jupyter.data.snapshots.state import Past, State
-from seshat_jupyter.data.static import attempt, is_a
+from seshat_jupyter.data.static import is_a
+from seshat_jupyter.system.attempts import attempt
 
 
 # The Arrow C data interface: the one stable way to ask polars where a column's data is.

@@ -5,7 +5,7 @@ from typing import Any
 
 from seshat_jupyter.data.snapshots.change import UNKNOWN
 from seshat_jupyter.data.snapshots.identity import same_items
-from seshat_jupyter.data.static import attempt
+from seshat_jupyter.system.attempts import attempt
 
 # Gives any object as it was before the step.
 Past = Callable[[Any], Any]

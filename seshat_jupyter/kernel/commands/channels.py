@@ -2,14 +2,14 @@
 
 import re
 
+from seshat_jupyter.analysis.flags import flags_and_words, leading_flags
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.flags import flags_and_words, leading_flags
 from seshat_jupyter.core.text import count, unknown_name
-from seshat_jupyter.kernel.notebook import Notebook
-from seshat_jupyter.policy.restraint import require_person
+from seshat_jupyter.kernel.host import KernelHost
+from seshat_jupyter.policy.agent_guard import require_person
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.store.channels import message_number
-from seshat_jupyter.tools.channels import posting
+from seshat_jupyter.tools.channels import posts
 from seshat_jupyter.views.channels import thread_list, thread_view
 from seshat_jupyter.views.html import Bundle, note
 
@@ -23,9 +23,9 @@ _USE = (
 )
 
 
-def channels(notebook: Notebook, line: str) -> None:
+def channels(host: KernelHost, line: str) -> None:
     require_person("use %agent_channels")
-    session = notebook.session
+    session = host.session
     session.reload_settings()
     flags, rest = leading_flags(_MAGIC, line)
     # What follows is the message, so its quotes and dashes are not parsed.
@@ -35,11 +35,11 @@ def channels(notebook: Notebook, line: str) -> None:
     else:
         flags, words = flags_and_words(_MAGIC, line, most=100)
         shown = _look(session, words, flags.get("channel"))
-    notebook.frontend.show(shown)
+    host.frontend.show(shown)
 
 
 def _write(session: Session, text: str, thread: str | None, channel: str | None) -> Bundle:
-    message = posting.post_as_person(session, text, thread, channel)
+    message = posts.post_as_person(session, text, thread, channel)
     said = f"Posted in thread {message.thread_id} of #{message.channel}."
     if session.settings.channel_turns:
         return note(f"{said} See the answer with %agent_channels read {message.thread_id}.")
@@ -47,18 +47,18 @@ def _write(session: Session, text: str, thread: str | None, channel: str | None)
 
 
 def _look(session: Session, words: list[str], channel: str | None) -> Bundle:
-    store = posting.store_of(session)
+    store = posts.store_of(session)
     match words:
         case [] | ["list"]:
-            if threads := posting.threads(session, channel):
+            if threads := posts.threads(session, channel):
                 return thread_list(threads)
             return note("There are no threads. Start one with %agent_channels post TEXT.")
         case ["read", id]:
-            posting.dispatch(session)
+            posts.dispatch(session)
             return thread_view(store.thread(message_number(id), channel, MOST_SHOWN))
         case ["delete", id]:
             size = store.delete(number := message_number(id), channel)
-            posting.announce(session)
+            posts.announce(session)
             return note(f"Deleted thread {number}, with {count(size, 'message')}.")
         case [action, *_] if action not in ACTIONS:
             raise ConfigError(unknown_name("action", action, ACTIONS))

@@ -5,13 +5,13 @@ import re
 import shlex
 from typing import Any
 
+from seshat_jupyter.analysis.flags import leading_flags
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.flags import leading_flags
 from seshat_jupyter.core.mcp_servers import parse_mcp_server
 from seshat_jupyter.core.text import count, listed, unknown_name
-from seshat_jupyter.kernel.notebook import Notebook
+from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.store.config import save_user_settings
-from seshat_jupyter.tools.mcp.servers import Link
+from seshat_jupyter.tools.mcp.servers import SessionServers
 from seshat_jupyter.views.html import Bundle, note
 from seshat_jupyter.views.mcp import servers_form, servers_report
 from seshat_jupyter.views.screen import EMPTY, new_key
@@ -20,8 +20,8 @@ _MAGIC = "%agent_mcp"
 _ADD = f"Write {_MAGIC} add NAME COMMAND [ARGUMENT ...], or {_MAGIC} add NAME URL."
 
 
-def mcp(notebook: Notebook, line: str) -> None:
-    link, frontend = _link(notebook), notebook.frontend
+def mcp(host: KernelHost, line: str) -> None:
+    link, frontend = _link(host), host.frontend
 
     def report() -> Bundle:
         return servers_report(link.statuses(), link.servers.problems)
@@ -38,7 +38,7 @@ def mcp(notebook: Notebook, line: str) -> None:
 
     def change(line: str) -> str:
         try:
-            return _change(_link(notebook), line)
+            return _change(_link(host), line)
         finally:
             frontend.draw(key, report(), True)
 
@@ -46,13 +46,13 @@ def mcp(notebook: Notebook, line: str) -> None:
     frontend.show_widget(servers_form(change, lambda: [s.name for s in link.statuses()]), EMPTY)
 
 
-def _link(notebook: Notebook) -> Link:
-    link = Link.of(notebook.session)
+def _link(host: KernelHost) -> SessionServers:
+    link = SessionServers.of(host.session)
     assert link
     return link
 
 
-def _change(link: Link, line: str) -> str:
+def _change(link: SessionServers, line: str) -> str:
     flags: dict[str, str] = {}
     words: list[str] = []
     # Flags are ours only up to the command: after it they are the server's.
@@ -84,7 +84,7 @@ def _split(text: str) -> list[str]:
         raise ConfigError("A quotation mark is not closed.") from None
 
 
-def _add(link: Link, words: list[str], flags: dict[str, str]) -> str:
+def _add(link: SessionServers, words: list[str], flags: dict[str, str]) -> str:
     if len(words) < 2:
         raise ConfigError(_ADD)
     name, *rest = words

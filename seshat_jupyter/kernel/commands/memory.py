@@ -1,10 +1,10 @@
 """The magic that shows and deletes what the agent remembers."""
 
+from seshat_jupyter.analysis.flags import flags_and_words
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.flags import flags_and_words
 from seshat_jupyter.core.text import count, shorten, unknown_name
-from seshat_jupyter.kernel.notebook import Notebook
-from seshat_jupyter.policy.restraint import require_person
+from seshat_jupyter.kernel.host import KernelHost
+from seshat_jupyter.policy.agent_guard import require_person
 from seshat_jupyter.store.index.storage import Index
 from seshat_jupyter.store.memory import MemoryStore
 from seshat_jupyter.views.html import note
@@ -14,9 +14,9 @@ ACTIONS = ("list", "search", "delete")
 _USE = "Use: %agent_memory [list | search WORDS | delete ID | delete --all]"
 
 
-def memory(notebook: Notebook, line: str) -> None:
+def memory(host: KernelHost, line: str) -> None:
     require_person("use %agent_memory")
-    project = notebook.session.host.project
+    project = host.session.host.project
     store, index = MemoryStore(project), Index(project)
     flags, words = flags_and_words("agent_memory", line, most=100)
     match words, "all" in flags:
@@ -38,7 +38,7 @@ def memory(notebook: Notebook, line: str) -> None:
             raise ConfigError(unknown_name("action", action, ACTIONS))
         case _:
             raise ConfigError(_USE)
-    notebook.frontend.show(shown)
+    host.frontend.show(shown)
 
 
 def _delete(store: MemoryStore, index: Index, id: str) -> str:

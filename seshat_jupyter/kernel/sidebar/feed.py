@@ -14,17 +14,17 @@ from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.events import Event, ReplyEnded, TurnStarted
 from seshat_jupyter.core.text import clip, count
 from seshat_jupyter.kernel.asks import Asks
-from seshat_jupyter.kernel.link import Json, Link
+from seshat_jupyter.kernel.link import Json, SidebarLink
 from seshat_jupyter.kernel.outputs import StepOutputs
-from seshat_jupyter.runtime.capture import as_seen
-from seshat_jupyter.runtime.timeline import Direction
+from seshat_jupyter.runtime.execution.capture import as_seen
+from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.chat import ChatView, logged_items
 from seshat_jupyter.views.transcript import Transcript
 
 if TYPE_CHECKING:
-    from seshat_jupyter.kernel.notebook import Notebook
+    from seshat_jupyter.kernel.host import KernelHost
 
 _SHOWN_CHARACTERS = 5_000
 
@@ -32,14 +32,14 @@ _SHOWN_CHARACTERS = 5_000
 class Feed:
     """A ticket names one action of a tab. `started` has those of the prompts that were shown."""
 
-    def __init__(self, notebook: "Notebook", link: Link) -> None:
+    def __init__(self, host: "KernelHost", link: SidebarLink) -> None:
         self.link = link
         self.transcript = Transcript(self._send_batch)
         self.asks = Asks(self._send_state)
         self.started: deque[str] = deque(maxlen=100)
         self._claims: dict[str, str] = {}
         self._versions = itertools.count(1)
-        self._notebook = notebook
+        self._host = host
         self._state: Json = {}
         self._board_changes = 0
         self._sending = threading.Lock()
@@ -59,7 +59,7 @@ class Feed:
 
     def refresh(self) -> None:
         """Catch up with whatever magics and code have done to the session."""
-        session = self._notebook.session_as_it_was
+        session = self._host.session_as_it_was
         if self._watch is None:
             self._catch_up()
         done, undone, usage = session.timeline.done, session.timeline.undone, session.usage
@@ -71,7 +71,7 @@ class Feed:
             else "",
             "undo": done[-1].prompt if done else None,
             "redo": undone[-1].prompt if undone else None,
-            "model": self._notebook.model_label,
+            "model": self._host.model_label,
             "mode": "plan mode" if session.settings.plan_mode else session.permission_mode,
             "privacy": session.settings.privacy,
         }
@@ -96,10 +96,10 @@ class Feed:
         if self._watch:  # The agent's code has called a magic.
             yield self._watch
             return
-        session, runner = self._notebook.session_as_it_was, self._notebook.runner
+        session, runner = self._host.session_as_it_was, self._host.runner
         self._catch_up()
         earlier = session.timeline.done[-1:]
-        self._watch = watch = Watch(self, ChatView(self.transcript, self._notebook.frontend.render))
+        self._watch = watch = Watch(self, ChatView(self.transcript, self._host.frontend.render))
         runner.on_step = watch.follow
         try:
             self.refresh()
@@ -113,7 +113,7 @@ class Feed:
             self.refresh()
 
     def _catch_up(self) -> None:
-        session = self._notebook.session_as_it_was
+        session = self._host.session_as_it_was
         conversation, (shown, last) = session.conversation, self._shown
         if shown != session.id:
             self.transcript.replace(
@@ -128,7 +128,7 @@ class Feed:
     def _answer_at_once(self, method: str, arguments: Json) -> object:
         """These need no namespace, so a reloaded page has its answer while code still runs."""
         if method == "sync":
-            return self.snapshot() if self._watch or self._notebook.cell_is_running else None
+            return self.snapshot() if self._watch or self._host.cell_is_running else None
         if method == "earlier":
             return self.transcript.page(arguments["before"])
         if method == "answer":
@@ -140,7 +140,7 @@ class Feed:
         return None
 
     def _whole_state(self) -> Json:
-        boards = list(self._notebook.session_as_it_was.boards.values())
+        boards = list(self._host.session_as_it_was.boards.values())
         return self._state | {
             "version": next(self._versions),  # A snapshot can arrive after a newer state.
             "asks": self.asks.items(),

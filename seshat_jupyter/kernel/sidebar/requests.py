@@ -7,13 +7,13 @@ from typing import Any
 
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.settings import MODES
-from seshat_jupyter.kernel.commands.choosing import use_model
+from seshat_jupyter.kernel.commands.settings import use_model
 from seshat_jupyter.kernel.completion import file_names
+from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
-from seshat_jupyter.kernel.notebook import Notebook
 from seshat_jupyter.providers.catalog import PRESETS
 from seshat_jupyter.runtime.doctor import check_model, without_credentials
-from seshat_jupyter.runtime.models import choose_model
+from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.store.config import save_user_settings
 from seshat_jupyter.store.log import list_sessions
 
@@ -22,33 +22,33 @@ _CHANGEABLE = ("permission_mode", "privacy", "profile", *CAPS)
 _LISTED = 50
 
 
-def serve(notebook: Notebook, method: str, arguments: Json) -> object:
-    result = _METHODS[method](notebook, **arguments)
-    if notebook.feed and method != "sync":
-        notebook.feed.refresh()
+def serve(host: KernelHost, method: str, arguments: Json) -> object:
+    result = _METHODS[method](host, **arguments)
+    if host.feed and method != "sync":
+        host.feed.refresh()
     return result
 
 
-def sync(notebook: Notebook, wake: bool) -> Json:
-    feed = notebook.follow()
+def sync(host: KernelHost, wake: bool) -> Json:
+    feed = host.follow()
     feed.refresh()
     return feed.snapshot()
 
 
-def complete(notebook: Notebook, start: str) -> list[Json]:
+def complete(host: KernelHost, start: str) -> list[Json]:
     found = [
         {"text": name, "kind": "variable", "detail": type(value).__name__}
-        for name, value in sorted(notebook.runner.variables().items())
+        for name, value in sorted(host.runner.variables().items())
         if start.lower() in name.lower() and type(value).__name__ != "module"
     ]
     files = (name for name in file_names(start) if name.lower().startswith(start.lower()))
     return found[:_LISTED] + [{"text": name, "kind": "file"} for name in islice(files, _LISTED)]
 
 
-def tools(notebook: Notebook) -> Json:
+def tools(host: KernelHost) -> Json:
     from seshat_jupyter.views.surface import STATES, matching, summary
 
-    surface = notebook.session.build_tool_surface()
+    surface = host.session.build_tool_surface()
     rows = [
         {
             "name": entry.tool.name,
@@ -63,18 +63,18 @@ def tools(notebook: Notebook) -> Json:
     return {"summary": summary(surface), "tools": rows}
 
 
-def switch_tool(notebook: Notebook, name: str, on: bool) -> str:
+def switch_tool(host: KernelHost, name: str, on: bool) -> str:
     """Return any warning about what the change leaves open."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        (notebook.session.restore_tool if on else notebook.session.unregister_tool)(name)
+        (host.session.restore_tool if on else host.session.unregister_tool)(name)
     return " ".join(str(w.message) for w in caught if w.category is UserWarning)
 
 
-def settings(notebook: Notebook) -> Json:
+def settings(host: KernelHost) -> Json:
     from seshat_jupyter.core.profiles import PROFILES
 
-    now = notebook.session.settings
+    now = host.session.settings
     check = check_model(choice := choose_model(now))
     providers = [
         {
@@ -90,7 +90,7 @@ def settings(notebook: Notebook) -> Json:
         "values": {name: getattr(now, name) for name in _CHANGEABLE},
         "modes": MODES,
         "profiles": [*PROFILES, *(own.name for own in now.profiles)],
-        "grants": [{"id": grant.id, "text": str(grant)} for grant in notebook.session.grants()],
+        "grants": [{"id": grant.id, "text": str(grant)} for grant in host.session.grants()],
         "providers": providers,
         "model": {
             "provider": choice.provider,
@@ -102,23 +102,23 @@ def settings(notebook: Notebook) -> Json:
     }
 
 
-def configure(notebook: Notebook, name: str, value: str, save: bool) -> None:
+def configure(host: KernelHost, name: str, value: str, save: bool) -> None:
     if name not in _CHANGEABLE:
         raise SeshatError(f"Use %agent_config to change {name}.")
-    notebook.session.configure(**{name: value})
+    host.session.configure(**{name: value})
     if save:
-        save_user_settings({name: getattr(notebook.session.settings, name)})
+        save_user_settings({name: getattr(host.session.settings, name)})
 
 
-def choose(notebook: Notebook, model: str, address: str, key: str, save: bool) -> str:
+def choose(host: KernelHost, model: str, address: str, key: str, save: bool) -> str:
     # The form shows an address without its credentials, and must not save it like that.
-    held = choose_model(notebook.session.settings).base_url or ""
+    held = choose_model(host.session.settings).base_url or ""
     address = held if address == without_credentials(held) and address else address
-    return use_model(notebook, model, address or None, key or None, save)
+    return use_model(host, model, address or None, key or None, save)
 
 
-def sessions(notebook: Notebook) -> list[Json]:
-    here = str(notebook.session.host.project)
+def sessions(host: KernelHost) -> list[Json]:
+    here = str(host.session.host.project)
     found = (saved for saved in list_sessions() if saved.workspace == here)
     return [
         {"id": s.id, "title": s.title, "modified": s.modified, "notebook": s.notebook}
@@ -126,38 +126,38 @@ def sessions(notebook: Notebook) -> list[Json]:
     ]
 
 
-def resume(notebook: Notebook, id: str | None) -> None:
+def resume(host: KernelHost, id: str | None) -> None:
     """With None, start a new conversation."""
     if id is None:
-        notebook.session.reset()
+        host.session.reset()
     else:
-        notebook.session.resume(id)
-    notebook.remember_session()
+        host.session.resume(id)
+    host.remember_session()
 
 
-def revoke(notebook: Notebook, id: int) -> None:
-    notebook.session.revoke_grant(id)
+def revoke(host: KernelHost, id: int) -> None:
+    host.session.revoke_grant(id)
 
 
-def threads(notebook: Notebook) -> list[Json]:
-    from seshat_jupyter.tools.channels import posting
+def threads(host: KernelHost) -> list[Json]:
+    from seshat_jupyter.tools.channels import posts
 
     return [
         thread._asdict() | {"messages": [message._asdict() for message in thread.messages]}
-        for thread in posting.threads(notebook.session)
+        for thread in posts.threads(host.session)
     ]
 
 
-def post(notebook: Notebook, text: str, thread: int | None) -> None:
-    from seshat_jupyter.tools.channels.posting import post_as_person
+def post(host: KernelHost, text: str, thread: int | None) -> None:
+    from seshat_jupyter.tools.channels.posts import post_as_person
 
-    post_as_person(notebook.session, text, thread)
+    post_as_person(host.session, text, thread)
 
 
-def react(notebook: Notebook, message: int, emoji: str) -> None:
-    from seshat_jupyter.tools.channels.posting import react_as_person
+def react(host: KernelHost, message: int, emoji: str) -> None:
+    from seshat_jupyter.tools.channels.posts import react_as_person
 
-    react_as_person(notebook.session, message, emoji)
+    react_as_person(host.session, message, emoji)
 
 
 _METHODS: dict[str, Callable[..., Any]] = {

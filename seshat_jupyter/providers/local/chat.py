@@ -6,8 +6,8 @@ from seshat_jupyter.core.errors import ModelError
 from seshat_jupyter.core.events import Emit
 from seshat_jupyter.core.messages import Message
 from seshat_jupyter.core.model import Finish, Reply, Request
+from seshat_jupyter.providers.encoded_messages import Json
 from seshat_jupyter.providers.faults import Fault, explain
-from seshat_jupyter.providers.history import Json
 from seshat_jupyter.providers.local import fences
 from seshat_jupyter.providers.local.server import Server, headers
 from seshat_jupyter.providers.wires.base import Facts

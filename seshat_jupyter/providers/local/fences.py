@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall
-from seshat_jupyter.providers.history import Json
+from seshat_jupyter.providers.encoded_messages import Json
 from seshat_jupyter.providers.local.answer_form import AnswerForm
 
 # Any text, which must end when its first fence closes: what a small model writes after that is

@@ -19,8 +19,8 @@ from seshat_jupyter.core.messages import (
     Usage,
 )
 from seshat_jupyter.core.model import Finish, Request
+from seshat_jupyter.providers.encoded_messages import Encoded, Json
 from seshat_jupyter.providers.faults import Fault
-from seshat_jupyter.providers.history import Encoded, Json
 from seshat_jupyter.providers.schemas import portable_schema
 from seshat_jupyter.providers.wires.base import (
     Facts,

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from seshat_jupyter.core.events import Emit
 from seshat_jupyter.core.messages import Block, CallResult, Image, ToolsAdded, ToolSchema
 from seshat_jupyter.core.model import Request
+from seshat_jupyter.providers.encoded_messages import Encoded, History, Json, encode_json
 from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault
-from seshat_jupyter.providers.history import Encoded, History, Json, encode_json
 from seshat_jupyter.providers.wires.reader import Reader
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from seshat_jupyter.core.messages import (
     ToolSchema,
 )
 from seshat_jupyter.core.model import Request
-from seshat_jupyter.providers.history import Encoded, Json, encode_json
+from seshat_jupyter.providers.encoded_messages import Encoded, Json, encode_json
 from seshat_jupyter.providers.schemas import portable_schema
 from seshat_jupyter.providers.wires.base import (
     SMALL_PARAMETERS,

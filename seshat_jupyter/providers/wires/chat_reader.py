@@ -7,8 +7,8 @@ from typing import Any
 from seshat_jupyter.core.events import Emit
 from seshat_jupyter.core.messages import Block, Reasoning, Text, Usage
 from seshat_jupyter.core.model import Finish
+from seshat_jupyter.providers.encoded_messages import Json
 from seshat_jupyter.providers.faults import Fault, fault_from_json
-from seshat_jupyter.providers.history import Json
 from seshat_jupyter.providers.wires.reader import Reader, joined, number, tool_call
 
 _FINISHES: dict[str, Finish] = {"length": "max_tokens", "content_filter": "refusal"}

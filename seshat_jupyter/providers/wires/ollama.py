@@ -17,8 +17,8 @@ from seshat_jupyter.core.messages import (
     Usage,
 )
 from seshat_jupyter.core.model import Request
+from seshat_jupyter.providers.encoded_messages import Json, encode_json
 from seshat_jupyter.providers.endpoint import Endpoint
-from seshat_jupyter.providers.history import Json, encode_json
 from seshat_jupyter.providers.wires.base import (
     SMALL_PARAMETERS,
     Facts,

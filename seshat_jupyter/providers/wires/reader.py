@@ -9,9 +9,9 @@ from seshat_jupyter.core.events import Emit, Event, ReasoningChunk, TextChunk
 from seshat_jupyter.core.messages import Block, Native, ToolCall, Usage
 from seshat_jupyter.core.model import Finish
 from seshat_jupyter.core.text import replace_surrogates
+from seshat_jupyter.providers.encoded_messages import Json, encode_json
 from seshat_jupyter.providers.faults import Fault, fault_from_json
 from seshat_jupyter.providers.framing import DONE, Framer
-from seshat_jupyter.providers.history import Json, encode_json
 
 # What reading JSON of the wrong shape raises. Readers index freely and leave the rest to this.
 _WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, RecursionError)

@@ -15,8 +15,8 @@ from seshat_jupyter.core.messages import (
     Usage,
 )
 from seshat_jupyter.core.model import Request
+from seshat_jupyter.providers.encoded_messages import Json, encode_json
 from seshat_jupyter.providers.faults import Fault, fault_from_json
-from seshat_jupyter.providers.history import Json, encode_json
 from seshat_jupyter.providers.schemas import portable_schema
 from seshat_jupyter.providers.wires.base import (
     Wire,

@@ -6,7 +6,7 @@ from itertools import accumulate
 from math import log
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from seshat_jupyter.store.index.storage import SHIFT, SOURCES, Index, Source
+from seshat_jupyter.store.index.storage import SHIFT, SOURCES, Index, IndexedDocument
 from seshat_jupyter.store.index.words import phrases
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _K1_PLUS_1 = 2.2
 
 
 class Hit(NamedTuple):
-    source: Source
+    source: IndexedDocument
     place: str
     text: str
 
@@ -64,7 +64,7 @@ def search(
     sources: Collection[int],
     query: str,
     limit: int,
-    readable: Callable[[Source], bool],
+    readable: Callable[[IndexedDocument], bool],
     meaning: Meaning | None = None,
     weight: float = 1.0,
 ) -> list[Hit]:
@@ -96,7 +96,7 @@ def search(
 def _hit(connection: "Connection", id: int) -> Hit | None:
     source = connection.execute(f"{SOURCES} WHERE id = ?", (id >> SHIFT,)).fetchone()
     passage = connection.execute("SELECT place, text FROM passages WHERE id = ?", (id,)).fetchone()
-    return Hit(Source(*source), *passage) if passage else None
+    return Hit(IndexedDocument(*source), *passage) if passage else None
 
 
 def _by_words(

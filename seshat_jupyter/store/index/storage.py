@@ -49,7 +49,7 @@ SOURCES = (
 )
 
 
-class Source(NamedTuple):
+class IndexedDocument(NamedTuple):
     """A document. A file has its real path as `name`, and its size and time as `stamp`.
 
     Attributes:
@@ -96,10 +96,10 @@ class Index:
         query = "SELECT corpus, count(*), sum(passages), max(saved) FROM sources GROUP BY corpus"
         return [Corpus(*row) for row in self._rows(query)]
 
-    def sources(self, corpus: str) -> list[Source]:
-        return [Source(*row) for row in self._rows(f"{SOURCES} WHERE corpus = ?", corpus)]
+    def sources(self, corpus: str) -> list[IndexedDocument]:
+        return [IndexedDocument(*row) for row in self._rows(f"{SOURCES} WHERE corpus = ?", corpus)]
 
-    def put(self, source: Source, passages: Sequence[tuple[str, str]]) -> None:
+    def put(self, source: IndexedDocument, passages: Sequence[tuple[str, str]]) -> None:
         """Store a document's passages, each a place and a text, instead of those that it had."""
         with self.database.transaction() as connection:
             same = "SELECT id FROM sources WHERE corpus = ? AND name = ?"
@@ -114,13 +114,13 @@ class Index:
             forms = ((id, indexed_form(text)) for id, _, text in rows)
             connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", forms)
 
-    def touch(self, source: Source) -> None:
+    def touch(self, source: IndexedDocument) -> None:
         """Record a new stamp or metadata for a document whose content is the same."""
         with self.database.transaction() as connection:
             query = "UPDATE sources SET stamp = ?, metadata = ? WHERE id = ?"
             connection.execute(query, (source.stamp, source.metadata, source.id))
 
-    def remove(self, sources: Sequence[Source]) -> None:
+    def remove(self, sources: Sequence[IndexedDocument]) -> None:
         if sources:
             with self.database.transaction() as connection:
                 _delete(connection, (source.id for source in sources))

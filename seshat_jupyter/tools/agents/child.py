@@ -15,15 +15,15 @@ from seshat_jupyter.core.messages import CallResult
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.intent import Intent
-from seshat_jupyter.runtime.caller import Caller, in_thread
-from seshat_jupyter.runtime.context import Activity
-from seshat_jupyter.runtime.conversation import Conversation
-from seshat_jupyter.runtime.registry import Registry
-from seshat_jupyter.runtime.runner import CodeRunner
+from seshat_jupyter.runtime.execution.runner import CodeRunner
+from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge, in_thread
 from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.surface import unavailability
+from seshat_jupyter.runtime.state.conversation import Conversation
+from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.toolset.registry import Registry
+from seshat_jupyter.runtime.toolset.surface import unavailability
 from seshat_jupyter.store.checkpoints import Checkpoint
-from seshat_jupyter.tools.agents import asking
+from seshat_jupyter.tools.agents import approvals
 from seshat_jupyter.tools.agents.inheritance import (
     STRICTNESS,
     ChildFilters,
@@ -32,9 +32,9 @@ from seshat_jupyter.tools.agents.inheritance import (
     ChildResources,
     narrowed,
 )
+from seshat_jupyter.tools.agents.instructions import READ_ONLY_TYPES
 from seshat_jupyter.tools.agents.notes import Scratchpads
 from seshat_jupyter.tools.agents.own_kernel import rerouted
-from seshat_jupyter.tools.agents.wording import READ_ONLY_TYPES
 
 R = TypeVar("R")
 
@@ -75,13 +75,13 @@ class ChildSession(Session):
     resources: ChildResources
 
     def __init__(
-        self, origin: Activity, name: str, agent_type: str, allowed: Collection[str] | None
+        self, origin: TurnState, name: str, agent_type: str, allowed: Collection[str] | None
     ) -> None:
         parent = origin.session
         self.name = name
         self.max_steps = 1
         self._read_only = agent_type in READ_ONLY_TYPES
-        self._senders: list[Activity] = []
+        self._senders: list[TurnState] = []
         self._derived: tuple[list[Settings], Settings] | None = None
         self.origin = origin
         host = replace(parent.host, runner=CodeRunner({}), notebook=None)
@@ -102,7 +102,7 @@ class ChildSession(Session):
 
     @property
     def settings(self) -> Settings:
-        above = [activity.settings for activity in (self.origin, *self._senders)]
+        above = [turn.settings for turn in (self.origin, *self._senders)]
         if self._derived is None or list(map(id, above)) != list(map(id, self._derived[0])):
             self._derived = (above, narrowed(above, self.name, self._read_only, self.max_steps))
         return self._derived[1]
@@ -111,14 +111,14 @@ class ChildSession(Session):
     def settings(self, settings: Settings) -> None:
         """Ignored: a subagent has no settings of its own to change."""
 
-    def follow(self, origin: Activity, max_steps: int) -> None:
+    def follow(self, origin: TurnState, max_steps: int) -> None:
         self.origin, self.max_steps, self._derived = origin, max_steps, None
         origin.session.followed.add(origin)
         self.ledger.note_goal(origin.lineage[-1])
         if not self.inbox:
             self._senders = []
 
-    def also_follow(self, sender: Activity) -> None:
+    def also_follow(self, sender: TurnState) -> None:
         """Take on the restraints of a turn that sends it instructions."""
         if not sender.direct and sender is not self.origin and sender not in self._senders:
             sender.session.followed.add(sender)
@@ -155,7 +155,7 @@ class ChildSession(Session):
     @contextlib.contextmanager
     def working(
         self, checkpoint: Checkpoint, listener: "Listener", seconds_used: float
-    ) -> Iterator["ChildActivity"]:
+    ) -> Iterator["ChildTurn"]:
         """Hold the session for one turn, which runs on the loop with no thread to serve it."""
         self.reload_settings()
         self.privacy.level = self.settings.privacy
@@ -163,9 +163,9 @@ class ChildSession(Session):
             self._switch_to(self._archive.new(False))
         self.privacy.learn_secrets()
         self.turn_number += 1
-        self._running = activity = ChildActivity(self, checkpoint, listener, seconds_used)
+        self._running = turn = ChildTurn(self, checkpoint, listener, seconds_used)
         try:
-            yield activity
+            yield turn
         finally:
             self._running = None
             self.granted.end_turn()
@@ -175,7 +175,7 @@ def _is_result(block: object) -> bool:
     return isinstance(block, CallResult)
 
 
-class _NoThread(Caller[Any]):
+class _NoThread(ThreadBridge[Any]):
     def __init__(self, post: Callable[[Event], None]) -> None:
         super().__init__()
         self._post = post
@@ -196,7 +196,7 @@ class Listener:
     queue: asyncio.Lock
 
 
-class ChildActivity(Activity):
+class ChildTurn(TurnState):
     session: ChildSession
 
     def __init__(
@@ -205,7 +205,7 @@ class ChildActivity(Activity):
         super().__init__(session, {}, _NoThread(self._hear), checkpoint, parent=session.origin)
         self._started -= seconds_used
         self._listener = listener
-        self._cards: dict[str, tuple[str, Activity]] = {}
+        self._cards: dict[str, tuple[str, TurnState]] = {}
 
     @property
     def settings(self) -> Settings:
@@ -221,8 +221,8 @@ class ChildActivity(Activity):
         self._halted = reason
 
     def halt(self, reason: str) -> None:
-        for activity in self.lineage:
-            Activity.halt(activity, reason)
+        for turn in self.lineage:
+            TurnState.halt(turn, reason)
 
     def objection(self, intent: Intent) -> str | None:
         notebook = self.session.host.notebook
@@ -234,8 +234,8 @@ class ChildActivity(Activity):
 
     async def on_main_thread(self, function: Callable[[], R]) -> R:
         """The person's own tools may use their variables, so they get that thread if it is free."""
-        if activity := asking.attending(self.lineage[-1]):
-            return await asking.on_thread_of(activity, function)
+        if turn := approvals.attending(self.lineage[-1]):
+            return await approvals.on_thread_of(turn, function)
         return await in_thread(function)
 
     @contextlib.asynccontextmanager
@@ -249,18 +249,18 @@ class ChildActivity(Activity):
         named = replace(question, text=f"{self.session.name} asks: {question.text}")
         async with self.turn_to_ask():
             with self._waiting():
-                answer: str | None = (await asking.ask(self.lineage[-1], named))[0]
+                answer: str | None = (await approvals.ask(self.lineage[-1], named))[0]
         return answer
 
     async def approve(self, request: ApprovalRequest) -> Decision | bool | None:
         reason = "; ".join(filter(None, [f"asked by {self.session.name}", request.reason]))
         named = replace(request, call_id=f"{self.session.id}-{request.call_id}", reason=reason)
-        if activity := asking.attending(self.lineage[-1]):
-            self._cards[request.call_id] = (named.call_id, activity)
+        if turn := approvals.attending(self.lineage[-1]):
+            self._cards[request.call_id] = (named.call_id, turn)
         with self._waiting():
-            answer, activity = await asking.ask(self.lineage[-1], named)
-        if activity:
-            self._cards[request.call_id] = (named.call_id, activity)
+            answer, turn = await approvals.ask(self.lineage[-1], named)
+        if turn:
+            self._cards[request.call_id] = (named.call_id, turn)
         return cast(Decision | bool | None, answer)
 
     @contextlib.contextmanager
@@ -276,11 +276,11 @@ class ChildActivity(Activity):
         if isinstance(event, ToolEnded) and event.record.call.id in self._cards:
             # The card that the person decided on shows how the call ended.
             record = event.record
-            id, activity = self._cards.pop(record.call.id)
+            id, turn = self._cards.pop(record.call.id)
             result = replace(record.result, remark=None, changes=(), warnings=())
-            if not activity.ended:
+            if not turn.ended:
                 call = replace(
                     record.call, id=id, name=f"{record.call.name} in {self.session.name}"
                 )
-                activity.emit(ToolEnded(replace(record, call=call, result=result)))
+                turn.emit(ToolEnded(replace(record, call=call, result=result)))
         self._listener.on_event(event)

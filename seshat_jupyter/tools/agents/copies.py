@@ -8,7 +8,7 @@ from typing import IO, Any
 
 from seshat_jupyter.core.errors import PlainError, ToolError
 from seshat_jupyter.core.text import shorten, unknown_name
-from seshat_jupyter.runtime.privacy import Privacy
+from seshat_jupyter.runtime.state.privacy import Privacy
 
 MAX_BYTES = 2 * 10**9
 

@@ -9,14 +9,14 @@ from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.settings import SETTINGS, Mode, Settings
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.grants import Grant, Grants
-from seshat_jupyter.runtime.agenda.pursuit import tokens_left
-from seshat_jupyter.runtime.budget import Ledger, OverBudget
-from seshat_jupyter.runtime.context import Activity
-from seshat_jupyter.runtime.jobs import Jobs
-from seshat_jupyter.runtime.resources import Resources
+from seshat_jupyter.runtime.loop.budget import Ledger, OverBudget
+from seshat_jupyter.runtime.planning.goals import tokens_left
 from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.surface import Filters
-from seshat_jupyter.store.file_undo import Versions
+from seshat_jupyter.runtime.state.jobs import Jobs
+from seshat_jupyter.runtime.state.resources import Resources
+from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.toolset.surface import Filters
+from seshat_jupyter.store.workspace.versions import Versions
 
 if TYPE_CHECKING:
     from seshat_jupyter.tools.agents.child import ChildSession
@@ -121,9 +121,9 @@ class ChildLedger(Ledger):
 
     def __init__(self, parent: Ledger) -> None:
         self._open = parent._open
-        self._ceiling: tuple[Activity, int] | None = None
+        self._ceiling: tuple[TurnState, int] | None = None
 
-    def note_goal(self, top: Activity) -> None:
+    def note_goal(self, top: TurnState) -> None:
         """The goal stops counting with the turn, which a background agent may outlast."""
         if (
             top is top.session.running
@@ -133,11 +133,11 @@ class ChildLedger(Ledger):
 
     @contextlib.asynccontextmanager
     async def reserving(
-        self, activity: Activity, model: ModelInfo, input_tokens: int
+        self, turn: TurnState, model: ModelInfo, input_tokens: int
     ) -> AsyncIterator[int | None]:
-        self.note_goal(top := activity.lineage[-1])
-        turn, most = self._ceiling or (None, 0)
-        if turn is top and top.spent.total_tokens + input_tokens >= most:
+        self.note_goal(top := turn.lineage[-1])
+        counted_for, most = self._ceiling or (None, 0)
+        if counted_for is top and top.spent.total_tokens + input_tokens >= most:
             raise OverBudget("The next request could pass the goal's budget.")
-        async with super().reserving(activity, model, input_tokens) as room:
+        async with super().reserving(turn, model, input_tokens) as room:
             yield room

@@ -9,17 +9,17 @@ from typing import Any
 from seshat_jupyter.core.boards import Board, Row
 from seshat_jupyter.core.errors import ConfigError, PlainError, SeshatError
 from seshat_jupyter.core.text import count, shorten, unknown_name
-from seshat_jupyter.runtime.caller import Caller
-from seshat_jupyter.runtime.context import Activity
-from seshat_jupyter.runtime.jobs import MAX_ENDED, Jobs
+from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
 from seshat_jupyter.runtime.session import MAX_PROMPT_CHARACTERS, Session
+from seshat_jupyter.runtime.state.jobs import MAX_ENDED, Jobs
+from seshat_jupyter.runtime.tool_context import TurnState
 from seshat_jupyter.runtime.value_free import in_range
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.tools.agents import copies
 from seshat_jupyter.tools.agents.child import ChildSession, at_a_distance
+from seshat_jupyter.tools.agents.instructions import ROLES
 from seshat_jupyter.tools.agents.own_kernel import Copies, OwnKernel
 from seshat_jupyter.tools.agents.subagent import Kind, Subagent
-from seshat_jupyter.tools.agents.wording import ROLES
 
 USUAL_TURNS = 10
 MAX_TURNS = 50
@@ -39,7 +39,7 @@ class Manager:
         self.root: Session | None = None
         self._idle: list[Subagent] = []  # In the order in which they last ended.
         self._on_board: set[str] = set()
-        self._last_origin: Activity | None = None
+        self._last_origin: TurnState | None = None
         self._board: Board | None = None
         self._queue = asyncio.Lock()
         self._chores: set[asyncio.Task[None]] = set()
@@ -62,7 +62,7 @@ class Manager:
         none = "" if known else " You have started none."
         raise PlainError(unknown_name("agent", id, [agent.id for agent in known]) + none)
 
-    def check(self, origin: Activity, prompt: str, max_turns: int) -> None:
+    def check(self, origin: TurnState, prompt: str, max_turns: int) -> None:
         """Refuse a run that cannot start, before anything is copied for it."""
         if not prompt.strip() or len(prompt) > MAX_PROMPT_CHARACTERS:
             raise PlainError(f"A task has 1 to {MAX_PROMPT_CHARACTERS:,} characters.")
@@ -72,14 +72,14 @@ class Manager:
         if origin.session.closed or origin.lineage[-1].session.closed:
             raise PlainError("This session is closed.")
 
-    def require_room(self, origin: Activity) -> None:
+    def require_room(self, origin: TurnState) -> None:
         if len(self.running) >= (most := origin.settings.max_agents):
             raise PlainError(
                 f"The limit of {count(most, 'subagent')} at work (max_agents) is reached. "
                 "Wait for one to end, or close one."
             )
 
-    def create(self, origin: Activity, kind: Kind) -> Subagent:
+    def create(self, origin: TurnState, kind: Kind) -> Subagent:
         parent = origin.session
         if kind.type not in ROLES:
             raise PlainError(unknown_name("agent type", kind.type, ROLES))
@@ -99,7 +99,7 @@ class Manager:
 
     async def start(
         self,
-        origin: Activity,
+        origin: TurnState,
         who: Kind | Subagent,
         prompt: str,
         *,
@@ -120,7 +120,7 @@ class Manager:
 
     def launch(
         self,
-        origin: Activity,
+        origin: TurnState,
         who: Kind | Subagent,
         prompt: str,
         handed: Copies | None,
@@ -183,7 +183,7 @@ class Manager:
     async def close(self, agent: Subagent) -> None:
         await asyncio.gather(*(each.aclose() for each in (agent, *self.below(agent.session))))
 
-    def begin_board(self, origin: Activity) -> None:
+    def begin_board(self, origin: TurnState) -> None:
         """Each turn of the person's starts a new tree, with whoever is still at work."""
         if (top := origin.lineage[-1]) is not self._last_origin:
             self._last_origin, self._on_board = top, {agent.id for agent in self.running}
@@ -212,11 +212,11 @@ def manager_of(session: Session) -> Manager:
 async def start_background(session: Session, prompt: str, agent_type: str = "general") -> Subagent:
     """Start a background agent with no tool call. Raise `ToolError` if a limit is in the way."""
     session.reload_settings()
-    origin = Activity(session, {}, Caller(), Checkpoint(shorten(prompt, 80)))
+    origin = TurnState(session, {}, ThreadBridge(), Checkpoint(shorten(prompt, 80)))
     return await manager_of(session).start(origin, Kind(agent_type), prompt, background=True)
 
 
-async def take_copies(origin: Activity, names: Sequence[str]) -> Copies | None:
+async def take_copies(origin: TurnState, names: Sequence[str]) -> Copies | None:
     if not (names := list(dict.fromkeys(names))):
         return None
     session, made = origin.session, Copies(origin.session.privacy.schema_only)
@@ -246,7 +246,7 @@ def _checkpoint(parent: Checkpoint, agent: Subagent, background: bool) -> Checkp
 
 
 def _report_in_channel(root: Session, id: str, title: str, text: str, value_free: bool) -> None:
-    from seshat_jupyter.tools.channels.posting import report_finished
+    from seshat_jupyter.tools.channels.posts import report_finished
 
     # The report has also gone to the parent, so a full disk loses nothing.
     with contextlib.suppress(SeshatError, OSError):

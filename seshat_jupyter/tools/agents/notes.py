@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten, unknown_name
-from seshat_jupyter.runtime.context import Activity
 from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.tool_context import TurnState
 from seshat_jupyter.runtime.value_free import plain, sees_no_values
 
 MAX_ENTRIES = 500
@@ -43,7 +43,7 @@ class SharedMemory:
         self._entries = {key: e for key, e in self._entries.items() if e.expires > now}
         return self._entries
 
-    def write(self, by: Activity, key: str, value: str, type: str, minutes: float) -> ToolResult:
+    def write(self, by: TurnState, key: str, value: str, type: str, minutes: float) -> ToolResult:
         if not key.strip() or len(key) > MAX_KEY:
             raise PlainError(f"Give a key of 1 to {MAX_KEY} characters.")
         if not minutes >= 0:
@@ -90,14 +90,14 @@ class Scratchpad:
         self._text = ""
         self._clean = True
 
-    def update(self, by: Activity, content: str, append: bool) -> ToolResult:
+    def update(self, by: TurnState, content: str, append: bool) -> ToolResult:
         kept = self._text if append else ""
         _check_size(text := "\n".join(filter(None, [kept, content])), "The scratchpad")
         self._text, self._clean = text, sees_no_values(by) and (self._clean or not kept)
         return plain(f"The scratchpad has {len(text):,} characters.")
 
-    def for_model(self, activity: Activity) -> str:
-        return self._text if self._clean or not activity.session.privacy.schema_only else ""
+    def for_model(self, turn: TurnState) -> str:
+        return self._text if self._clean or not turn.session.privacy.schema_only else ""
 
 
 class Scratchpads(dict[str, Scratchpad]):

@@ -17,8 +17,8 @@ from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.runtime.code_flow import outside_effects
-from seshat_jupyter.runtime.context import Activity, ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
+from seshat_jupyter.runtime.undo.code_flow import outside_effects
 from seshat_jupyter.tools.notebook.kernels import Kernel, render
 from seshat_jupyter.tools.notebook.kernels.local import LocalLink
 
@@ -28,7 +28,7 @@ REQUEST, REPLY = "request.pickle", "reply.json"
 _SERVE = """\
 exec('''
 from IPython import get_ipython
-from seshat_jupyter.kernel.history import CellHistory
+from seshat_jupyter.kernel.recent_cells import CellHistory
 from seshat_jupyter.kernel.runner import KernelRunner
 from seshat_jupyter.tools.agents.worker import serve
 serve(folder, lambda: KernelRunner(get_ipython(), CellHistory(get_ipython())))
@@ -56,7 +56,7 @@ class OwnKernel:
     def __init__(self) -> None:
         self.copies: list[Copies] = []
         self._kernel: Kernel | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @property
     def in_use(self) -> bool:
@@ -69,12 +69,12 @@ class OwnKernel:
                 f"whatever {call} did in a subagent's kernel"
                 for call in sorted(outside_effects(arguments["code"], {}))
             ]
-            context.activity.checkpoint.effects += effects
-            context.activity.checkpoint.irreversible += effects
-        return await self._send(context.activity, request)
+            context.turn.checkpoint.effects += effects
+            context.turn.checkpoint.irreversible += effects
+        return await self._send(context.turn, request)
 
-    async def pack(self, activity: Activity, names: Sequence[str], path: Path) -> str:
-        result = await self._send(activity, {"names": list(names), "to": path})
+    async def pack(self, turn: TurnState, names: Sequence[str], path: Path) -> str:
+        result = await self._send(turn, {"names": list(names), "to": path})
         if result.is_error:
             error = ToolError(result.text)
             error.without_values = result.without_values
@@ -88,19 +88,19 @@ class OwnKernel:
         while self.copies:
             await asyncio.to_thread(self.copies.pop().discard)
 
-    async def _send(self, activity: Activity, request: dict[str, Any]) -> ToolResult:
-        request["privacy"] = activity.session.privacy.level
+    async def _send(self, turn: TurnState, request: dict[str, Any]) -> ToolResult:
+        request["privacy"] = turn.session.privacy.level
         request["copies"] = [copies.path for copies in self.copies]
-        async with self._turn:
+        async with self._lock:
             if self._kernel is None:
                 # Copies load only in the libraries that they were made with.
-                folder = activity.session.host.workspace
+                folder = turn.session.host.workspace
                 link = LocalLink(None, folder, _environment(), this_python=True)
                 self._kernel = Kernel(link)
             with tempfile.TemporaryDirectory(prefix="seshat-agent-") as mailbox:
                 Path(mailbox, REQUEST).write_bytes(pickle.dumps(request))
                 code = _SERVE.format(folder=mailbox)
-                ran = await self._kernel.execute(code, timeout=_time_left(activity), silent=True)
+                ran = await self._kernel.execute(code, timeout=_time_left(turn), silent=True)
                 answered = ran.status == "ok"
                 reply = json.loads(Path(mailbox, REPLY).read_text()) if answered else None
         if reply is None:
@@ -113,8 +113,8 @@ class OwnKernel:
         return replace(result, text=f"{ran.note}\n{result.text}") if ran.note else result
 
 
-def _time_left(activity: Activity) -> float:
-    return max(activity.settings.max_seconds - activity.seconds, 1)
+def _time_left(turn: TurnState) -> float:
+    return max(turn.settings.max_seconds - turn.seconds, 1)
 
 
 def _environment() -> dict[str, str]:
@@ -126,7 +126,7 @@ def _environment() -> dict[str, str]:
 def rerouted(tool: Tool) -> Tool:
     """Return the tool as a subagent has it: those that use variables run in its own kernel."""
     home = getattr(tool.function, "__module__", "")
-    built_in = home in ("seshat_jupyter.tools.kernel", "seshat_jupyter.tools.math")
+    built_in = home in ("seshat_jupyter.tools.kernel.tools", "seshat_jupyter.tools.math.tools")
     return _in_own_kernel(tool) if built_in and not hasattr(tool.function, "__wrapped__") else tool
 
 

@@ -12,15 +12,15 @@ from seshat_jupyter.core.events import Event, Notice, Output, RequestStarted, To
 from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.results import CallRecord, Response, ToolResult
 from seshat_jupyter.core.text import clip, count, shorten
-from seshat_jupyter.runtime.assets import Picture
-from seshat_jupyter.runtime.context import Activity
-from seshat_jupyter.runtime.jobs import Jobs, JobStatus
-from seshat_jupyter.runtime.turn import Task, Turn
+from seshat_jupyter.runtime.execution.assets import Picture
+from seshat_jupyter.runtime.loop.turn import Task, Turn
+from seshat_jupyter.runtime.state.jobs import Jobs, JobStatus
+from seshat_jupyter.runtime.tool_context import TurnState
 from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.tools.agents.child import ChildSession, Listener
+from seshat_jupyter.tools.agents.instructions import instructions, without_attachments
 from seshat_jupyter.tools.agents.own_kernel import OwnKernel
-from seshat_jupyter.tools.agents.wording import instructions, without_attachments
 from seshat_jupyter.tools.git.worktrees import (
     Worktree,
     create_worktree,
@@ -66,7 +66,7 @@ class Subagent:
         self,
         id: str,
         kind: Kind,
-        origin: Activity,
+        origin: TurnState,
         queue: asyncio.Lock,
         on_change: Callable[[], None],
     ) -> None:
@@ -99,7 +99,7 @@ class Subagent:
     def kernel(self) -> OwnKernel:
         return self.session.resources.get(OwnKernel)
 
-    def begin(self, origin: Activity, prompt: str, max_steps: int, background: bool) -> None:
+    def begin(self, origin: TurnState, prompt: str, max_steps: int, background: bool) -> None:
         self.session.follow(origin, max_steps)
         self._seconds_used = 0.0 if background else origin.seconds  # A turn waits for it.
         self.description = shorten(prompt, 80)
@@ -118,10 +118,10 @@ class Subagent:
         status: JobStatus = "failed"
         try:
             await self._enter_worktree()
-            response = await self._turn(prompt, checkpoint)
+            response = await self._run_turn(prompt, checkpoint)
             while response.stop_reason == "end_turn" and self._has_mail and self.session.inbox:
                 self._has_mail = False
-                response = await self._turn("Act on the news, and report again.", checkpoint)
+                response = await self._run_turn("Act on the news, and report again.", checkpoint)
             self._ending = response.detail
             if response.stop_reason in ("end_turn", "interrupted"):
                 status = "completed" if response.stop_reason == "end_turn" else "stopped"
@@ -134,9 +134,9 @@ class Subagent:
         await self._leave_worktree()
         self.status, self._has_mail = status, False
 
-    async def _turn(self, prompt: str, checkpoint: Checkpoint) -> Response:
+    async def _run_turn(self, prompt: str, checkpoint: Checkpoint) -> Response:
         session = self.session
-        with session.working(checkpoint, self._listener, self._seconds_used) as activity:
+        with session.working(checkpoint, self._listener, self._seconds_used) as turn:
             schema = session.privacy.schema_only
             self.clean = self.clean and schema
             # A description made under laxer privacy has values in it.
@@ -148,10 +148,10 @@ class Subagent:
                 state = "Your kernel is new, and has no variables."
             task = Task(without_attachments(prompt, session.host.workspace), lambda _: state)
             try:
-                response = await Turn(activity, task).run()
+                response = await Turn(turn, task).run()
             finally:
-                self.spent += activity.spent
-                self._seconds_used = activity.seconds
+                self.spent += turn.spent
+                self._seconds_used = turn.seconds
         self._answer = response.text or self._answer
         return response
 
@@ -172,7 +172,7 @@ class Subagent:
                 return
         self._notes.append(f"Its work is in {worktree.path}, on the branch {worktree.branch}.")
 
-    def post(self, sender: Activity, message: str) -> None:
+    def post(self, sender: TurnState, message: str) -> None:
         self.session.also_follow(sender)
         clean = sender.session.privacy.schema_only or sender.direct
         said = f"Message from the agent that started you: {message}"

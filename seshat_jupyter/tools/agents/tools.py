@@ -9,9 +9,9 @@ from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.events import Output
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import Arguments, tool
-from seshat_jupyter.runtime.context import Activity, ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
 from seshat_jupyter.runtime.value_free import in_range, plain
-from seshat_jupyter.tools.agents.wording import READ_ONLY_TYPES
+from seshat_jupyter.tools.agents.instructions import READ_ONLY_TYPES
 
 if TYPE_CHECKING:
     from seshat_jupyter.tools.agents.manager import Manager
@@ -32,7 +32,7 @@ def _manager(context: ToolContext) -> "Manager":
 def _show_figures(context: ToolContext, agents: Iterable["Subagent"]) -> None:
     for each in agents:
         while each.shown:
-            context.activity.emit(Output("", each.shown.popleft()))
+            context.turn.emit(Output("", each.shown.popleft()))
 
 
 async def _outcome(context: ToolContext, started: "Subagent", background: bool) -> ToolResult:
@@ -83,7 +83,7 @@ async def agent(
     from seshat_jupyter.tools.agents.subagent import Kind
 
     started = await _manager(context).start(
-        context.activity,
+        context.turn,
         Kind(type, tools=tuple(tools or ()), fork=fork, isolated=bool(isolation)),
         task,
         variables=variables or (),
@@ -111,7 +111,7 @@ async def spawn_agent(
     from seshat_jupyter.tools.agents.subagent import Kind
 
     started = await _manager(context).start(
-        context.activity,
+        context.turn,
         Kind(agent_type, role, nickname),
         prompt,
         variables=variables or (),
@@ -140,7 +140,7 @@ async def list_agents(context: ToolContext) -> ToolResult:
     for each in _manager(context).below(context.session):
         status = "waiting for the user" if each.waiting else each.status
         facts = f"{status}{', closed' * each.closed}, session {each.session.id}"
-        indent = "  " * (each.depth - len(context.activity.lineage))
+        indent = "  " * (each.depth - len(context.turn.lineage))
         lines.append(f"{indent}{each.name}: {facts}: {each.description}")
         private.append(lines[-1] if each.clean else f"{indent}{each.id}: {facts}")
     none = "You have started no agents."
@@ -155,7 +155,7 @@ async def send_agent_message(context: ToolContext, agent_id: str, message: str) 
         agent_id: An agent that you started, or "parent".
     """
     in_range("The length of message", len(message.strip()), 1, MAX_MESSAGE)
-    if agent_id == "parent" and (parent := context.activity.parent):
+    if agent_id == "parent" and (parent := context.turn.parent):
         said = f"Message from {getattr(context.session, 'name', '')}: {message}"
         withheld = "A subagent's message was withheld, for privacy."
         parent.session.inbox.post(said, said if context.session.privacy.schema_only else withheld)
@@ -163,7 +163,7 @@ async def send_agent_message(context: ToolContext, agent_id: str, message: str) 
     found = _manager(context).find(context.session, agent_id)
     if found.closed:
         raise PlainError(f"{found.id} is closed.")
-    found.post(context.activity, message)
+    found.post(context.turn, message)
     if found.status == "running":
         return plain(f"Sent to {found.id}.")
     return plain(f"{found.id} has ended. It will read this if you call resume_agent.")
@@ -193,7 +193,7 @@ async def resume_agent(
     if found.closed and not session_id:
         raise PlainError(f"{found.id} is closed. To reopen it, give session_id {found.session.id}.")
     await _manager(context).start(
-        context.activity,
+        context.turn,
         found,
         task,
         variables=variables or (),
@@ -237,7 +237,7 @@ async def ask_agent(
         raise PlainError("The query is empty.")
     manner = f"{_REQUESTS[request_type]} {_FORMATS[response_format]}".strip()
     prompt = "\n\n".join(filter(None, [query, context_data, manner]))
-    started = await _manager(context).start(context.activity, Kind(target_role), prompt)
+    started = await _manager(context).start(context.turn, Kind(target_role), prompt)
     return await _outcome(context, started, False)
 
 
@@ -269,11 +269,11 @@ async def coordinate(
         tasks: Each gets copies of its variables, and the reports of those that it depends on.
             A higher priority starts first.
     """
-    from seshat_jupyter.tools.agents.coordinating import Coordination
+    from seshat_jupyter.tools.agents.task_graph import Coordination
 
     in_range("max_parallel", max_parallel, 1, 30)
     in_range("timeout_minutes", timeout_minutes, 1, 120)
-    work = Coordination(context.activity, tasks)
+    work = Coordination(context.turn, tasks)
     result = await work.run(max_parallel, timeout_minutes * 60)
     _show_figures(context, work.agents)
     return result
@@ -292,14 +292,14 @@ async def shared_memory(
     """Read, write, delete or list key-value entries that all agents of this session share."""
     from seshat_jupyter.tools.agents.notes import SharedMemory
 
-    memory = context.activity.lineage[-1].session.resources.get(SharedMemory)
+    memory = context.turn.lineage[-1].session.resources.get(SharedMemory)
     if action == "list":
         return memory.listing(filter_type)
     if action != "write":
         return memory.read(key) if action == "read" else memory.delete(key)
     if value is None:
         raise PlainError("Give the value to write.")
-    return memory.write(context.activity, key, value, type, ttl_minutes)
+    return memory.write(context.turn, key, value, type, ttl_minutes)
 
 
 @tool(family="agents", level="safe")
@@ -309,12 +309,12 @@ async def update_scratchpad(
     """Append to or overwrite your private working notes, which outlast a shortened history."""
     from seshat_jupyter.tools.agents.notes import scratchpad_of
 
-    return scratchpad_of(context.session).update(context.activity, content, mode == "append")
+    return scratchpad_of(context.session).update(context.turn, content, mode == "append")
 
 
-def standing_context(activity: Activity) -> dict[str, str]:
-    if not activity.session.resources:
+def lasting_context(turn: TurnState) -> dict[str, str]:
+    if not turn.session.resources:
         return {"scratchpad": ""}
     from seshat_jupyter.tools.agents.notes import scratchpad_of
 
-    return {"scratchpad": scratchpad_of(activity.session).for_model(activity)}
+    return {"scratchpad": scratchpad_of(turn.session).for_model(turn)}

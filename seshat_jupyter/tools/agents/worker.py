@@ -10,17 +10,17 @@ from typing import Any
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.settings import Settings
+from seshat_jupyter.policy.agent_guard import agent_code
 from seshat_jupyter.policy.intent import Intent
-from seshat_jupyter.policy.restraint import agent_code
-from seshat_jupyter.runtime.caller import Caller
-from seshat_jupyter.runtime.context import Activity, ToolContext
-from seshat_jupyter.runtime.host import Host
-from seshat_jupyter.runtime.invocation import Invocation
-from seshat_jupyter.runtime.models import ModelPool
-from seshat_jupyter.runtime.registry import Registry
-from seshat_jupyter.runtime.runner import CodeRunner
+from seshat_jupyter.runtime.calls.invocation import Invocation
+from seshat_jupyter.runtime.execution.runner import CodeRunner
+from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
 from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.surface import Filters
+from seshat_jupyter.runtime.state.host import Host
+from seshat_jupyter.runtime.state.models import ModelPool
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
+from seshat_jupyter.runtime.toolset.registry import Registry
+from seshat_jupyter.runtime.toolset.surface import Filters
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.tools import builtin_tools
 from seshat_jupyter.tools.agents import copies
@@ -53,12 +53,12 @@ class Worker:
 
     def _call(self, request: dict[str, Any]) -> ToolResult:
         tool, arguments = self._session.tools.named(request["tool"]), request["arguments"]
-        activity = Activity(self._session, {}, Caller(), Checkpoint(tool.name))
+        turn = TurnState(self._session, {}, ThreadBridge(), Checkpoint(tool.name))
         intent = Intent.of(tool, tool.effects(arguments), self._session.host.workspace)
-        context = ToolContext(activity, "", intent, request["prepared"])
+        context = ToolContext(turn, "", intent, request["prepared"])
         invocation = Invocation(tool, context, arguments)
         with agent_code():
-            activity.caller.serve(invocation.run())
+            turn.thread.serve(invocation.run())
         assert invocation.result
         return invocation.result
 

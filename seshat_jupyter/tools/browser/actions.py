@@ -13,13 +13,13 @@ from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.policy.addresses import Url, WebError
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.value_free import sees_no_values
 from seshat_jupyter.tools.browser.chromium import HEIGHT, WIDTH
 from seshat_jupyter.tools.browser.state import Browser, browser_of
 from seshat_jupyter.tools.browser.tabs import Tab
 from seshat_jupyter.tools.web.outbound import outgoing_url, refuse_secrets
-from seshat_jupyter.tools.web.paging import page_of
+from seshat_jupyter.tools.web.pages import page_of
 from seshat_jupyter.tools.web.untrusted import untrusted
 
 MAX_WAIT_SECONDS = 60
@@ -50,7 +50,7 @@ async def explained(seconds: float = _PATIENCE_SECONDS) -> AsyncIterator[None]:
 
 def refuse_guessing(context: ToolContext) -> None:
     """Whether a text or a selector matches would give values away, one guess at a time."""
-    if sees_no_values(context.activity):
+    if sees_no_values(context.turn):
         raise WebError("Under schema privacy a page cannot be searched for a text or a selector.")
 
 
@@ -157,7 +157,7 @@ async def _go(context: ToolContext, tab: Tab, where: Url | str) -> ToolResult:
     try:
         if isinstance(where, Url):
             # Only an ask rule on this very call has made the person look at the host.
-            asked = context.intent.first_match(context.activity.settings.ask)
+            asked = context.intent.first_match(context.turn.settings.ask)
             tab.approved = context.intent.hosts if asked else ()
             browser.enforce()
             response = await page.goto(str(where), wait_until="domcontentloaded")
@@ -203,7 +203,7 @@ async def type_text(
     submit: bool,
     page_id: str | None,
 ) -> ToolResult:
-    if not context.activity.direct:  # The person may log in with a password of their own.
+    if not context.turn.direct:  # The person may log in with a password of their own.
         refuse_secrets(context, text, "text")
     browser = browser_of(context)
     tab, before = browser.tab(page_id), set(browser.tabs)

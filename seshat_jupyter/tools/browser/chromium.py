@@ -12,8 +12,8 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Error, asy
 from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.policy.addresses import WebError
-from seshat_jupyter.runtime import reaper
-from seshat_jupyter.runtime.processes import guard_process
+from seshat_jupyter.system import reaper
+from seshat_jupyter.system.processes import guard_process
 from seshat_jupyter.tools.web.proxy import USER, GuardProxy
 
 WIDTH, HEIGHT = 1280, 800

@@ -15,8 +15,8 @@ from seshat_jupyter.core.text import shorten
 from seshat_jupyter.policy.addresses import WebError
 from seshat_jupyter.policy.gate import refusal
 from seshat_jupyter.policy.places import Place
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.store.workspace import ABSENT, write_file
+from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.store.workspace.files import ABSENT, write_file
 
 FOLDER = "downloads"
 MAX_BYTES = 200_000_000
@@ -106,7 +106,7 @@ def _require_room(size: int) -> None:
 
 
 def _store(context: ToolContext, arrived: Path, name: str) -> str:
-    workspace, settings = context.workspace, context.activity.settings
+    workspace, settings = context.workspace, context.turn.settings
     folder = Place.of(FOLDER, workspace, True)
     if why := folder.sensitivity(workspace) or folder.protection(workspace, ()):
         raise WebError(f"Saving would need approval: {why}.")
@@ -119,7 +119,7 @@ def _store(context: ToolContext, arrived: Path, name: str) -> str:
     intent = replace(context.intent, places=(place,), hosts=(), read_only=False)
     if verdict := refusal(intent, settings):
         raise WebError(f"Denied: {verdict.reason}.")
-    asks = not context.activity.direct and settings.permission_mode != "bypass"
+    asks = not context.turn.direct and settings.permission_mode != "bypass"
     if asks and (rule := intent.first_match(rule for rule in settings.ask if rule.pattern)):
         raise WebError(f"The rule {rule} asks before that file is written.")
     content = arrived.read_bytes()

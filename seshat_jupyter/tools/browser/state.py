@@ -21,8 +21,8 @@ from playwright.async_api import (
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.policy import addresses
 from seshat_jupyter.policy.addresses import Url, WebError, parse_url
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.tools.browser.blocking import Blocking
+from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.tools.browser.blocklist import Blocking
 from seshat_jupyter.tools.browser.chromium import launch
 from seshat_jupyter.tools.browser.downloads import Downloads
 from seshat_jupyter.tools.browser.tabs import Exchange, Tab
@@ -75,15 +75,15 @@ class Browser:
 
     def act(self, context: ToolContext, *signature: object) -> None:
         """Count an action towards the turn's limits. The host's own calls have none."""
-        turn = context.session.turn_number
-        done = self._actions[1] if self._actions[0] == turn else []
+        number = context.session.turn_number
+        done = self._actions[1] if self._actions[0] == number else []
         action = (context.intent.tool.name, *signature)
-        if not context.activity.direct:
+        if not context.turn.direct:
             if len(done) >= MAX_ACTIONS:
                 raise WebError(f"A turn has {MAX_ACTIONS} browser actions. Report what you have.")
             if done[-MAX_REPEATS:] == [action] * MAX_REPEATS:
                 raise WebError(f"That action ran {MAX_REPEATS} times in a row. Try another way.")
-            self._actions = (turn, [*done, action])
+            self._actions = (number, [*done, action])
         self.actor = context
 
     async def open(self) -> Tab:
@@ -109,10 +109,10 @@ class Browser:
         """A rule that names any tool which can cause a request binds them all."""
         if self.blocking.stops_host(url.host):
             return BLOCKED
-        activity = self.actor.activity
+        turn = self.actor.turn
         approved = any(url.host in tab.approved for tab in self.tabs.values())
         intents = [replace(self.actor.intent, tool=tool) for tool in ACTING]
-        return objection(intents, url.host, activity.settings, not (activity.direct or approved))
+        return objection(intents, url.host, turn.settings, not (turn.direct or approved))
 
     def why_failed(self, url: str, failure: str) -> str:
         if "BLOCKED_BY_CLIENT" in failure:
@@ -138,7 +138,7 @@ class Browser:
 
     async def _start(self) -> BrowserContext:
         await self.aclose()
-        program = self.actor.activity.settings.browser_path
+        program = self.actor.turn.settings.browser_path
         context, self._devtools, staging = await launch(program, self.proxy, self._ending)
         earlier, self.downloads = self.downloads, Downloads(staging)
         self.downloads.all = earlier.all if earlier else []
@@ -155,7 +155,7 @@ class Browser:
     async def _route(self, url: Url) -> list[str] | SplitResult:
         if why := self.forbids(url):
             raise WebError(why)
-        settings = self.actor.activity.settings
+        settings = self.actor.turn.settings
         return await addresses.route(url, settings.private_hosts, settings.web_proxy)
 
     async def _judge(self, paused: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Unpack
 from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, Options, Tool, tool
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.web.needs import url_targets
 
 
@@ -128,9 +128,9 @@ async def browser_snapshot(
     context: ToolContext, page_id: str | None = None, offset: int = 0
 ) -> ToolResult:
     """List the page's text and interactive elements, with the ids needed to click or type."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return await looking.snapshot(context, page_id, offset)
+    return await readers.snapshot(context, page_id, offset)
 
 
 @_browser_tool(read_only=True)
@@ -142,9 +142,9 @@ async def browser_extract(
     page_id: str | None = None,
 ) -> ToolResult:
     """Extract (scrape) the text, links or tables of the browser's page, or of a CSS selector."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return await looking.extract(context, selector, format, offset, page_id)
+    return await readers.extract(context, selector, format, offset, page_id)
 
 
 @_browser_tool(read_only=True)
@@ -152,9 +152,9 @@ async def browser_screenshot(
     context: ToolContext, full_page: bool = False, page_id: str | None = None
 ) -> ToolResult:
     """Take a screenshot: capture an image of how the browser's page looks."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return await looking.screenshot(context, full_page, page_id)
+    return await readers.screenshot(context, full_page, page_id)
 
 
 @_browser_tool(read_only=True)
@@ -162,41 +162,41 @@ async def browser_search_content(
     context: ToolContext, query: str, page_id: str | None = None
 ) -> ToolResult:
     """Search the text of pages that the browser visited earlier."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return looking.search_content(context, query, page_id)
+    return readers.search_content(context, query, page_id)
 
 
 @_browser_tool(read_only=True)
 async def browser_list_pages(context: ToolContext) -> ToolResult:
     """List the browser's open tabs."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return await looking.list_pages(context)
+    return await readers.list_pages(context)
 
 
 @_browser_tool(level="safe")
 async def browser_select_page(context: ToolContext, page_id: str) -> ToolResult:
     """Switch to another open tab of the browser."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return await looking.select_page(context, page_id)
+    return await readers.select_page(context, page_id)
 
 
 @_browser_tool(level="safe")
 async def browser_close_page(context: ToolContext, page_id: str | None = None) -> ToolResult:
     """Close a tab of the browser."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return await looking.close_page(context, page_id)
+    return await readers.close_page(context, page_id)
 
 
 @_browser_tool(read_only=True)
 async def browser_list_downloads(context: ToolContext) -> ToolResult:
     """List the files that the browser has downloaded into the workspace."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return looking.list_downloads(context)
+    return readers.list_downloads(context)
 
 
 @_browser_tool(read_only=True)
@@ -204,17 +204,17 @@ async def browser_network_list(
     context: ToolContext, page_id: str | None = None, limit: int = 40
 ) -> ToolResult:
     """List the network requests, such as API calls, that a page has made, with their status."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return looking.network_list(context, limit, page_id)
+    return readers.network_list(context, limit, page_id)
 
 
 @_browser_tool(read_only=True)
 async def browser_get_network_policy(context: ToolContext) -> ToolResult:
     """Show which URLs and kinds of resource the browser currently blocks."""
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return looking.network_policy(context)
+    return readers.network_policy(context)
 
 
 @_browser_tool(level="safe")
@@ -229,9 +229,9 @@ async def browser_set_network_policy(
         blocked_urls: Globs, such as *.example.com or */ads/*.
         resource_policy: text_only blocks images, fonts and media; aggressive also analytics.
     """
-    from seshat_jupyter.tools.browser import looking
+    from seshat_jupyter.tools.browser import readers
 
-    return await looking.set_network_policy(context, blocked_urls or [], resource_policy)
+    return await readers.set_network_policy(context, blocked_urls or [], resource_policy)
 
 
 ACTING = (browser_open, browser_navigate, browser_click, browser_type, browser_press)

@@ -4,13 +4,12 @@ import asyncio
 import json
 from dataclasses import replace
 
-from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.errors import ConfigError, FileError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.providers.endpoint import Endpoint, resolve_endpoint
 from seshat_jupyter.providers.faults import Fault, cause, fault_from_body
 from seshat_jupyter.providers.transport import Transport
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.store.workspace import FileError
+from seshat_jupyter.runtime.tool_context import ToolContext
 
 BEFORE, AFTER, MOST_TOKENS = 24_000, 8_000, 4_096
 _MOST_INPUT = _MOST_REPLY = 1_000_000
@@ -18,7 +17,7 @@ _CHECK = "Check completion_model, completion_base_url and completion_api_key."
 
 
 def _endpoint(context: ToolContext) -> Endpoint:
-    settings = context.activity.settings
+    settings = context.turn.settings
     key = (settings.completion_api_key or "").strip() or None
     try:
         found = resolve_endpoint(

@@ -10,15 +10,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.errors import FileError, ToolError
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.text import listed
 from seshat_jupyter.policy.places import Place
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.processes import run_process
-from seshat_jupyter.store.workspace import FileError, read_file
+from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.store.workspace.files import read_file
+from seshat_jupyter.system.processes import run_process
 from seshat_jupyter.tools.code.report import Report
-from seshat_jupyter.tools.files.walking import shown, walk
+from seshat_jupyter.tools.files.walk import shown, walk
 from seshat_jupyter.tools.notebook.access import Opened, open_notebook
 
 SUFFIXES = (".py", ".pyi", ".ipynb")

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from seshat_jupyter.core.errors import ToolError
-from seshat_jupyter.runtime.processes import Process
-from seshat_jupyter.store.workspace import FileError
+from seshat_jupyter.core.errors import FileError, ToolError
+from seshat_jupyter.system.processes import Process
 
 _SECONDS = 60
 _MOST_BYTES = 50_000_000

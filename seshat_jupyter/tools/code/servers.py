@@ -9,15 +9,16 @@ from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import clip, shorten, unknown_name
 from seshat_jupyter.policy.places import Place
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.processes import sandboxed
-from seshat_jupyter.store.workspace import FileError, read_file
+from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.store.workspace.files import read_file
 from seshat_jupyter.tools.code.project import MOST_BYTES, SUFFIXES
 from seshat_jupyter.tools.code.protocol import Server
 from seshat_jupyter.tools.code.report import Report
-from seshat_jupyter.tools.files.walking import Guard, shown, walk
+from seshat_jupyter.tools.files.walk import Guard, shown, walk
+from seshat_jupyter.tools.shell.sandbox import sandboxed
 
 Json = dict[str, Any]
 Command = tuple[str, ...]
@@ -39,7 +40,7 @@ _KINDS |= {8: "field", 10: "enum", 11: "interface", 12: "function", 13: "variabl
 
 def command_for(context: ToolContext, path: Path, server: str | None) -> Command | None:
     """Return the configured command, or None for jedi. `server` only chooses among those."""
-    configured = dict(context.activity.settings.language_servers)
+    configured = dict(context.turn.settings.language_servers)
     suffix = path.suffix.lower()
     if server == "jedi" or suffix == ".ipynb":
         return None
@@ -64,7 +65,7 @@ class _Servers:
         self._running: dict[tuple[Command, Path], tuple[Server, dict[Path, int]]] = {}
 
     async def get(self, context: ToolContext, command: Command) -> Server:
-        settings, root = context.activity.settings, context.workspace
+        settings, root = context.turn.settings, context.workspace
         argv = tuple(sandboxed(command, settings, root))
         suffixes = {suffix for suffix, each in settings.language_servers if each == command}
         stamps = await asyncio.to_thread(_stamps, context, suffixes)

@@ -4,11 +4,11 @@ import asyncio
 from typing import Literal
 
 from seshat_jupyter.core.access import Targets
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Arguments, tool
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.store.workspace import FileError
+from seshat_jupyter.runtime.tool_context import ToolContext
 
 # A first analysis parses the libraries, and a server or model may have to load.
 _SECONDS = 180
@@ -75,9 +75,9 @@ def _only_looks(arguments: Arguments) -> bool:
 
 
 async def _plan_refactoring(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.code import refactoring
+    from seshat_jupyter.tools.code import refactor_plans
 
-    return await refactoring.prepare(context, arguments)
+    return await refactor_plans.prepare(context, arguments)
 
 
 @tool(
@@ -112,9 +112,9 @@ async def refactor(
         target_name: For inline and find_refs.
         pattern: Change only the files that match this glob.
     """
-    from seshat_jupyter.tools.code import refactoring
+    from seshat_jupyter.tools.code import refactor_plans
 
-    return await refactoring.carry_out(context, context.prepared)
+    return await refactor_plans.carry_out(context, context.prepared)
 
 
 @tool(family="code", read_only=True, parallel=True, targets=_reads, timeout=_SECONDS)
@@ -162,7 +162,7 @@ async def code_graph(
 
 
 async def _plan_tests(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.code.running import tests
+    from seshat_jupyter.tools.code.runners import tests
 
     return await asyncio.to_thread(tests.prepare, context, arguments)
 
@@ -182,13 +182,13 @@ async def run_tests(
         filter: Only the tests whose names match.
         timeout: In seconds.
     """
-    from seshat_jupyter.tools.code.running import tests
+    from seshat_jupyter.tools.code.runners import tests
 
     return await tests.run(context, timeout)
 
 
 async def _plan_checks(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.code.running import checks
+    from seshat_jupyter.tools.code.runners import checks
 
     return await asyncio.to_thread(checks.prepare, context, arguments)
 
@@ -200,7 +200,7 @@ async def verify_code(context: ToolContext, path: str = ".", timeout: float = 60
     Args:
         timeout: In seconds, for each check.
     """
-    from seshat_jupyter.tools.code.running import checks
+    from seshat_jupyter.tools.code.runners import checks
 
     return await checks.run(context, timeout)
 

@@ -6,11 +6,11 @@ import re
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import replace_surrogates, shorten
 from seshat_jupyter.policy.addresses import WebError, parse_url
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.value_free import in_range
 from seshat_jupyter.tools.community import api, sites
 from seshat_jupyter.tools.community.api import Json, number_in, text_in, time_in
-from seshat_jupyter.tools.community.listing import TEXT, TIME, WHOLE, Row, facts, listing, reading
+from seshat_jupyter.tools.community.rows import TEXT, TIME, WHOLE, Row, facts, listing, reading
 from seshat_jupyter.tools.web.outbound import refuse_secrets
 
 HEADERS = {"accept": "application/vnd.forem.api-v1+json"}

@@ -6,7 +6,7 @@ from typing import Literal
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.tool import Arguments, Options, tool
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.community import sites
 
 _READS: Options = {"family": "community", "read_only": True, "parallel": True, "timeout": 90}
@@ -110,7 +110,7 @@ def _a_dev_key() -> str | None:
 
 
 async def _prepare_article(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.community.publishing import prepare
+    from seshat_jupyter.tools.community.articles import prepare
 
     return await prepare(context, arguments)
 
@@ -138,6 +138,6 @@ async def devto_publish(
         tags: At most 4.
         published: Make it public at once. Only if the user says so.
     """
-    from seshat_jupyter.tools.community.publishing import publish
+    from seshat_jupyter.tools.community.articles import publish
 
     return await publish(context, context.prepared)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import listed
-from seshat_jupyter.store.workspace import FileError
 from seshat_jupyter.tools.files.targets import patch_header
 from seshat_jupyter.tools.files.text import Text
 

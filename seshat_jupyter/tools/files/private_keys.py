@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from seshat_jupyter.store.workspace import open_file
+from seshat_jupyter.store.workspace.files import open_file
 from seshat_jupyter.tools.files.text import HEAD_BYTES, Form, form_of
 
 _LONGEST = 20_000

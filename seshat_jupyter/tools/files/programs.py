@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.keys import without_keys
-from seshat_jupyter.store.workspace import FileError
 
 WORKER = (sys.executable, "-I", "-S", str(Path(__file__).with_name("regex_worker.py")))
 RUNAWAY = "A pattern with nested repeats, such as (a+)+, can run for ever: simplify it."

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from seshat_jupyter.store.workspace import FileError
+from seshat_jupyter.core.errors import FileError
 
 HEAD_BYTES = 65_536
 Span = tuple[int, int, str]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatch
 
-from seshat_jupyter.store.workspace import FileError
+from seshat_jupyter.core.errors import FileError
 
 _MAX_CHOICES = 100
 

@@ -9,9 +9,10 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, count
-from seshat_jupyter.store.workspace import FileError, read_file
+from seshat_jupyter.store.workspace.files import read_file
 from seshat_jupyter.tools.files.private_keys import PrivateKeys, may_hold_key
 from seshat_jupyter.tools.git.notebooks import is_notebook, notebook_diff
 from seshat_jupyter.tools.git.repository import GitError, Repository, excluded, literal, unquoted
@@ -28,7 +29,7 @@ _EVERYTHING = literal("")
 _SUBMODULE, _LINK = "160000", "120000"
 
 
-class Change(NamedTuple):
+class DiffEntry(NamedTuple):
     """`source` is the path before. A blob of zeros is absent, or is the file on disk."""
 
     letter: str
@@ -53,7 +54,7 @@ class Comparison:
             return ("diff-index", *cached, *_OPTIONS, *options, self.old, "--")
         return ("diff-tree", "-r", *_OPTIONS, *options, self.old, self.new, "--")
 
-    async def changes(self, pathspec: str = _EVERYTHING) -> list[Change]:
+    async def changes(self, pathspec: str = _EVERYTHING) -> list[DiffEntry]:
         lines = await self.repository.lines(*self.command("--raw", "--numstat"), pathspec)
         sizes = {}
         for added, removed, name in (line.split("\t") for line in lines if line[0] != ":"):
@@ -65,10 +66,10 @@ class Comparison:
             old_mode, new_mode, old, new, letter = facts.split()
             source, path = unquoted(names[0]), unquoted(names[-1])
             size = "" if is_notebook(path) else sizes.get(path, "")
-            found.append(Change(letter[0], source, path, (old_mode, new_mode), (old, new), size))
+            found.append(DiffEntry(letter[0], source, path, (old_mode, new_mode), (old, new), size))
         return await self._without_touched(found, pathspec) if self.new == "disk" else found
 
-    async def _without_touched(self, found: list[Change], pathspec: str) -> list[Change]:
+    async def _without_touched(self, found: list[DiffEntry], pathspec: str) -> list[DiffEntry]:
         """Plumbing also lists a file that was merely saved again."""
         staged = Comparison(self.repository, self.old, "index").command("--name-only")
         names = await self.repository.lines("ls-files", "--modified", "--", pathspec)
@@ -76,14 +77,14 @@ class Comparison:
         return [change for change in found if change.letter != "M" or change.path in real]
 
 
-def summary(scope: Scope, change: Change) -> str:
+def summary(scope: Scope, change: DiffEntry) -> str:
     source = f"{scope.shown(change.source)} → " if change.source != change.path else ""
     size = f" ({change.size})" if change.size else ""
     return f"{VERBS[change.letter]}: {source}{scope.shown(change.path)}{size}"
 
 
 async def patches(
-    scope: Scope, comparison: Comparison, changes: list[Change], room: int = CARD_BUDGET
+    scope: Scope, comparison: Comparison, changes: list[DiffEntry], room: int = CARD_BUDGET
 ) -> list[str]:
     """Show the first files, with the room that the short ones leave shared among the long."""
     texts = [await _patch(scope, comparison, change) for change in changes[:MAX_PATCHES]]
@@ -97,7 +98,7 @@ async def patches(
     return texts
 
 
-async def _patch(scope: Scope, comparison: Comparison, change: Change) -> str:
+async def _patch(scope: Scope, comparison: Comparison, change: DiffEntry) -> str:
     before = "/dev/null" if change.letter == "A" else scope.shown(change.source)
     after = "/dev/null" if change.letter == "D" else scope.shown(change.path)
     if why := scope.closed(change.path) or scope.closed(change.source):
@@ -119,7 +120,7 @@ async def _patch(scope: Scope, comparison: Comparison, change: Change) -> str:
     return f"--- {before}\n+++ {after}\n{body}"
 
 
-async def _text(comparison: Comparison, change: Change) -> str:
+async def _text(comparison: Comparison, change: DiffEntry) -> str:
     paths = dict.fromkeys((change.source, change.path))
     # Where a folder has taken a file's name, the files in it have not been checked.
     pathspecs = [spec for p in paths for spec in (literal(p), excluded(f"{p}/"))]
@@ -138,7 +139,7 @@ async def _text(comparison: Comparison, change: Change) -> str:
     return "[No line differs.]"
 
 
-async def _content(comparison: Comparison, change: Change, side: int) -> bytes:
+async def _content(comparison: Comparison, change: DiffEntry, side: int) -> bytes:
     """The whole file before (0) or after (1)."""
     repository = comparison.repository
     if not change.modes[side].strip("0"):
@@ -151,7 +152,7 @@ async def _content(comparison: Comparison, change: Change, side: int) -> bytes:
     return done.stdout.encode(errors="replace")
 
 
-async def _notebook(comparison: Comparison, change: Change) -> str:
+async def _notebook(comparison: Comparison, change: DiffEntry) -> str:
     try:
         old, new = [await _content(comparison, change, side) for side in (0, 1)]
         return await asyncio.to_thread(notebook_diff, old, new, "It")

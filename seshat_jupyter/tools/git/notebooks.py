@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from seshat_jupyter.core.text import count, listed, shorten, strip_ansi
-from seshat_jupyter.store.ipynb import Document, Json, joined
+from seshat_jupyter.documents.ipynb import Document, Json, joined
 
 _MAX_OUTPUT_LINES = 12
 _MAX_COMPARED_LINES = 2_000  # difflib is quadratic at worst.

@@ -8,11 +8,11 @@ from typing import Any
 
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import clip, listed
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.value_free import plain
-from seshat_jupyter.tools.git.committing import cautions
+from seshat_jupyter.tools.git.commits import cautions
 from seshat_jupyter.tools.git.diff import Comparison, patches, summary
-from seshat_jupyter.tools.git.history import commits
+from seshat_jupyter.tools.git.log import commits
 from seshat_jupyter.tools.git.repository import (
     GitError,
     Repository,
@@ -36,7 +36,7 @@ _DETAILS = f"{_FIELDS},body,reviewDecision,statusCheckRollup,comments,reviews"
 
 
 @dataclass(frozen=True)
-class Request:
+class PullRequest:
     """The arguments for `gh pr`, and for the `git push` that comes first, if one does."""
 
     repository: Repository
@@ -82,7 +82,7 @@ def _require_allowed(context: ToolContext, url: str) -> None:
     """The gate cannot check the host, because only the repository knows it."""
     if address := _ADDRESS.fullmatch(url):
         intent = replace(context.intent, hosts=(address[1].lower(),))
-        if rule := intent.first_match(context.activity.settings.deny):
+        if rule := intent.first_match(context.turn.settings.deny):
             raise GitError(f"Denied: the rule {rule} forbids reaching {address[1]}.")
 
 
@@ -97,7 +97,7 @@ async def plan_reading(context: ToolContext, action: str, number: int | None) ->
             raise GitError("Give the number of a pull request, from 1.")
         which = str(number or _head(own, home, branch))
         what, rest = f"View the pull request {which}", [f"--json={_DETAILS}", "--", which]
-    request = Request(scope.repository, (action, f"--repo={home}", *rest))
+    request = PullRequest(scope.repository, (action, f"--repo={home}", *rest))
     return Prepared(Preview(f"{what} of {home}, signed in as you.", "text"), request)
 
 
@@ -173,10 +173,10 @@ async def plan_creation(
     # The hash, not the branch: a commit made after the card was shown stays here.
     only_this = ("--no-follow-tags", "--recurse-submodules=no", "--", own.name)
     push = ("push", *only_this, f"{commit}:refs/heads/{branch}")
-    return Prepared(Preview(card, "diff"), Request(repository, arguments, body, push))
+    return Prepared(Preview(card, "diff"), PullRequest(repository, arguments, body, push))
 
 
-async def send(request: Request) -> ToolResult:
+async def send(request: PullRequest) -> ToolResult:
     repository, action = request.repository, request.arguments[0]
     if request.push:
         await repository.change(*request.push)

@@ -11,7 +11,7 @@ from typing import Self
 
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.text import clip, shorten, strip_ansi
-from seshat_jupyter.runtime.processes import Finished, run_process
+from seshat_jupyter.system.processes import Finished, run_process
 
 READ_SECONDS = 60
 WRITE_SECONDS = 600  # A first run of pre-commit installs its tools.

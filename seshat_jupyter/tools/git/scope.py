@@ -9,7 +9,7 @@ from typing import Self
 from seshat_jupyter.core.rules import Rule
 from seshat_jupyter.core.text import count
 from seshat_jupyter.policy.places import Place
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.git.repository import GitError, Repository, literal
 
 MAX_LISTED = 100
@@ -55,7 +55,7 @@ class Scope:
         return name if name.isprintable() else repr(name)
 
     def denied(self, path: str) -> bool:
-        return self._matches(path, self.context.activity.settings.deny)
+        return self._matches(path, self.context.turn.settings.deny)
 
     def closed(self, path: str) -> str | None:
         """Say why a file that the call did not name may not be shown or staged."""
@@ -64,11 +64,11 @@ class Scope:
         context, place = self.context, self._place(path)
         if place.real == self.target:
             return None
-        unasked = [r for r in context.activity.settings.ask if not context.intent.first_match([r])]
+        unasked = [r for r in context.turn.settings.ask if not context.intent.first_match([r])]
         if unasked and self._matches(path, unasked):
             return "a rule asks before it is read"
         intent = replace(context.intent, places=(place,))
-        if not intent.unopened(context.activity.settings.allow, ()):
+        if not intent.unopened(context.turn.settings.allow, ()):
             return None
         if place.real.is_relative_to(context.workspace):
             return "it may hold secrets"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, tool
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.value_free import plain
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ async def git_log(
         path: Only commits that touch this file or folder.
         revision: A branch or commit to start from, or a range "A..B".
     """
-    from seshat_jupyter.tools.git.history import describe_log
+    from seshat_jupyter.tools.git.log import describe_log
 
     return await describe_log(await _scope(context, path), limit, revision)
 
@@ -80,13 +80,13 @@ async def git_blame(
     context: ToolContext, path: str, start_line: int = 1, end_line: int | None = None
 ) -> ToolResult:
     """Show who last changed each line of a file or notebook, when, and in which git commit."""
-    from seshat_jupyter.tools.git.history import describe_blame
+    from seshat_jupyter.tools.git.log import describe_blame
 
     return await describe_blame(await _scope(context, path), start_line, end_line)
 
 
 async def _plan_add(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.git.committing import plan_staging
+    from seshat_jupyter.tools.git.commits import plan_staging
 
     return await plan_staging(context, arguments["paths"])
 
@@ -104,13 +104,13 @@ async def git_add(context: ToolContext, paths: list[str]) -> ToolResult:
     Args:
         paths: Files or folders, with no wildcards. "." is everything.
     """
-    from seshat_jupyter.tools.git.committing import stage
+    from seshat_jupyter.tools.git.commits import stage
 
     return await stage(context.prepared)
 
 
 async def _plan_commit(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.git.committing import plan_commit
+    from seshat_jupyter.tools.git.commits import plan_commit
 
     return await plan_commit(context, arguments["message"])
 
@@ -118,7 +118,7 @@ async def _plan_commit(context: ToolContext, arguments: Arguments) -> Prepared:
 @tool(family="git", level="dangerous", needs=_git, timeout=None, prepare=_plan_commit)
 async def git_commit(context: ToolContext, message: str) -> ToolResult:
     """Commit the staged changes to git with a message. Stage them with git_add first."""
-    from seshat_jupyter.tools.git.committing import commit
+    from seshat_jupyter.tools.git.commits import commit
 
     scope, approved = context.prepared
     return await commit(scope, approved, message)

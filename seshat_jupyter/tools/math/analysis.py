@@ -10,10 +10,10 @@ from typing import Any
 from seshat_jupyter.core.errors import PlainError, ToolError
 from seshat_jupyter.core.text import count, listed, shorten
 from seshat_jupyter.tools.math.columns import Coded, NotNumbers, coded, floats
-from seshat_jupyter.tools.math.comparing import METHODS, Comparison, Method
-from seshat_jupyter.tools.math.describing import Figures, Sample, describe, modes
+from seshat_jupyter.tools.math.comparisons import METHODS, Comparison, Method
 from seshat_jupyter.tools.math.live import Named, Namespace, matched
 from seshat_jupyter.tools.math.report import Refusal, Report
+from seshat_jupyter.tools.math.summaries import Figures, Sample, describe, modes
 from seshat_jupyter.tools.math.vectors import Vector
 
 MAX_GROUPS = 50
@@ -32,7 +32,7 @@ _SIDES = {"two-sided": "two-sided", "less": "one-sided (less)", "greater": "one-
 
 
 @dataclass(frozen=True)
-class Request:
+class StatisticsRequest:
     operation: str
     data: Sequence[float | None] | None
     variable: str | None
@@ -83,7 +83,7 @@ class Request:
 
 
 class Analysis:
-    def __init__(self, request: Request, namespace: Namespace) -> None:
+    def __init__(self, request: StatisticsRequest, namespace: Namespace) -> None:
         self._request, self._notes = request, list[str]()
         self._method = METHODS.get(request.operation)
         first = Named("data", request.data)

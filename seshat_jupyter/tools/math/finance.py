@@ -9,8 +9,8 @@ import pyxirr
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.text import count
-from seshat_jupyter.tools.math.describing import Figures
 from seshat_jupyter.tools.math.report import Refusal, Report, number
+from seshat_jupyter.tools.math.summaries import Figures
 
 MAX_CASH_FLOWS = 10_000
 

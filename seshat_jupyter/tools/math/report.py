@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
-from seshat_jupyter.runtime.assets import Displayed
-from seshat_jupyter.runtime.privacy import Privacy
+from seshat_jupyter.runtime.execution.assets import Displayed
+from seshat_jupyter.runtime.state.privacy import Privacy
 
 Cell = str | int | float | None
 

@@ -16,7 +16,7 @@ from seshat_jupyter.core.text import shorten, strip_ansi
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.redaction import Redactor
 from seshat_jupyter.tools.mcp.credentials import learn_secrets
-from seshat_jupyter.tools.mcp.wrapping import wrap_tools
+from seshat_jupyter.tools.mcp.served_tool import wrap_tools
 
 T = TypeVar("T")
 State = Literal["starting", "connected", "failed", "stopped", "closed"]

@@ -11,9 +11,9 @@ from typing import Any
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, count
-from seshat_jupyter.data.images import fit_image
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.privacy import WITHHELD
+from seshat_jupyter.documents.images import fit_image
+from seshat_jupyter.runtime.state.privacy import WITHHELD
+from seshat_jupyter.runtime.tool_context import ToolContext
 
 MAX_CHARACTERS = 200_000
 MAX_IMAGES = 8

@@ -8,11 +8,11 @@ from typing import Any
 from seshat_jupyter.core.errors import PlainError, ToolError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, count, unknown_name
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.privacy import WITHHELD
+from seshat_jupyter.runtime.state.privacy import WITHHELD
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.mcp.connection import MAX_LISTED, Connection, all_pages
 from seshat_jupyter.tools.mcp.content import MAX_CHARACTERS, describe_resource, to_result
-from seshat_jupyter.tools.mcp.servers import Link, settle
+from seshat_jupyter.tools.mcp.servers import SessionServers, settle
 
 
 async def list_resources(context: ToolContext, server: str | None) -> ToolResult:
@@ -45,13 +45,13 @@ async def read_resource(context: ToolContext, uri: str, server: str | None) -> T
             raise PlainError(f"Say which server has it: {names}.")
         connections = holders
     answer = await connections[0].request(
-        lambda client: client.read_resource(uri), context.activity.settings.tool_timeout
+        lambda client: client.read_resource(uri), context.turn.settings.tool_timeout
     )
     return await to_result(context, answer.contents)
 
 
 async def _chosen(context: ToolContext, name: str | None) -> list[Connection]:
-    link = Link.of(context.session)
+    link = SessionServers.of(context.session)
     if link is None or not (connections := link.connections):
         raise PlainError("No MCP server is configured. The user can add one with %agent_mcp add.")
     named = [c for c in connections if not name or name in (c.server.name, c.server.label)]
@@ -79,7 +79,7 @@ def _denied(context: ToolContext, connection: Connection) -> bool:
     any_tool, host = f"{connection.server.prefix}\0".lower(), host_of(connection.resolved.url)
     return any(
         rule.pattern is None or (rule.kind in (None, "host") and host_matches(host, rule.pattern))
-        for rule in context.activity.settings.deny
+        for rule in context.turn.settings.deny
         if fnmatchcase(any_tool, rule.tool.lower())
     )
 
@@ -94,7 +94,7 @@ async def _listing(context: ToolContext, connection: Connection) -> list[Any] | 
         return found
 
     try:
-        return await connection.request(fetch, context.activity.settings.tool_timeout)
+        return await connection.request(fetch, context.turn.settings.tool_timeout)
     except ToolError as error:
         return error
 

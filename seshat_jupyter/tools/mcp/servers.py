@@ -12,10 +12,10 @@ from seshat_jupyter.core.mcp_servers import McpServer
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.text import unknown_name
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.policy.restraint import require_person
-from seshat_jupyter.runtime.background import refuse_to_block_the_loop, run_to_end
-from seshat_jupyter.runtime.context import Activity
+from seshat_jupyter.policy.agent_guard import require_person
 from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.system.event_loop import refuse_to_block_the_loop, run_to_end
 from seshat_jupyter.tools.mcp.sources import Configured, in_layers, server_files, stored_servers
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Servers:
         self.project = project
         self.given: dict[str, Configured] = {}
         self.hidden: set[str] = set()
-        self.links: list[Link] = []
+        self.links: list[SessionServers] = []
         self.problems: list[str] = []
         self.connections: dict[McpServer, Connection] = {}
         self._shared: list[Configured] = []
@@ -69,7 +69,7 @@ class Servers:
         self.hidden -= self.given.keys()
 
     def attach(self, session: Session) -> None:
-        link = Link(self, session)
+        link = SessionServers(self, session)
         self.links = [*(other for other in self.links if not other.session.closed), link]
         session.preparers.append(link)
         session.tools.catch_up = link.catch_up
@@ -164,7 +164,7 @@ async def settle(connections: Iterable["Connection"], tool: str = "") -> None:
                 await asyncio.wait_for(connection.settled.wait(), left)
 
 
-class Link:
+class SessionServers:
     """A session's preparer. A subagent that is handed it gets no tool that this session lacks."""
 
     def __init__(self, servers: Servers, session: Session) -> None:
@@ -172,8 +172,8 @@ class Link:
         self.session = session
 
     @staticmethod
-    def of(session: Session) -> "Link | None":
-        return next((link for link in session.preparers if isinstance(link, Link)), None)
+    def of(session: Session) -> "SessionServers | None":
+        return next((link for link in session.preparers if isinstance(link, SessionServers)), None)
 
     @property
     def own(self) -> list[Configured]:
@@ -183,14 +183,14 @@ class Link:
     def connections(self) -> list["Connection"]:
         return self.servers.running(self.own)
 
-    async def __call__(self, activity: Activity) -> None:
+    async def __call__(self, turn: TurnState) -> None:
         # The checkpoint of a direct call is named after its tool. Other tools wait for no server.
-        tool = activity.checkpoint.prompt if activity.direct else ""
+        tool = turn.checkpoint.prompt if turn.direct else ""
         if (tool and not tool.startswith("mcp")) or not self.servers.in_use(self.session.settings):
             return
-        await self.sync(activity.session, tool)
+        await self.sync(turn.session, tool)
         for key, text in self._news(tool).items():
-            activity.warn_once(text, key)
+            turn.warn_once(text, key)
 
     async def sync(self, session: Session, tool: str = "") -> None:
         await self.servers.update(self.session.settings)

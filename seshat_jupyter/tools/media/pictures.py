@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
-from seshat_jupyter.data.images import MAX_INPUT_PIXELS, png_chunks
-from seshat_jupyter.data.static import attempt, quietly
+from seshat_jupyter.documents.images import MAX_INPUT_PIXELS, png_chunks
+from seshat_jupyter.system.attempts import attempt, quietly
 
 SUFFIXES = {"PNG": "png", "JPEG": "jpg", "WEBP": "webp"}
 

@@ -5,7 +5,7 @@ import io
 import re
 import wave
 
-from seshat_jupyter.runtime.assets import Displayed
+from seshat_jupyter.runtime.execution.assets import Displayed
 
 MEDIA_TYPES = {
     "mp3": "audio/mpeg",

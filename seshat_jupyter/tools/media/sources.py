@@ -8,12 +8,12 @@ from functools import partial
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import count, shorten
-from seshat_jupyter.data.images import fit_image
-from seshat_jupyter.runtime.assets import Picture, find_asset
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.store.workspace import read_file
+from seshat_jupyter.documents.images import fit_image
+from seshat_jupyter.runtime.execution.assets import Picture, find_asset
+from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.store.workspace.files import read_file
+from seshat_jupyter.tools.media.media_folder import checksum
 from seshat_jupyter.tools.media.pictures import Bitmap, Gallery, decoded
-from seshat_jupyter.tools.media.saving import checksum
 from seshat_jupyter.tools.media.service import MIB
 
 MAX_SOURCES, MAX_SOURCE_BYTES = 8, 32 * MIB
@@ -55,7 +55,7 @@ def _figure(context: ToolContext, name: str) -> Image:
 
 def _only_image(context: ToolContext) -> tuple[str, bytes]:
     found: list[tuple[str, bytes]] = []
-    for record in context.activity.records:
+    for record in context.turn.records:
         if isinstance(view := record.result.view, Gallery):
             found += [(name, bitmap.content) for name, bitmap in view.images.items()]
         for image in record.result.images:

@@ -10,12 +10,12 @@ from seshat_jupyter.core.text import clip, replace_surrogates
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.value_free import in_range
-from seshat_jupyter.store.workspace import read_file
+from seshat_jupyter.store.workspace.files import read_file
 from seshat_jupyter.tools.media import service, sounds
+from seshat_jupyter.tools.media.media_folder import checksum, require_folder, save
 from seshat_jupyter.tools.media.needs import file_stem, transcript_stem
-from seshat_jupyter.tools.media.saving import checksum, require_folder, save
 from seshat_jupyter.tools.media.service import MIB, MediaError, checked_text
 
 MAX_INPUT, MAX_INSTRUCTIONS, MAX_VOICE = 4_096, 4_000, 96
@@ -40,7 +40,7 @@ async def prepare_speech(context: ToolContext, arguments: Arguments) -> Prepared
     if not voice.isprintable():
         raise MediaError("voice is a name on one line, such as alloy.")
     in_range("speed", speed, 0.25, 4)
-    endpoint = service.endpoint_for(context, context.activity.settings.speech_model)
+    endpoint = service.endpoint_for(context, context.turn.settings.speech_model)
     await asyncio.to_thread(require_folder, context)
     card = f"{text}\n\nAsks {endpoint.name} at {endpoint.address} to say this"
     card += f" as {voice}, at speed {speed:g}, in {format}."
@@ -79,7 +79,7 @@ async def prepare_transcript(context: ToolContext, arguments: Arguments) -> Prep
         if not (code := re.fullmatch(r"([a-z]{2,3})([-_]\w{2,8})?", language.strip().lower())):
             raise MediaError("language is a code such as en or de. Leave it out to detect it.")
         language = code[1]
-    endpoint = service.endpoint_for(context, context.activity.settings.transcription_model)
+    endpoint = service.endpoint_for(context, context.turn.settings.transcription_model)
     await asyncio.to_thread(require_folder, context)
     audio = await asyncio.to_thread(read_file, context.real_path(path), MAX_RECORDING_BYTES)
     if (format := sounds.format_of(audio)) is None:

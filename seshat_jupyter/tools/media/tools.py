@@ -5,7 +5,7 @@ from typing import Literal
 
 from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.tool import Arguments, Prepare, tool
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.media.needs import (
     a_model,
     image_targets,

@@ -4,10 +4,10 @@ import contextlib
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import replace_surrogates, strip_ansi
-from seshat_jupyter.data.documents import Kind, document_parts
-from seshat_jupyter.store.ipynb import Document, Json
-from seshat_jupyter.store.workspace import FileError
+from seshat_jupyter.documents.ipynb import Document, Json
+from seshat_jupyter.documents.markdown import Kind, document_parts
 from seshat_jupyter.tools.files.text import form_of
 
 Passage = tuple[str, str]

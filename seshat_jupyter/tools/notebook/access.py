@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seshat_jupyter.core.editor import Bridge
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.core.errors import FileError
+from seshat_jupyter.documents.ipynb import MAX_BYTES, Document, Json
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.cell_changes import CellChanges, SeenCells
-from seshat_jupyter.store.ipynb import MAX_BYTES, Document, Json
-from seshat_jupyter.store.workspace import (
+from seshat_jupyter.store.workspace.files import (
     ABSENT,
-    FileError,
     StaleFileError,
     Versions,
     read_file,
@@ -128,7 +128,7 @@ async def save_rendered(context: ToolContext, opened: Opened, content: bytes) ->
     require_writable(opened)
     saved = await asyncio.to_thread(Document.parse, content, name)
     if opened.bridge:
-        edits = CellChanges.of(context.activity.checkpoint, opened.bridge, name)
+        edits = CellChanges.of(context.turn.checkpoint, opened.bridge, name)
         await context.on_main_thread(lambda: edits.apply(opened.live_cells, saved.cells))
         context.session.resources.get(SeenCells).edited(opened.document.cells, saved.cells)
         return saved

@@ -19,7 +19,7 @@ from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.data.lookup import resolve
 from seshat_jupyter.data.profile import profile
 from seshat_jupyter.policy.redaction import Redactor
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.notify.destinations import NotifyError
 
 MAX_FILES = 10

@@ -4,13 +4,13 @@ from typing import Literal
 
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
-from seshat_jupyter.runtime.agenda.boards import publish
-from seshat_jupyter.runtime.agenda.pursuit import current_turn, start_counting
-from seshat_jupyter.runtime.agenda.state import Agenda, Goal
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.planning.agenda import Agenda, Goal
+from seshat_jupyter.runtime.planning.boards import publish
+from seshat_jupyter.runtime.planning.goals import current_turn, start_counting
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.planning.plans import reveal
-from seshat_jupyter.tools.planning.reporting import goal_status, within
+from seshat_jupyter.tools.planning.reports import goal_status, within
 
 MAX_OBJECTIVE = 4_000
 
@@ -39,7 +39,7 @@ def create(context: ToolContext, objective: str, token_budget: int | None) -> To
         raise PlainError("token_budget must be at least 1. Leave it out for no budget.")
     agenda, more = Agenda(context.session.conversation), ""
     old, goal = agenda.goal, Goal(_objective(objective), token_budget)
-    if old and not context.activity.direct:
+    if old and not context.turn.direct:
         if old.status == "budget_limited":
             raise PlainError(_SPENT)
         if old.status != "complete":
@@ -58,7 +58,7 @@ def update(
     objective: str | None,
     status: Literal["active", "paused", "blocked", "complete", "cleared"] | None,
 ) -> ToolResult:
-    agenda, by_person = Agenda(context.session.conversation), context.activity.direct
+    agenda, by_person = Agenda(context.session.conversation), context.turn.direct
     if not (goal := agenda.goal):
         raise PlainError("There is no goal. Set one with create_goal.")
     if objective is None and status is None:

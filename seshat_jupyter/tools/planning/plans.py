@@ -6,13 +6,13 @@ import textwrap
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
-from seshat_jupyter.runtime.agenda.boards import publish
-from seshat_jupyter.runtime.agenda.state import Agenda, Plan, TaskStatus
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.plan_mode import switch
+from seshat_jupyter.runtime.planning.agenda import Agenda, Plan, TaskStatus
+from seshat_jupyter.runtime.planning.boards import publish
+from seshat_jupyter.runtime.planning.plan_mode import switch
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.planning.progress import close_plan, set_status
-from seshat_jupyter.tools.planning.reporting import both_ways, line, within
+from seshat_jupyter.tools.planning.reports import both_ways, line, within
 
 MAX_CHARACTERS = 20_000
 MAX_STEPS = 50
@@ -75,13 +75,13 @@ def submit(context: ToolContext, slug: str, content: str, plan_id: str | None) -
     agenda.draft = draft = Plan(plan_id or _new_id(agenda), slug, checked(content), revision)
     publish(context.session, agenda)
     calls = "exit_plan_mode"
-    calls = calls if context.activity.settings.plan_mode else f"enter_plan_mode and then {calls}"
+    calls = calls if context.turn.settings.plan_mode else f"enter_plan_mode and then {calls}"
     return plain(f"Saved {draft.id}, revision {revision}. To put it to the user, call {calls}.")
 
 
 def proposal(context: ToolContext, given: str | None) -> str:
     """Return the text that the person is asked about."""
-    if not context.activity.settings.plan_mode:
+    if not context.turn.settings.plan_mode:
         raise PlainError("Plan mode is not on. Just do the work, or call enter_plan_mode first.")
     if given is not None:
         return checked(given)
@@ -92,7 +92,7 @@ def proposal(context: ToolContext, given: str | None) -> str:
 
 async def approve(context: ToolContext, text: str) -> ToolResult:
     await context.on_main_thread(lambda: close_plan(context))
-    session, activity = context.session, context.activity
+    session, turn = context.session, context.turn
     agenda = Agenda(session.conversation)
     draft = agenda.draft or Plan(_new_id(agenda), "plan", text)
     agenda.plan, agenda.draft = Plan(draft.id, draft.slug, text, draft.revision), None
@@ -100,10 +100,10 @@ async def approve(context: ToolContext, text: str) -> ToolResult:
         agenda.remove(step)
     for number, (title, whole) in enumerate(steps_in(text), 1):
         agenda.add(title, description=whole, step=number)
-    switch(activity, on=False)
+    switch(turn, on=False)
     publish(session, agenda)
     steps = "\n".join(f"{step.step}. {step.subject}" for step in agenda.steps)
-    small = activity.model and activity.model.small
+    small = turn.model and turn.model.small
     if not small:
         reveal(context, "update_plan_progress")
     todo = "" if small else _CARRY_OUT
@@ -117,8 +117,8 @@ async def approve(context: ToolContext, text: str) -> ToolResult:
 
 def reveal(context: ToolContext, name: str) -> None:
     """Offer a tool that the model is about to need, unless a rule or profile keeps it away."""
-    surface = context.session.surface_for(context.activity.settings, context.activity.model)
-    context.session.offer.reveal([tool for tool in surface.deferred if tool.name == name])
+    surface = context.session.surface_for(context.turn.settings, context.turn.model)
+    context.session.sent_tools.reveal([tool for tool in surface.deferred if tool.name == name])
 
 
 async def advance(context: ToolContext, number: int, status: TaskStatus, note: str) -> ToolResult:
@@ -129,7 +129,7 @@ async def advance(context: ToolContext, number: int, status: TaskStatus, note: s
         raise PlainError(f"There is no step {number}. The plan has steps 1 to {len(agenda.steps)}.")
     note = within("note", note, 1_000)
     await set_status(context, agenda, step, status)
-    step.note, step.by_host = note, step.by_host or bool(note and context.activity.direct)
+    step.note, step.by_host = note, step.by_host or bool(note and context.turn.direct)
     publish(context.session, agenda)
     left = [str(other.step) for other in agenda.steps if not other.finished]
     rest = f"Steps left: {', '.join(left)}." if left else "Every step is done."

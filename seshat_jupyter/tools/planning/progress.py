@@ -12,10 +12,10 @@ from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count
 from seshat_jupyter.policy import gate
 from seshat_jupyter.policy.places import Place
-from seshat_jupyter.runtime.agenda.boards import publish, segments_of
-from seshat_jupyter.runtime.agenda.state import Agenda, Item, TaskStatus
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.timeline import Direction, Reversal
+from seshat_jupyter.runtime.planning.agenda import Agenda, Item, TaskStatus
+from seshat_jupyter.runtime.planning.boards import publish, segments_of
+from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.runtime.undo.timeline import Direction, Reversal
 from seshat_jupyter.store.checkpoints import Checkpoint, Segment
 from seshat_jupyter.store.trust import hook_scripts
 
@@ -29,7 +29,7 @@ async def set_status(context: ToolContext, agenda: Agenda, item: Item, status: T
     working = status in ("in_progress", "completed", "failed")
     if status in ("in_progress", "completed") and (waiting := agenda.waits_for(item)):
         raise PlainError(f"Task {item.id} is blocked by {', '.join(waiting)}. Finish that first.")
-    if item.step and working and context.activity.settings.plan_mode:
+    if item.step and working and context.turn.settings.plan_mode:
         raise PlainError("No step can be worked on in plan mode. Call exit_plan_mode first.")
     if item.undone and not working:
         item.label, item.undone = None, False
@@ -110,20 +110,20 @@ async def reverse(
     step.undone = direction == "undo"
     publish(session, agenda)
     said = f"{direction.capitalize()} of {name}: {count(len(done.restored), 'change')} restored."
-    if context.activity.direct:
+    if context.turn.direct:
         session.inbox.post(f"The user did this. {said}", f"The user did this. {said}")
     return ToolResult(str(replace(done, prompt=f"{name}, {step.subject}")), without_values=said)
 
 
 def _check_files(context: ToolContext, segments: list[Segment]) -> None:
     """Putting a file back is a write, which the call's arguments could not name to the gate."""
-    settings, workspace = context.activity.settings, context.workspace
+    settings, workspace = context.turn.settings, context.workspace
     names = (n for s in segments if "files" in s.parts for n in s.parts["files"].names)
     places = tuple(Place.of(name, workspace, True) for name in names)
     intent = replace(context.intent, places=places)
     if verdict := gate.refusal(intent, settings):
         raise PlainError(f"Denied: {verdict.reason}. Nothing was changed.")
-    if context.activity.direct or settings.permission_mode == "bypass":
+    if context.turn.direct or settings.permission_mode == "bypass":
         return
     hooks = (*settings.pre_tool_hooks, *settings.post_tool_hooks)
     scripts = set(hook_scripts(context.session.host.project, hooks))

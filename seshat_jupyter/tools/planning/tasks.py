@@ -7,13 +7,13 @@ from typing import Any, Literal
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import listed, shorten
-from seshat_jupyter.runtime.agenda.boards import publish
-from seshat_jupyter.runtime.agenda.state import Agenda, Item, TaskStatus
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.jobs import Jobs
+from seshat_jupyter.runtime.planning.agenda import Agenda, Item, TaskStatus
+from seshat_jupyter.runtime.planning.boards import publish
+from seshat_jupyter.runtime.state.jobs import Jobs
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.planning.progress import set_status
-from seshat_jupyter.tools.planning.reporting import both_ways, details, line, within
+from seshat_jupyter.tools.planning.reports import both_ways, details, line, within
 
 MAX_TASKS = 200
 _LIMITS = {"subject": 200, "description": 4_000, "active_form": 200, "owner": 100}
@@ -40,7 +40,7 @@ def _write(
         item.metadata = json.loads(within("metadata", json.dumps(merged), _MAX_METADATA))
     except (TypeError, ValueError):
         raise PlainError("metadata can hold only what JSON can.") from None
-    item.by_host = item.by_host or (context.activity.direct and bool(given or metadata))
+    item.by_host = item.by_host or (context.turn.direct and bool(given or metadata))
 
 
 def _saved(context: ToolContext, agenda: Agenda, item: Item) -> ToolResult:

@@ -5,7 +5,8 @@ from typing import Any, Literal
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, tool
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.planning import has_agenda
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
 from seshat_jupyter.runtime.value_free import plain
 
 # A subagent answers to its parent: it has no person to plan with, and no turns to extend.
@@ -17,11 +18,11 @@ _Kind = Literal["todo", "background"]
 @tool(family="planning", read_only=True, surfaces=_MAIN_AGENT)
 async def enter_plan_mode(context: ToolContext) -> ToolResult:
     """Enter plan mode, to explore and design an approach for the user to approve first."""
-    from seshat_jupyter.runtime.plan_mode import switch
+    from seshat_jupyter.runtime.planning.plan_mode import switch
 
-    if context.activity.settings.plan_mode:
+    if context.turn.settings.plan_mode:
         raise PlainError("Plan mode is already on. Leave it with exit_plan_mode.")
-    switch(context.activity, on=True)
+    switch(context.turn, on=True)
     return plain("Plan mode is on. Nothing may run or change until the user approves a plan.")
 
 
@@ -93,8 +94,8 @@ async def update_plan_progress(
 @tool(family="planning", read_only=True)
 async def get_plan_status(context: ToolContext) -> ToolResult:
     """Show how far along the current plan is: which steps are done, and which remain."""
-    from seshat_jupyter.runtime.agenda.state import Agenda
-    from seshat_jupyter.tools.planning.reporting import both_ways, plan_status
+    from seshat_jupyter.runtime.planning.agenda import Agenda
+    from seshat_jupyter.tools.planning.reports import both_ways, plan_status
 
     agenda = Agenda(context.session.conversation)
     text = f"\n\n{plan.text}" if (plan := agenda.draft or agenda.plan) else ""
@@ -252,8 +253,8 @@ async def create_goal(
 @tool(family="planning", read_only=True, surfaces=_MAIN_AGENT)
 async def get_goal(context: ToolContext) -> ToolResult:
     """Show the current goal, its status and how much of its token budget is left."""
-    from seshat_jupyter.runtime.agenda.state import Agenda
-    from seshat_jupyter.tools.planning.reporting import goal_status
+    from seshat_jupyter.runtime.planning.agenda import Agenda
+    from seshat_jupyter.tools.planning.reports import goal_status
 
     return plain(goal_status(Agenda(context.session.conversation)))
 
@@ -272,3 +273,18 @@ async def update_goal(
     from seshat_jupyter.tools.planning.goals import update
 
     return update(context, objective, status)
+
+
+def lasting_context(turn: TurnState) -> dict[str, str]:
+    texts, session = {"plan_mode": "", "agenda": ""}, turn.session
+    if turn.settings.plan_mode:
+        from seshat_jupyter.runtime.planning.plan_mode import instructions
+
+        texts["plan_mode"] = instructions(turn)
+    # A small model copies such a list out as its answer.
+    if has_agenda(session.conversation) and not (turn.model and turn.model.small):
+        from seshat_jupyter.runtime.planning.agenda import Agenda
+        from seshat_jupyter.tools.planning.reports import unfinished
+
+        texts["agenda"] = unfinished(Agenda(session.conversation), session.privacy.schema_only)
+    return texts

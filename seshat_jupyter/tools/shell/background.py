@@ -6,13 +6,13 @@ import time
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, shorten
-from seshat_jupyter.runtime.context import Activity, ToolContext
-from seshat_jupyter.runtime.jobs import Jobs, JobStatus
-from seshat_jupyter.runtime.processes import Process
+from seshat_jupyter.runtime.state.jobs import Jobs, JobStatus
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
 from seshat_jupyter.runtime.value_free import plain, sees_no_values
+from seshat_jupyter.system.processes import Process
+from seshat_jupyter.tools.shell.command_lines import bash_argv, launch
 from seshat_jupyter.tools.shell.foreground import MAX_OUTPUT, ending, report
-from seshat_jupyter.tools.shell.launching import bash_argv, launch
-from seshat_jupyter.tools.shell.monitoring import BULLETIN_SECONDS, Bulletins
+from seshat_jupyter.tools.shell.monitors import BULLETIN_SECONDS, Bulletins
 from seshat_jupyter.tools.shell.output import Unread
 
 MAX_RUNNING = 16
@@ -28,7 +28,7 @@ class ShellJob:
     _process: Process
     _watching: asyncio.Task[None]
 
-    def __init__(self, origin: Activity, id: str, description: str, monitored: bool) -> None:
+    def __init__(self, origin: TurnState, id: str, description: str, monitored: bool) -> None:
         session = origin.session
         self.id = id
         self.description = description
@@ -121,7 +121,7 @@ async def start_job(
     if sum(isinstance(job, ShellJob) and job.status == "running" for job in jobs) >= MAX_RUNNING:
         raise PlainError(f"{MAX_RUNNING} jobs are running already. End one with job_kill.")
     description = shorten(session.privacy.redact(description or command), 80)
-    job = ShellJob(context.activity, jobs.new_id("job"), description, monitored)
+    job = ShellJob(context.turn, jobs.new_id("job"), description, monitored)
     await job.start(context, argv)
     jobs.add(job)
     if session.closed:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.interrupts import Interrupted
-from seshat_jupyter.runtime.processes import Captured, Process
-from seshat_jupyter.tools.shell.launching import launch
+from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.system.interrupts import Interrupted
+from seshat_jupyter.system.processes import Captured, Process
+from seshat_jupyter.tools.shell.command_lines import launch
 from seshat_jupyter.tools.shell.output import Unread, readable
 
 MAX_OUTPUT = 200_000

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from seshat_jupyter.core.text import strip_ansi
-from seshat_jupyter.runtime.processes import Captured
+from seshat_jupyter.system.processes import Captured
 
 _LONGEST_KEY = 16_000
 _KEY_START = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY")

@@ -5,7 +5,7 @@ from seshat_jupyter.core.keys import KEY_VARIABLES
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, unknown_name
 from seshat_jupyter.policy.redaction import Redactor, is_secret_name
-from seshat_jupyter.tools.shell.launching import environment
+from seshat_jupyter.tools.shell.command_lines import environment
 
 _MAX_LISTED = 300
 _MAX_ALONE = 10_000

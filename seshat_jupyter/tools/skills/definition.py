@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from seshat_jupyter.store.workspace import FileError, read_file
+from seshat_jupyter.core.errors import FileError
+from seshat_jupyter.store.workspace.files import read_file
 
 FILE_NAME = "skill.md"
 MAX_BYTES = 1_000_000

@@ -9,8 +9,8 @@ from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.policy.addresses import Url, WebError, parse_url
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.policy.redaction import has_placeholder
-from seshat_jupyter.runtime.clearance import Clearance, Refused
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.calls.authorize import Authorization, Refused
+from seshat_jupyter.runtime.tool_context import ToolContext
 
 
 def refuse_secrets(context: ToolContext, text: str, what: str) -> None:
@@ -43,23 +43,23 @@ def objection(intents: Iterable[Intent], host: str, settings: Settings, asks: bo
 
 def require_allowed(context: ToolContext, url: Url) -> None:
     """Refuse a host that a deny rule names, or that an ask rule names and nobody has approved."""
-    asks = not context.activity.direct and url.host not in context.intent.hosts
-    if why := objection([context.intent], url.host, context.activity.settings, asks):
+    asks = not context.turn.direct and url.host not in context.intent.hosts
+    if why := objection([context.intent], url.host, context.turn.settings, asks):
         raise WebError(why)
 
 
 async def cleared_redirect(context: ToolContext, source: Url, target: Url) -> Url:
     """Put a redirect to another site through hooks, rules and approval, as a call with that URL."""
-    activity = context.activity
+    turn = context.turn
     if source.host == target.host:
         return target
-    ruled = objection([context.intent], target.host, activity.settings, True)
+    ruled = objection([context.intent], target.host, turn.settings, True)
     if not ruled and source.host.removeprefix("www.") == target.host.removeprefix("www."):
         return target
     call = ToolCall(new_call_id(), context.intent.tool.name, {"url": str(target)})
-    clearance = Clearance(activity, call, lambda call: None)
+    authorization = Authorization(turn, call, lambda call: None)
     try:
-        await clearance.obtain()
+        await authorization.obtain()
     except Refused as refused:
         raise WebError(f"{source.host} redirects to {target.host}. {refused.result.text}") from None
-    return parse_url(clearance.arguments["url"])
+    return parse_url(authorization.arguments["url"])

@@ -3,7 +3,7 @@
 from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import code_preview, tool
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.web.needs import a_search_engine, url_targets
 
 
@@ -22,7 +22,7 @@ async def web_fetch(context: ToolContext, url: str, offset: int = 0) -> ToolResu
     Args:
         offset: Where to go on in a long page.
     """
-    from seshat_jupyter.tools.web.reading import read_page
+    from seshat_jupyter.tools.web.readers import read_page
 
     return await read_page(context, url, offset)
 
@@ -46,7 +46,7 @@ async def read_document_url(
         save_path: A new file for the document itself, or for its Markdown if it ends in .md.
         offset: Where to go on in a long document.
     """
-    from seshat_jupyter.tools.web.reading import read_document
+    from seshat_jupyter.tools.web.readers import read_document
 
     return await read_document(context, url, save_path, offset)
 
@@ -61,6 +61,6 @@ async def read_document_url(
 )
 async def web_search(context: ToolContext, query: str, max_results: int = 8) -> ToolResult:
     """Search the web (internet) for current information, and return titles, links and snippets."""
-    from seshat_jupyter.tools.web.searching import search
+    from seshat_jupyter.tools.web.search import search
 
     return await search(context, query, max_results)

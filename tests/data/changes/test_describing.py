@@ -10,7 +10,7 @@ import pytest
 
 from seshat_jupyter.data.changes import compare, describe_changes
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
-from seshat_jupyter.data.snapshots.change import UNKNOWN, Change
+from seshat_jupyter.data.snapshots.change import UNKNOWN, VariableChange
 
 
 def sales(rows=300, seed=0):
@@ -29,7 +29,9 @@ def step(code, disclosure=EVERYTHING, **before):
     after = {"pd": pd, "pl": pl, "np": np, **copy.deepcopy(before)}
     exec(code, after)
     changes = [
-        Change(name, "replaced" if name in before else "created", before.get(name, UNKNOWN), value)
+        VariableChange(
+            name, "replaced" if name in before else "created", before.get(name, UNKNOWN), value
+        )
         for name, value in after.items()
         if name[0] != "_" and not (name in before and compare(name, before[name], value).same)
     ]
@@ -193,7 +195,7 @@ def test_lazy_and_broken_values():
 def test_lines():
     diff = step("from math import pi\nn = 4\ntotals = same = pd.Series([1.5, 2])", n=3)
     assert diff.lines == ("totals (also same): created, pandas Series, 2 values, float", "n: 3 → 4")
-    gone = [Change(f"v{i}", "deleted", UNKNOWN, UNKNOWN) for i in range(15)]
+    gone = [VariableChange(f"v{i}", "deleted", UNKNOWN, UNKNOWN) for i in range(15)]
     assert describe_changes(gone).lines[11:] == ("v11: deleted", "… and 3 more")
 
 

@@ -15,7 +15,7 @@ from seshat_jupyter.providers.local.fences import (
     as_plain_chat,
     sampling,
 )
-from seshat_jupyter.runtime.code_checks import find_slip
+from seshat_jupyter.runtime.small_models.code_checks import find_slip
 
 CHART = "Done: 1 chart drawn and shown to the user."
 

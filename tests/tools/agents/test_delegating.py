@@ -8,11 +8,11 @@ from support.requests import results, tool_names
 from support.waiting import until
 
 from seshat_jupyter import Client
-from seshat_jupyter.runtime.background import run_to_end
 from seshat_jupyter.store.log import find_session
+from seshat_jupyter.system.event_loop import run_to_end
 from seshat_jupyter.testing import call, error, reply
 from seshat_jupyter.tools.agents.manager import manager_of, start_background
-from seshat_jupyter.tools.channels.posting import threads
+from seshat_jupyter.tools.channels.posts import threads
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from support.waiting import until
 from seshat_jupyter import Client, Decision, ToolContext, tool
 from seshat_jupyter.testing import call, reply
 from seshat_jupyter.tools.agents.manager import MAX_IDLE_KERNELS
-from seshat_jupyter.tools.channels.posting import threads
+from seshat_jupyter.tools.channels.posts import threads
 
 WRITE = call("write_file", path="out.txt", content="x")
 ERRAND = call("agent", type="general", task="the errand")

@@ -7,7 +7,7 @@ import pytest
 from support.isolation import missing
 from support.website import Internet, Site
 
-from seshat_jupyter.runtime.background import private_loop
+from seshat_jupyter.system.event_loop import private_loop
 from seshat_jupyter.tools.browser import chromium
 from seshat_jupyter.tools.browser.chromium import find_program, start
 

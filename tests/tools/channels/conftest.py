@@ -2,12 +2,12 @@ import time
 
 import pytest
 
-from seshat_jupyter.tools.channels import acting, posting
+from seshat_jupyter.tools.channels import actions, posts
 
 
 @pytest.fixture(autouse=True)
 def prompt_delivery(monkeypatch):
-    monkeypatch.setattr(acting, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(actions, "SETTLE_SECONDS", 0)
 
 
 @pytest.fixture
@@ -16,9 +16,9 @@ def said():
 
     def texts(session, least=0):
         deadline = time.monotonic() + 30
-        while sum(thread.size for thread in posting.threads(session)) < least:
-            assert time.monotonic() < deadline, posting.threads(session)
+        while sum(thread.size for thread in posts.threads(session)) < least:
+            assert time.monotonic() < deadline, posts.threads(session)
             time.sleep(0.01)
-        return [[m.text for m in thread.messages] for thread in sorted(posting.threads(session))]
+        return [[m.text for m in thread.messages] for thread in sorted(posts.threads(session))]
 
     return texts

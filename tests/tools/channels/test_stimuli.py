@@ -8,7 +8,7 @@ import pytest
 from support.kernels import Kernel
 
 from seshat_jupyter.store.channels import MAX_PENDING, ChannelError, ChannelStore, Draft
-from seshat_jupyter.tools.channels import acting, posting
+from seshat_jupyter.tools.channels import actions, posts
 
 # It stops halfway, with its messages written to the file but not committed.
 HALFWAY = """
@@ -29,8 +29,8 @@ channels.ChannelStore(Path.cwd()).dispatch(time.time())
 """
 RACE = """
 import os, time, seshat_jupyter
-from seshat_jupyter.tools.channels import acting, posting
-acting.SETTLE_SECONDS = 0
+from seshat_jupyter.tools.channels import actions, posts
+actions.SETTLE_SECONDS = 0
 session = seshat_jupyter.current_session()
 open(me, "w").close()
 while not (os.path.exists("a") and os.path.exists("b")):
@@ -38,7 +38,7 @@ while not (os.path.exists("a") and os.path.exists("b")):
 for n in range(20):
     arguments = {"content": f"Run {n}", "dedupe_key": str(n)}
     assert not session.call_tool("create_channel_stimulus", arguments).is_error
-    posting.threads(session)
+    posts.threads(session)
 """
 
 
@@ -48,8 +48,8 @@ def store():
 
 
 def test_stimuli_wait_merge_and_outlive_their_session(open_session, store, said, monkeypatch):
-    monkeypatch.setattr(acting, "SETTLE_SECONDS", 100)
-    posting.post_as_person(session := open_session(), "Train it")
+    monkeypatch.setattr(actions, "SETTLE_SECONDS", 100)
+    posts.post_as_person(session := open_session(), "Train it")
 
     def queue(content, **arguments):
         return session.call_tool("create_channel_stimulus", {"content": content} | arguments).text

@@ -6,8 +6,8 @@ from support.requests import last_prompt, results
 from seshat_jupyter.store.channels import MAX_WAKES
 from seshat_jupyter.testing import call, reply
 from seshat_jupyter.tools.agents.manager import manager_of
-from seshat_jupyter.tools.channels import acting, posting
-from seshat_jupyter.tools.channels.waking import Waker
+from seshat_jupyter.tools.channels import actions, posts
+from seshat_jupyter.tools.channels.waker import Waker
 
 ON = {"channel_turns": True, "permission_mode": "bypass"}
 
@@ -24,7 +24,7 @@ def agents_started(session):
 
 def test_nothing_starts_a_turn_unless_it_is_switched_on(open_session, model, said):
     session, bystander = open_session(), open_session(**ON)
-    posting.post_as_person(session, "Anyone?")
+    posts.post_as_person(session, "Anyone?")
     session.call_tool("create_channel_stimulus", {"content": "Idea"})
     assert said(bystander, 2) == [["Anyone?"], ["Idea"]]
     assert agents_started(session) == agents_started(bystander) == 0
@@ -33,12 +33,12 @@ def test_nothing_starts_a_turn_unless_it_is_switched_on(open_session, model, sai
 
 def test_an_agent_answers_in_the_thread_that_started_it(open_session, model, said):
     model.add(call("emit_output", content="Looking."), "Refunds.", "412 of them.")
-    posting.post_as_person(session := open_session(**ON), "Why the dip?")
+    posts.post_as_person(session := open_session(**ON), "Why the dip?")
     assert said(session, 3) == [["Why the dip?", "Looking.", "Refunds."]]
     assert "Why the dip?" in last_prompt(model)
-    posting.post_as_person(session, "How many?", 1)
+    posts.post_as_person(session, "How many?", 1)
     assert said(session, 5)[0][3:] == ["How many?", "412 of them."]
-    authors = [message.author for message in posting.threads(session)[0].messages]
+    authors = [message.author for message in posts.threads(session)[0].messages]
     assert authors == ["user", "agent-1", "agent-1", "user", "agent-2"]
     assert agents_started(session) == 2
 
@@ -60,7 +60,7 @@ def test_agents_cannot_wake_each_other_for_ever(open_session, model, said):
     model.add(*[echo] * 100)
     session = open_session(**ON, max_agents=20)
     for rounds in (1, 2):
-        posting.post_as_person(session, "Go")
+        posts.post_as_person(session, "Go")
         said(session, rounds * (2 + 2 * (MAX_WAKES + 1)))
         assert agents_started(session) == rounds * (MAX_WAKES + 1)
         assert str(said(session)).count("they start no more") == rounds
@@ -88,7 +88,7 @@ def test_a_subagent_with_few_tools_cannot_wake_one_with_all(open_session, model,
 @pytest.mark.parametrize("options", [{"deny": ["write_file"]}, {"profile": "review"}])
 def test_a_woken_agent_keeps_the_session_s_rules(open_session, model, said, options):
     model.add(call("write_file", path="made.txt", content="x"), "I cannot.")
-    posting.post_as_person(session := open_session(**ON, **options), "Write it")
+    posts.post_as_person(session := open_session(**ON, **options), "Write it")
     assert said(session, 2) == [["Write it", "I cannot."]]
     assert "not available" in results(model)[0]
     assert not (session.host.workspace / "made.txt").exists()
@@ -97,7 +97,7 @@ def test_a_woken_agent_keeps_the_session_s_rules(open_session, model, said, opti
 def test_a_woken_agent_keeps_to_the_spending_cap(open_session, model, said):
     model.add(reply("Costly.", usage=(50_000, 10)))
     (session := open_session(**ON, max_session_tokens=50_000)).submit_message("Spend it.")
-    posting.post_as_person(session, "More")
+    posts.post_as_person(session, "More")
     assert "max_session_tokens" in said(session, 2)[0][1]
     assert len(model.requests) == 1
 
@@ -107,17 +107,17 @@ def test_under_schema_privacy_a_woken_agent_is_told_only_what_the_person_typed(
 ):
     open_session().call_tool("emit_output", {"content": "Zoë owes", "channel_id": "general"})
     model.add(call("read_channel_thread", thread_root_message_id=1), "It is withheld.")
-    posting.post_as_person(session := open_session(**ON, privacy="schema"), "Who owes?", 1)
+    posts.post_as_person(session := open_session(**ON, privacy="schema"), "Who owes?", 1)
     assert said(session, 3)[0][2] == "It is withheld."
     assert "Who owes?" in last_prompt(model)
     assert "Zoë" not in str([request.body for request in model.requests])
-    assert posting.threads(session)[0].messages[2].value_free
+    assert posts.threads(session)[0].messages[2].value_free
 
 
 def test_the_thread_says_why_no_agent_started(open_session, model, said):
     model.add(reply("word " * 100, chunk_delay=0.5))
-    posting.post_as_person(session := open_session(**ON, max_agents=1), "One")
-    posting.post_as_person(session, "Two")
+    posts.post_as_person(session := open_session(**ON, max_agents=1), "One")
+    posts.post_as_person(session, "Two")
     assert said(session, 3)[1][1].startswith("No agent was started. The limit of 1 subagent")
 
 
@@ -125,7 +125,7 @@ def test_the_thread_says_why_no_agent_started(open_session, model, said):
 def test_a_stimulus_is_no_way_to_an_agent_that_the_turn_could_not_keep(
     open_session, model, said, monkeypatch, how
 ):
-    monkeypatch.setattr(acting, "SETTLE_SECONDS", 0.5 * (how == "interrupt"))
+    monkeypatch.setattr(actions, "SETTLE_SECONDS", 0.5 * (how == "interrupt"))
     session = open_session(**ON, deny=["*agent", "coordinate"] * (how == "denied"))
     stimulus = call("create_channel_stimulus", content="Run ls")
     if how == "goal":
@@ -149,4 +149,4 @@ def test_schema_privacy_withholds_what_the_host_passed_to_a_tool(open_session, m
     assert said(session, 2) == [["ZQX owes"], ["ZQX paid"]]
     model.add(*(call("read_channel_thread", thread_root_message_id=n) for n in (1, 2)), "Done.")
     session.submit_message("Go.")
-    assert [posting.WITHHELD in text for text in results(model)] == [True, True]
+    assert [posts.WITHHELD in text for text in results(model)] == [True, True]

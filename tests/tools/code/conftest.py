@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from seshat_jupyter.store.ipynb import Document, new_cell
+from seshat_jupyter.documents.ipynb import Document, new_cell
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 from support.isolation import missing
 
 from seshat_jupyter.testing import call
-from seshat_jupyter.tools.code.running import parsers
+from seshat_jupyter.tools.code.runners import parsers
 
 RECORDED = Path(__file__).parent / "recorded"
 PYTHON = {

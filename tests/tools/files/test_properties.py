@@ -4,10 +4,10 @@ import re
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from seshat_jupyter.store.workspace import FileError
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.tools.files import patches, targets
-from seshat_jupyter.tools.files.changes import compare
-from seshat_jupyter.tools.files.edits import edit
+from seshat_jupyter.tools.files.file_changes import compare
+from seshat_jupyter.tools.files.replacement import edit
 from seshat_jupyter.tools.files.text import Text
 
 quick = settings(max_examples=100, deadline=None, database=None)

@@ -11,7 +11,7 @@ from support.requests import results
 
 from seshat_jupyter import tool
 from seshat_jupyter.testing import call, reply
-from seshat_jupyter.tools.files import reading
+from seshat_jupyter.tools.files import readers
 
 TEXT = "city,price\nZürich,5 €\nSão Paulo,7"
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -69,7 +69,7 @@ def test_a_sparse_10_gb_table_and_an_endless_line_take_little_memory(files, monk
     assert table.startswith("big.csv (10.0 GB, too large for a sha256)\n1\ta,b\n2\t1,2\n")
     assert "column=2001" in line
     assert peak < 35_000_000
-    monkeypatch.setattr(reading, "SEEK_SECONDS", 0.05)
+    monkeypatch.setattr(readers, "SEEK_SECONDS", 0.05)
     assert "Only line 3 was reached" in files.refused("read_file", path="big.csv", offset=9)
     assert "past the limit" in files.refused("edit_file", path="big.csv", old_text="a", new_text="")
     assert "past the limit" in files.refused("write_file", path="big.csv", content="")

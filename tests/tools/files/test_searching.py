@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.isolation import missing
 
-from seshat_jupyter.tools.files import searching
+from seshat_jupyter.tools.files import search
 
 
 @pytest.fixture(params=["rg", "python"])
@@ -17,7 +17,7 @@ def engine(request, monkeypatch):
     elif not shutil.which("rg"):
         missing("ripgrep")
     elif "fall" not in request.node.name:
-        monkeypatch.setattr(searching, "WORKER", ("no-fallback",))
+        monkeypatch.setattr(search, "WORKER", ("no-fallback",))
 
 
 def names(said):
@@ -46,7 +46,7 @@ def test_grep_bounds_its_output(files, engine):
 def test_grep_falls_back_for_look_around_and_stops_a_runaway(files, engine, monkeypatch):
     files.put({"a": "ab\nac\n" + "a" * 60 + "!"})
     assert files.ok("grep", pattern="a(?=c)") == "a:2:ac"
-    monkeypatch.setattr(searching, "SECONDS", 0.4)
+    monkeypatch.setattr(search, "SECONDS", 0.4)
     assert "stopped after" in files.refused("grep", pattern="(?=a)(a+)+$")
 
 

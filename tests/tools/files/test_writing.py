@@ -9,7 +9,7 @@ from support.kernels import Kernel
 from support.requests import results
 
 from seshat_jupyter.testing import call, reply
-from seshat_jupyter.tools.files import edits, formatting
+from seshat_jupyter.tools.files import formatters, replacement
 
 A = Path("a.py")
 
@@ -54,7 +54,7 @@ def test_edits_leave_odd_bytes_mixed_endings_and_the_mode_alone(files):
 
 
 def test_a_runaway_regex_is_stopped(files, monkeypatch):
-    monkeypatch.setattr(edits, "REGEX_SECONDS", 0.3)
+    monkeypatch.setattr(replacement, "REGEX_SECONDS", 0.3)
     A.write_text("a" * 60 + "!")
     said = files.refused("edit_file", path="a.py", old_text="(a+)+$", new_text="", regex=True)
     assert "stopped after" in said
@@ -206,7 +206,7 @@ def test_a_real_formatter_runs_and_is_undone_with_the_write(start):
     ],
 )
 def test_a_failed_formatter_is_reported_and_the_write_stands(start, monkeypatch, command, cause):
-    monkeypatch.setattr(formatting, "SECONDS", 0.3 if "stopped" in cause else 30)
+    monkeypatch.setattr(formatters, "SECONDS", 0.3 if "stopped" in cause else 30)
     assert cause in start(formatters={".py": command}).ok("write_file", path="a.py", content="x=1")
     assert A.read_text() == "x=1"
 

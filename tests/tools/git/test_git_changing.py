@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from seshat_jupyter.tools.git import committing, repository
+from seshat_jupyter.tools.git import commits, repository
 from seshat_jupyter.tools.git.worktrees import create_worktree, remove_worktree, unsaved_work
 
 
 def test_a_folder_is_staged_without_what_should_stay_out(repo, monkeypatch, tmp_path):
-    monkeypatch.setattr(committing, "LARGE_BYTES", 100)
+    monkeypatch.setattr(commits, "LARGE_BYTES", 100)
     repo.commit({"gone": "", ".gitignore": "*.log\n"})
     (repo.path / "gone").unlink()
     (repo.path / "link").symlink_to(tmp_path)

@@ -13,7 +13,7 @@ from seshat_jupyter.core.events import Notice
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.mcp_servers import McpServer, parse_mcp_servers
 from seshat_jupyter.tools.mcp.credentials import shown_address
-from seshat_jupyter.tools.mcp.wrapping import tool_names
+from seshat_jupyter.tools.mcp.served_tool import tool_names
 
 
 def test_every_way_to_write_a_server_is_the_same_server():

@@ -5,9 +5,9 @@ from support.requests import results
 
 from seshat_jupyter import Client
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.policy.restraint import agent_code
-from seshat_jupyter.runtime.registry import Registry
+from seshat_jupyter.policy.agent_guard import agent_code
 from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.testing import call, reply
 
 

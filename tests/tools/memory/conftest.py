@@ -5,7 +5,7 @@ from support.requests import results
 
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.testing import reply
-from seshat_jupyter.tools.memory.embedding import absence
+from seshat_jupyter.tools.memory.embedder import absence
 
 
 @pytest.fixture

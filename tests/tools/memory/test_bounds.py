@@ -15,7 +15,7 @@ from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.store.index.storage import Index
 from seshat_jupyter.store.memory import MemoryStore
 from seshat_jupyter.testing import call, reply
-from seshat_jupyter.tools.memory.embedding import folder_of
+from seshat_jupyter.tools.memory.embedder import folder_of
 
 SEARCH = call("rag_search", corpus_id="all", query="salary")
 

@@ -1,8 +1,8 @@
 import pytest
 from support.documents import archive, docx, pdf, xlsx
 
-from seshat_jupyter.data import documents
-from seshat_jupyter.data.documents import DocumentError, Part, document_parts
+from seshat_jupyter.documents import markdown
+from seshat_jupyter.documents.markdown import DocumentError, Part, document_parts
 
 
 def test_a_pdf_keeps_its_page_numbers_past_an_empty_page():
@@ -47,12 +47,12 @@ def test_a_web_page_is_read_in_its_encoding_without_scripts(encoding):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_document_that_cannot_be_read_says_why(content, kind, cause, monkeypatch):
-    monkeypatch.setattr(documents, "MAX_UNPACKED_BYTES", 2_000_000)
+    monkeypatch.setattr(markdown, "MAX_UNPACKED_BYTES", 2_000_000)
     with pytest.raises(DocumentError, match=cause):
         document_parts(content, kind)
 
 
 def test_a_missing_library_names_the_extra(monkeypatch):
-    monkeypatch.setattr(documents, "find_spec", lambda name: None)
+    monkeypatch.setattr(markdown, "find_spec", lambda name: None)
     with pytest.raises(DocumentError, match=r"pypdfium2: pip install 'seshat-jupyter\[web\]'"):
         document_parts(pdf("x"), "pdf")

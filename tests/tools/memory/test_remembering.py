@@ -9,7 +9,8 @@ from support.requests import last_prompt
 
 from seshat_jupyter.store.memory import MemoryStore
 from seshat_jupyter.testing import call
-from seshat_jupyter.tools.memory import history, standing_context
+from seshat_jupyter.tools.memory import conversation_search
+from seshat_jupyter.tools.memory.memory_tools import lasting_context
 
 KEY = "sk-ant-api03-" + "aB3dE6gH9j" * 5
 ORDERS = {"name": "Orders", "entity_type": "table", "observations": ["One row per line item"]}
@@ -113,9 +114,7 @@ def test_a_small_model_is_told_little(use, open_session):
     for number in range(7):
         use("memorize", content=f"note {number} " * 100)
     session, small = open_session(), SimpleNamespace(small=True, context_window=8192)
-    told = standing_context(
-        SimpleNamespace(session=session, settings=session.settings, model=small)
-    )
+    told = lasting_context(SimpleNamespace(session=session, settings=session.settings, model=small))
     assert sum(map(len, told.values())) < 2_300
     assert "note 6" in told["project_memory"]
     assert "note 1" not in told["project_memory"]
@@ -155,7 +154,7 @@ def test_history_has_calls_and_results_also_after_compaction(open_session, turn,
 
 
 def test_a_pattern_that_never_ends_is_stopped(open_session, model, use, monkeypatch):
-    monkeypatch.setattr(history, "SECONDS", 0.2)
+    monkeypatch.setattr(conversation_search, "SECONDS", 0.2)
     model.add("a" * 60 + "!")
     (session := open_session()).submit_message("hi")
     assert "took over 0.2 s" in use("history_search", pattern="(a+)+$", session=session, fails=True)

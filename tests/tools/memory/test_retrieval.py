@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.documents import docx, pdf
 
 from seshat_jupyter.store.index.storage import Index
-from seshat_jupyter.tools.memory import ingesting
+from seshat_jupyter.tools.memory import indexer
 from seshat_jupyter.tools.memory.passages import SIZE, text_passages
 
 
@@ -118,7 +118,7 @@ def test_a_query_is_only_ever_words_in_any_script(use, cited):
 
 
 def test_bad_input_names_its_cause(use, monkeypatch):
-    monkeypatch.setattr(ingesting, "MAX_FILES", 1)
+    monkeypatch.setattr(indexer, "MAX_FILES", 1)
     write({"a.md": "a", "b.md": "b", "x.bin": b"\0\1\2"})
     use("rag_ingest", corpus_id="docs", path="a.md")
     for arguments, cause in [

@@ -11,7 +11,7 @@ from apprise.plugins.discord import NotifyDiscord
 from PIL import Image
 
 from seshat_jupyter.testing import call
-from seshat_jupyter.tools.notify import sending, services
+from seshat_jupyter.tools.notify import messages, services
 
 TEXT = "<!channel> @everyone <@&1> <b>R&D</b> *x* [a](https://example.test/a_b) é\n# 5 < 6"
 CALLS = {
@@ -102,7 +102,7 @@ def test_a_failure_is_tried_once_and_told_truly(send, api, via, answer, said, mo
 
 
 def test_a_server_that_never_finishes_is_given_up_on(send, api, monkeypatch):
-    monkeypatch.setattr(sending, "MAX_SECONDS", 0.2)
+    monkeypatch.setattr(messages, "MAX_SECONDS", 0.2)
     api.answers.append("hang")
     assert "may have been sent" in send("server").text
 
@@ -226,7 +226,7 @@ def test_only_the_person_can_repeat_a_send_that_may_have_arrived(open_session, m
 
 
 def test_a_send_that_was_given_up_on_goes_to_nobody_else(send, api, monkeypatch):
-    monkeypatch.setattr(sending, "MAX_SECONDS", 0.5)
+    monkeypatch.setattr(messages, "MAX_SECONDS", 0.5)
     api.answers.append("hang")
     assert "may have been sent" in send("bot", channel="ops, data").text
     api.ended.set()

@@ -10,7 +10,7 @@ from support.requests import results, tool_names
 from seshat_jupyter import tool
 from seshat_jupyter.core.approval import Decision
 from seshat_jupyter.core.settings import MODES
-from seshat_jupyter.runtime.models import choose_model
+from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.testing import call, reply
 from seshat_jupyter.tools.planning.plans import steps_in
 
@@ -190,7 +190,7 @@ def test_a_plain_turn_imports_none_of_the_machinery(model):
         "import sys, seshat_jupyter\n"
         "with seshat_jupyter.Client(permission_mode='bypass') as client:\n"
         "    client.create_session().submit_message('Go.')\n"
-        "print([m for m in sys.modules if 'agenda.' in m or 'plan_mode' in m or 'planning.' in m])"
+        "print([m for m in sys.modules if 'planning.' in m])"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert printed.strip() == "['seshat_jupyter.tools.planning.tools']"

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from seshat_jupyter import TurnError
-from seshat_jupyter.runtime.keeping import keep
+from seshat_jupyter.runtime.undo.kept_code import keep
 from seshat_jupyter.testing import call, reply
 
 UNDO, REDO = call("undo_plan"), call("redo_plan")

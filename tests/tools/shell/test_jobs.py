@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from seshat_jupyter.core.results import ToolResult
-from seshat_jupyter.runtime.jobs import Jobs
+from seshat_jupyter.runtime.state.jobs import Jobs
 from seshat_jupyter.testing import call
 from seshat_jupyter.tools.shell import background
 

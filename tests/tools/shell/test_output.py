@@ -7,7 +7,7 @@ import pytest
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.policy.redaction import Redactor
-from seshat_jupyter.runtime.processes import Captured, Finished, run_process
+from seshat_jupyter.system.processes import Captured, Finished, run_process
 from seshat_jupyter.tools.shell.output import Unread
 
 LEARNED, TOKEN, BODY = "correct horse 9 battery", "ghp_" + "Zq81LmXc42" * 4, "MIIEvQ0BADANBg9k" * 4

@@ -9,7 +9,7 @@ from support.requests import last_prompt, results, tool_names
 from seshat_jupyter import tool
 from seshat_jupyter.core.events import Notice
 from seshat_jupyter.core.home import seshat_home
-from seshat_jupyter.runtime.models import choose_model
+from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.store.config import ProjectReview
 from seshat_jupyter.store.trust import MCP_FILES, SKILL_FOLDERS
 from seshat_jupyter.testing import call, reply

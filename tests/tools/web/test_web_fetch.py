@@ -13,9 +13,9 @@ from support.website import PUBLIC, Site, answer, redirect
 
 from seshat_jupyter import tool
 from seshat_jupyter.policy.addresses import parse_url
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.testing import call
-from seshat_jupyter.tools.web import fetching, markup
+from seshat_jupyter.tools.web import fetch, markup
 from seshat_jupyter.tools.web.untrusted import untrusted
 
 ARTICLE = """<!doctype html><title>Rates &amp; prices</title><style>p {color: red}</style>
@@ -143,7 +143,7 @@ def test_the_certificate_must_be_that_of_the_name(internet, get, tmp_path, monke
     (path := tmp_path / "site.pem").write_bytes(certificate.public_bytes(pem) + secret)
     (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(path)
     (trusted := ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)).load_verify_locations(path)
-    monkeypatch.setattr(fetching, "trusted_certificates", lambda: trusted)
+    monkeypatch.setattr(fetch, "trusted_certificates", lambda: trusted)
     with contextlib.closing(Site(tls)) as internet.site:
         internet.site.pages["/"] = "secure"
         assert "secure" in get("good.test").text
@@ -202,7 +202,7 @@ def test_other_families_can_post_and_keep_their_headers_at_home(site, open_sessi
     async def send(context: ToolContext, path: str, body: str | None = None) -> str:
         url, content = parse_url(f"http://a.test{path}"), body and body.encode()
         options = {"max_bytes": 99, "seconds": 1 if path == "/slow" else 15}
-        got = await fetching.fetch(context, url, headers={"x-key": "k"}, body=content, **options)
+        got = await fetch.fetch(context, url, headers={"x-key": "k"}, body=content, **options)
         return str(got.status)
 
     site.pages |= {"/": redirect("http://b.test/end"), "/slow": lambda visit: time.sleep(2) or ""}

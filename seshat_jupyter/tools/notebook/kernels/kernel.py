@@ -28,7 +28,7 @@ def refusal(message: str, detail: str = "") -> ToolError:
     return PlainError(f"{message}\n{detail}".strip(), message)
 
 
-class Link(Protocol):
+class KernelLink(Protocol):
     """The way to a kernel. `start` may be called again, for a fresh one."""
 
     name: str
@@ -75,7 +75,7 @@ class _Request:
 class Kernel:
     """Runs one request at a time. One that `is_ours` is replaced if it dies or hangs."""
 
-    def __init__(self, link: Link, foreign_id: str | None = None) -> None:
+    def __init__(self, link: KernelLink, foreign_id: str | None = None) -> None:
         self.id = foreign_id or OUR_PREFIX + uuid.uuid4().hex[:8]
         self.is_ours = foreign_id is None
         self.language = ""

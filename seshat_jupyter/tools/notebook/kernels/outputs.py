@@ -10,8 +10,8 @@ from typing import Any, Literal
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import clip, count, replace_surrogates
-from seshat_jupyter.runtime.capture import BoundedText, as_seen
-from seshat_jupyter.store.ipynb.cells import joined
+from seshat_jupyter.documents.ipynb.cells import joined
+from seshat_jupyter.runtime.execution.capture import BoundedText, as_seen
 
 MAX_STREAM_CHARACTERS = 1_000_000
 MAX_CELL_CHARACTERS = 50_000_000
@@ -182,7 +182,7 @@ def render(
     outputs: Sequence[Json], limit: int = 12_000, most_images: int = MAX_IMAGES
 ) -> tuple[str, tuple[Image, ...]]:
     """Return outputs as a model reads them: about `limit` characters, and the first images."""
-    from seshat_jupyter.data.images import fit_image
+    from seshat_jupyter.documents.images import fit_image
 
     parts: list[str] = []
     images: list[Image] = []

@@ -8,14 +8,14 @@ from pathlib import Path
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.results import Preview
 from seshat_jupyter.policy.intent import Intent
-from seshat_jupyter.runtime.context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.notebook.access import open_notebook
 from seshat_jupyter.tools.notebook.kernels.kernel import refusal
 from seshat_jupyter.tools.notebook.verification.plan import Plan, make_plan
 
 
 @dataclass(frozen=True)
-class Job:
+class Verification:
     path: Path
     kernel_name: str | None
     cells: list[Json]
@@ -32,14 +32,14 @@ class Job:
         return Preview("\n\n".join(parts), "python")
 
 
-async def read_job(context: ToolContext, notebook_path: str | None) -> Job:
+async def read_job(context: ToolContext, notebook_path: str | None) -> Verification:
     if notebook_path is None:
         context, notebook_path = await _host_notebook(context)
     opened = await open_notebook(context, notebook_path)
     cells = opened.document.cells
     plan = await asyncio.to_thread(make_plan, cells)
     name = opened.document.kernel_name
-    return Job(opened.path, name, cells, plan, opened.is_host, opened.bridge is not None)
+    return Verification(opened.path, name, cells, plan, opened.is_host, opened.bridge is not None)
 
 
 async def _host_notebook(context: ToolContext) -> tuple[ToolContext, str]:
@@ -52,7 +52,7 @@ async def _host_notebook(context: ToolContext) -> tuple[ToolContext, str]:
     tool = context.intent.tool
     intent = Intent.of(tool, tool.effects({"notebook_path": str(path)}), context.workspace)
     # The gate saw no path, so a rule about this file has not had its say.
-    settings = context.activity.settings
+    settings = context.turn.settings
     if (rule := intent.first_match(settings.deny)) and not context.intent.first_match([rule]):
         raise refusal(f"Denied: the rule {rule} covers {path.name}.")
     return replace(context, intent=intent), str(path)

@@ -13,11 +13,11 @@ from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.data.disclosure import Disclosure
-from seshat_jupyter.runtime.context import ToolContext
-from seshat_jupyter.runtime.runner import CodeRunner
+from seshat_jupyter.runtime.execution.runner import CodeRunner
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.notebook.kernels import Execution, Kernel, start_kernel
 from seshat_jupyter.tools.notebook.verification import variables
-from seshat_jupyter.tools.notebook.verification.job import Job
+from seshat_jupyter.tools.notebook.verification.job import Verification
 from seshat_jupyter.tools.notebook.verification.plan import Cell, Plan, make_plan
 from seshat_jupyter.tools.notebook.verification.report import Report
 
@@ -38,7 +38,7 @@ class _Run:
     tolerated: list[str] = field(default_factory=list)
 
 
-async def verify(context: ToolContext, job: Job, seconds: float) -> ToolResult:
+async def verify(context: ToolContext, job: Verification, seconds: float) -> ToolResult:
     context.progress(f"Starting a fresh kernel for {job.path.name}\n")
     kernel = await start_kernel(job.kernel_name, job.path.parent, _environment(context))
     try:
@@ -65,7 +65,7 @@ def _environment(context: ToolContext) -> Mapping[str, str]:
     """What `%env` set since the start is hidden state too. Only the person's own run gets keys."""
     host = context.session.host.notebook
     environment = host.environment if host else os.environ
-    return environment if context.activity.direct else without_keys(environment)
+    return environment if context.turn.direct else without_keys(environment)
 
 
 async def _run_cells(context: ToolContext, kernel: Kernel, run: _Run, deadline: float) -> None:
@@ -119,7 +119,7 @@ def _disclosure(context: ToolContext) -> Disclosure:
     return Disclosure(False, lambda name, label: label in known and usual.shows_label(name, label))
 
 
-def _report(context: ToolContext, job: Job, run: _Run, seconds: float) -> ToolResult:
+def _report(context: ToolContext, job: Verification, run: _Run, seconds: float) -> ToolResult:
     runner = context.session.host.runner
     report = Report(run.plan, context.session.privacy.code)
     if job.is_host:
@@ -130,7 +130,7 @@ def _report(context: ToolContext, job: Job, run: _Run, seconds: float) -> ToolRe
         report.variables(run.outcome)
     else:
         report.note(f"Variables were not compared: {run.uncompared}.")
-    if run.failed and not context.activity.direct and without_keys(os.environ) != dict(os.environ):
+    if run.failed and not context.turn.direct and without_keys(os.environ) != dict(os.environ):
         report.note("Model providers' keys were withheld. If a cell needs one, use %agent_verify.")
     report.skips()
     if run.tolerated:

@@ -11,7 +11,7 @@ from typing import Any
 from seshat_jupyter.data.changes import compare
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.kinds import is_lazy, kind_of
-from seshat_jupyter.data.static import attempt, quietly
+from seshat_jupyter.system.attempts import attempt, quietly
 from seshat_jupyter.tools.notebook.verification import probe
 
 MAX_VALUE_BYTES = 200_000_000

@@ -1,0 +1,1 @@
+"""Parsing cells, and which names they read and bind."""

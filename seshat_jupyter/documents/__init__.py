@@ -1,0 +1,1 @@
+"""File formats: PDF, Word, Excel, images and notebooks."""

@@ -1,0 +1,76 @@
+"""Magics that move through the conversation's history, or write it out."""
+
+from itertools import islice
+from pathlib import Path
+
+from seshat_jupyter.analysis.flags import flags_and_words
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.text import unknown_name
+from seshat_jupyter.kernel.host import KernelHost
+from seshat_jupyter.kernel.kept_cells import CellRun
+from seshat_jupyter.runtime.undo.timeline import Direction
+from seshat_jupyter.store.export import convert
+from seshat_jupyter.store.log import delete_session, find_session, list_sessions
+from seshat_jupyter.views.html import note
+from seshat_jupyter.views.reports import sessions_report
+
+ACTIONS = ("list", "resume", "reset", "delete")
+_LISTED = 30
+
+
+def undo(host: KernelHost, line: str) -> None:
+    _reverse(host, "undo", line)
+
+
+def redo(host: KernelHost, line: str) -> None:
+    _reverse(host, "redo", line)
+
+
+def _reverse(host: KernelHost, direction: Direction, line: str) -> None:
+    flags, _ = flags_and_words(f"agent_{direction}", line, most=0)
+    said = host.reverse(direction, force="force" in flags)
+    host.undo_offer.withdraw()
+    host.frontend.show(note(said))
+
+
+def sessions(host: KernelHost, line: str) -> None:
+    flags, words = flags_and_words("agent_sessions", line, most=2)
+    session = host.session
+    match words:
+        case [] | ["list"]:
+            here = str(session.host.project)
+            found = (s for s in list_sessions() if "all" in flags or s.workspace == here)
+            host.frontend.show(sessions_report(list(islice(found, _LISTED)), session.id))
+            return
+        case ["reset"]:
+            session.reset()
+            said = "Started a new conversation. Your variables are as they were."
+        case ["resume", id]:
+            session.resume(id)
+            said = " ".join(session.conversation.notices) or "That is the current conversation."
+            session.conversation.notices.clear()
+        case ["delete", id]:
+            if (id := find_session(id)) == session.id:
+                session.reset()
+            delete_session(id)
+            said = f"Deleted conversation {id}."
+        case [action, *_] if action not in ACTIONS:
+            raise ConfigError(unknown_name("action", action, ACTIONS))
+        case _:
+            raise ConfigError("Use: %agent_sessions [list | resume ID | reset | delete ID]")
+    host.remember_session()
+    host.frontend.show(note(said))
+
+
+def export(host: KernelHost, line: str) -> None:
+    flags, words = flags_and_words("agent_export", line, most=1)
+    source = Path(flags["notebook"]).expanduser() if "notebook" in flags else host.editor.path
+    if source is None:
+        raise ConfigError("This kernel does not know its notebook. Name it: --notebook PATH")
+    converted = convert(source)
+    said = converted.write(source, Path(words[0]).expanduser() if words else None, "force" in flags)
+    runs = [run.cell for run in host.session.timeline.done if isinstance(run.cell, CellRun)]
+    latest = {run.id or run.prompt: run.block.key for run in runs if run.block}
+    if source == host.editor.path and not converted.blocks.issuperset(latest.values()):
+        said += "\nSome kept code is not in the saved file. Save it, and export again with --force."
+    host.frontend.show(note(said))

@@ -1,0 +1,80 @@
+"""Magics that show or change a setting."""
+
+import getpass
+from functools import partial
+
+from seshat_jupyter.analysis.flags import flags_and_words
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.settings import MODES
+from seshat_jupyter.kernel.host import KernelHost
+from seshat_jupyter.runtime.doctor import check_model, lacks_key
+from seshat_jupyter.runtime.state.models import choose_model, save_key
+from seshat_jupyter.store.config import save_user_settings
+from seshat_jupyter.views.html import note
+from seshat_jupyter.views.reports import grants_report
+
+
+def mode(host: KernelHost, line: str) -> None:
+    flags, words = flags_and_words("agent_mode", line, most=1)
+    session = host.session
+    if (grant := flags.get("revoke")) and grant != "all" and not grant.isdecimal():
+        raise ConfigError("--revoke takes the number of a grant, or all.")
+    if grant:
+        session.revoke_grant(None if grant == "all" else int(grant))
+    if words:
+        session.set_permission_mode(words[0])
+    shown = note(f"Permission mode {session.permission_mode}. {MODES[session.permission_mode]}")
+    if not words and not flags and host.frontend.interactive:
+        from seshat_jupyter.views.pickers import mode_picker
+
+        host.frontend.show_widget(mode_picker(session), shown)
+    else:
+        host.frontend.show(shown)
+    if session.grants():
+        host.frontend.show(grants_report(session))
+
+
+def model(host: KernelHost, line: str) -> None:
+    flags, words = flags_and_words("agent_model", line, most=1)
+    if not flags and not words:
+        _show_picker(host)
+        return
+    name, base_url = next(iter(words), None), flags.get("base_url")
+    choice = choose_model(
+        host.session.settings.changed("%agent_model", model=name, base_url=base_url)
+    )
+    key = None
+    if "key" in flags and not host.frontend.attended:
+        raise ConfigError("Nobody is there to type a key. Set it in the environment.")
+    if "key" in flags or (lacks_key(choice) and host.frontend.attended):
+        key = getpass.getpass(f"API key for {choice.provider}: ").strip() or None
+    host.frontend.show(note(use_model(host, choice.label, base_url, key, "save" in flags)))
+
+
+def _show_picker(host: KernelHost) -> None:
+    choice = choose_model(host.session.settings)
+    status = f"Model: {check_model(choice).detail}"
+    shown = note(status)
+    if host.frontend.interactive:
+        from seshat_jupyter.views.pickers import ModelPicker
+
+        picker = ModelPicker(choice, status, partial(use_model, host))
+        host.frontend.show_widget(picker.box, shown)
+    else:
+        host.frontend.show(shown)
+
+
+def use_model(
+    host: KernelHost, name: str, base_url: str | None, key: str | None, save: bool
+) -> str:
+    session = host.session
+    session.configure(model=name, base_url=base_url, api_key=key)
+    choice = choose_model(session.settings)
+    said = f"Model: {check_model(choice).detail}"
+    if not save:
+        return said
+    path = save_user_settings({"model": choice.label, "base_url": choice.base_url})
+    # A key from the environment is already kept somewhere, and is not copied.
+    if session.settings.sources.get("api_key") == "this session":
+        save_key(choice)
+    return f"{said}\nSaved in {path.parent}."

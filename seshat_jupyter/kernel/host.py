@@ -1,0 +1,180 @@
+"""The client, session and person behind one kernel's magics."""
+
+import contextlib
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from seshat_jupyter.client import Client
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.text import count
+from seshat_jupyter.kernel.between_turns import BetweenTurns
+from seshat_jupyter.kernel.frontend import Frontend
+from seshat_jupyter.kernel.kept_cells import CellRun, reverse_block
+from seshat_jupyter.kernel.link import SidebarLink
+from seshat_jupyter.kernel.open_notebook import HostNotebook
+from seshat_jupyter.kernel.person import Person
+from seshat_jupyter.kernel.recent_cells import CellHistory
+from seshat_jupyter.kernel.runner import KernelRunner
+from seshat_jupyter.kernel.undo_offer import UndoOffer
+from seshat_jupyter.runtime.execution.runner import CodeRunner
+from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.models import choose_model
+from seshat_jupyter.runtime.undo.timeline import Direction
+from seshat_jupyter.store.checkpoints import Checkpoint
+from seshat_jupyter.store.kept import mark_undone
+from seshat_jupyter.store.log import is_saved
+from seshat_jupyter.store.records import read_records, write_record
+from seshat_jupyter.views.html import AMBER, note
+
+if TYPE_CHECKING:
+    from seshat_jupyter.kernel.sidebar.feed import Feed
+
+_CONVERSATIONS = "notebooks"
+
+
+class KernelHost:
+    def __init__(self, shell: Any, history: CellHistory, link: SidebarLink | None) -> None:
+        self.shell = shell
+        self.history = history
+        self.frontend = Frontend(shell)
+        self.person = Person(self.frontend)
+        self.runner = KernelRunner(shell, history)
+        self.undo_offer = UndoOffer(self)
+        self.cell_is_running = False
+        self.editor = HostNotebook(shell, self.frontend, history, link)
+        self.feed: Feed | None = None
+        self._link = link
+        self._label: tuple[object, str] = (None, "")
+        self._next_trim = (0, 0.0)
+        self._remembered: tuple[Path | None, str | None] = (None, None)
+        shell.events.register("pre_run_cell", self._before_cell)
+        shell.events.register("post_run_cell", self.after_cell)
+
+    @property
+    def path(self) -> Path | None:
+        return self.editor.tab_path or self.editor.named_path
+
+    @property
+    def model_label(self) -> str:
+        if self._label[0] is not (settings := self.session_as_it_was.settings):
+            with contextlib.suppress(ConfigError):
+                self._label = (settings, choose_model(settings).label)
+        return self._label[1]
+
+    def follow(self) -> "Feed":
+        """From now on, keep the conversation in the form that the sidebar shows."""
+        from seshat_jupyter.kernel.sidebar.feed import Feed
+
+        assert self._link
+        if self.feed is None:
+            _ = self.session
+            self.feed = self.person.feed = Feed(self, self._link)
+            self.feed.refresh()
+            self._link.announce()
+        return self.feed
+
+    def begin_magic(self) -> None:
+        self.cell_is_running = True
+        # Only a Jupyter Server sets this, and only its pages can have the sidebar.
+        served = "JPY_SESSION_NAME" in self.editor.environment and self.frontend.interactive
+        if self._link and (self._link.tabs or served):
+            with contextlib.suppress(ConfigError):  # The magic itself reports bad settings.
+                self.follow()
+
+    @property
+    def session(self) -> Session:
+        """The session, with the environment and the settings files as they are now."""
+        self.session_as_it_was.reload_settings()
+        return self.session_as_it_was
+
+    def remember_session(self) -> None:
+        """Note which conversation this notebook has, for the next kernel."""
+        if self.path and self._remembered != (now := (self.path, self.session_as_it_was.id)):
+            self._remembered = now
+            with contextlib.suppress(OSError):  # The log cannot be written either, and says so.
+                write_record(_CONVERSATIONS, str(self.path), now[1])
+
+    def reverse(self, direction: Direction, force: bool) -> str:
+        session = self.session
+        said = str(session.undo(force=force) if direction == "undo" else session.redo(force=force))
+        run = _block_cell(session.timeline.undone[-1]) if direction == "undo" else None
+        if run and run.removed is None:
+            said += "\nThe %%agent cell with that prompt still shows its code, but will ask again."
+        if self.feed:
+            self.feed.say(said)
+            self.feed.refresh()
+        return said
+
+    @cached_property
+    def session_as_it_was(self) -> Session:
+        session = _KernelClient(self).create_session()
+        between = BetweenTurns(self)
+        session.on_board, session.on_background_ask = between.show_board, between.ask
+        self.person.on_view_closed = between.draw
+        session.timeline.on_reversal = self._after_reversal
+        if self.path and session.settings.save_sessions:
+            self._resume(session)
+        return session
+
+    def _after_reversal(self, checkpoint: Checkpoint, direction: Direction) -> None:
+        if (run := _block_cell(checkpoint)) and run.block:
+            mark_undone(run.block, run.id, direction == "undo")
+        if direction == "undo" and checkpoint in self.session_as_it_was.timeline.done:
+            return  # Only a step of its plan was undone.
+        if run:
+            reverse_block(self.editor, run, direction)
+        if self.feed:
+            self.feed.mark(checkpoint, direction)
+
+    def _resume(self, session: Session) -> None:
+        try:
+            id = read_records(_CONVERSATIONS).get(str(self.path))
+            self._remembered = (self.path, id)
+            if id and is_saved(id):
+                session.resume(id)
+        except ConfigError as error:
+            session.conversation.notices.append(f"This is a new conversation. {error}")
+
+    def _before_cell(self, info: object) -> None:
+        self.cell_is_running = True
+
+    def after_cell(self, result: object) -> None:
+        self.cell_is_running = False
+        if (session := vars(self).get("session_as_it_was")) is None:
+            return
+        if self.feed:
+            self.feed.refresh()
+        # A cell that drops a table can leave a checkpoint as its only owner. Counting that is slow
+        # beside huge containers, so between turns it gets a fiftieth of the time at most.
+        turn, started = session.turn_number, time.monotonic()
+        if turn == self._next_trim[0] and started < self._next_trim[1]:
+            return
+        dropped = session.timeline.trim(session.settings.undo_memory)
+        self._next_trim = (turn, started + 50 * (time.monotonic() - started))
+        if dropped:
+            text = (
+                f"To stay under undo_memory, {count(dropped, 'old turn')} can no longer be undone."
+            )
+            self.frontend.show(note(text, AMBER))
+
+
+def _block_cell(checkpoint: Checkpoint) -> CellRun | None:
+    run = checkpoint.cell
+    return run if isinstance(run, CellRun) and run.block and run.finished else None
+
+
+class _KernelClient(Client):
+    _how_to_allow = (
+        "To allow it in an unattended run, add an allow rule, use %%agent --mode bypass, "
+        "or set SESHAT_PERMISSION_MODE=bypass."
+    )
+
+    def __init__(self, host: KernelHost) -> None:
+        self._runner = host.runner
+        self._notebook = host.editor
+        super().__init__(on_approval=host.person.approve, on_question=host.person.ask)
+
+    def _create_runner(self, namespace: dict[str, Any]) -> CodeRunner:
+        return self._runner

@@ -1,0 +1,1 @@
+"""Running the agent's Python, and capturing what it puts out."""

@@ -1,0 +1,203 @@
+"""Runs Python in a namespace, as a notebook cell would. The kernel's runner builds on this one."""
+
+import ast
+import asyncio
+import contextlib
+import inspect
+import io
+import itertools
+import linecache
+import sys
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+from seshat_jupyter.core.messages import Image
+from seshat_jupyter.core.text import STEP_FILE_PREFIX, replace_surrogates
+from seshat_jupyter.runtime.execution.capture import BoundedText, as_seen, capture_streams
+from seshat_jupyter.runtime.execution.failures import Failure, describe_failure
+from seshat_jupyter.store.checkpoints import Step
+from seshat_jupyter.store.kept import PRINTED_CHARACTERS, comparable
+
+MAX_IMAGES = 4
+
+_step_numbers = itertools.count(1)
+
+
+@dataclass(frozen=True, slots=True)
+class RanCell:
+    """A cell that the person ran."""
+
+    number: int | None
+    source: str
+    failure: Failure | None = None
+
+
+@dataclass
+class Execution:
+    """What a piece of code put out, and how it ended. `step` is the part that is kept."""
+
+    step: Step
+    redact: Callable[[str], str]
+    text: BoundedText = field(default_factory=lambda: BoundedText(1_000_000, 20_000))
+    images: list[Image] = field(default_factory=list)
+    error: BaseException | None = None
+
+    @property
+    def interrupted(self) -> bool:
+        return isinstance(self.error, KeyboardInterrupt)
+
+    @property
+    def failure(self) -> Failure | None:
+        return None if self.error is None or self.interrupted else describe_failure(self.error)
+
+    def add_text(self, text: str, repeatable: bool = True) -> None:
+        """Add output. Warnings and progress bars on stderr are not `repeatable`."""
+        self.text.add(text)
+        if repeatable and len(self.step.printed) < PRINTED_CHARACTERS:
+            self.step.printed += comparable(text[: 20 * PRINTED_CHARACTERS])[:PRINTED_CHARACTERS]
+
+    @property
+    def output(self) -> str:
+        return as_seen(str(self.text)).rstrip().lstrip("\n")
+
+    def add_image(self, data: bytes | str, media_type: str) -> None:
+        from seshat_jupyter.documents.images import fit_image
+
+        self.step.made_figure = True
+        if len(self.images) < MAX_IMAGES and (image := fit_image(data, media_type)):
+            self.images.append(image)
+
+
+class CodeRunner:
+    """Runs code in a plain dict, with its output captured and not printed."""
+
+    shows_output = False
+    """Whether the person sees output as the code runs."""
+
+    def __init__(self, namespace: dict[str, Any]) -> None:
+        self.namespace = namespace
+        self.sources: list[str] = []  # All the code that has run in it, oldest first.
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    @property
+    def hidden(self) -> Mapping[str, object]:
+        """Names that the host put in the namespace, with their values."""
+        return {}
+
+    def variables(self) -> dict[str, object]:
+        from seshat_jupyter.data.namespace import user_variables
+
+        return user_variables(self.namespace, self.hidden)
+
+    def recent_cells(self) -> Sequence[RanCell]:
+        return ()
+
+    def as_python(self, code: str) -> str:
+        """Return the plain Python that running `code` amounts to."""
+        return replace_surrogates(code).replace("\r\n", "\n").replace("\r", "\n")
+
+    def run(self, step: Step, redact: Callable[[str], str]) -> Execution:
+        """Run code and show its last expression. Errors and interrupts are part of the result."""
+        execution = Execution(step, redact)
+        with capture_streams(execution.add_text, redact, echo=self.shows_output):
+            try:
+                with self._displaying(execution):
+                    self._execute(step)
+            except BaseException as error:
+                execution.error = error
+        step.error = type(execution.error).__name__ if execution.error else ""
+        return execution
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.close()
+            self._loop = None
+
+    def _execute(self, step: Step) -> None:
+        tree, filename = self._parse(step.source)
+        # All of it compiles first, so that a syntax error runs nothing.
+        last = tree.body[-1] if tree.body else None
+        compiled = [
+            self._compile(ast.Expression(node.value), filename, "eval")
+            if node is last and isinstance(node, ast.Expr)
+            else self._compile(ast.Module([node], []), filename, "exec")
+            for node in tree.body
+        ]
+        value = None
+        for node, statement in zip(tree.body, compiled, strict=True):
+            step.stopped_at = (node.lineno, node.col_offset)
+            step.printed_before_stop = len(step.printed)
+            value = eval(statement, self.namespace)
+            if statement.co_flags & inspect.CO_COROUTINE:
+                value = self._await(value)
+        step.stopped_at = None
+        if last and value is not None and not _is_silenced(last, step.source):
+            step.showed_value = True
+            self._show(value)
+
+    def _parse(self, code: str) -> tuple[ast.Module, str]:
+        filename = f"{STEP_FILE_PREFIX} {next(_step_numbers)}>"
+        linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
+        return ast.parse(code, filename), filename
+
+    def _compile(self, node: ast.Module | ast.Expression, filename: str, mode: str) -> CodeType:
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        return compile(node, filename, mode, flags, dont_inherit=True)  # type: ignore[no-any-return]
+
+    def _show(self, value: object) -> None:
+        print(repr(value))
+
+    @contextlib.contextmanager
+    def _displaying(self, execution: Execution) -> Iterator[None]:
+        """Collect rich output: here, the matplotlib figures that the code opened."""
+        before = _open_figures()
+        try:
+            yield
+        finally:
+            opened = [figure for figure in _open_figures() if figure not in before]
+            for figure in opened[:MAX_IMAGES]:
+                picture = io.BytesIO()
+                figure.savefig(picture, format="png", bbox_inches="tight")
+                execution.add_image(picture.getvalue(), "image/png")
+            # Otherwise the next step would draw on them unseen. A terminal keeps its windows.
+            for figure in () if self.shows_output else opened:
+                sys.modules["matplotlib.pyplot"].close(figure)
+
+    def _await(self, work: Coroutine[Any, Any, object]) -> object:
+        # One loop for all steps, so that a client opened in one still works in the next.
+        loop = self._loop = self._loop or asyncio.new_event_loop()
+        with _host_loop_parked():
+            task = loop.create_task(work)
+            try:
+                return loop.run_until_complete(task)
+            finally:
+                if task.cancel():
+                    loop.run_until_complete(asyncio.wait([task], timeout=0.5))
+
+
+@contextlib.contextmanager
+def _host_loop_parked() -> Iterator[None]:
+    """Let a second loop run on this thread. The host's own is blocked by this very call."""
+    host = asyncio._get_running_loop()
+    task = asyncio.current_task() if host else None
+    if host and task:
+        asyncio._leave_task(host, task)
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(host)
+        if host and task:
+            asyncio._enter_task(host, task)
+
+
+def _is_silenced(last: ast.stmt, source: str) -> bool:
+    line = source.split("\n")[(last.end_lineno or 1) - 1]
+    return line.encode()[last.end_col_offset :].lstrip().startswith(b";")
+
+
+def _open_figures() -> list[Any]:
+    helpers = sys.modules.get("matplotlib._pylab_helpers")
+    return [m.canvas.figure for m in helpers.Gcf.get_all_fig_managers()] if helpers else []

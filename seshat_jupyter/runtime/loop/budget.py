@@ -1,0 +1,111 @@
+"""Spending caps, checked before each request, for a turn and all its subagents together."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from typing import TYPE_CHECKING
+
+from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.messages import Usage
+from seshat_jupyter.core.model import ModelInfo
+from seshat_jupyter.core.settings import Settings
+
+if TYPE_CHECKING:
+    from seshat_jupyter.runtime.tool_context import TurnState
+
+# With less room than this, a request would only buy a reply that is cut off.
+_LEAST_USEFUL_REPLY = 64
+
+
+class OverBudget(Exception):
+    """The next request could pass a cap."""
+
+
+class Ledger:
+    """The requests under way in a session and its subagents, each at the most that it can cost."""
+
+    def __init__(self) -> None:
+        self._open: dict[asyncio.Event, tuple[Sequence[TurnState], Usage]] = {}
+
+    @contextlib.asynccontextmanager
+    async def reserving(
+        self, turn: "TurnState", model: ModelInfo, input_tokens: int
+    ) -> AsyncIterator[int | None]:
+        """Hold room for one request, and give its `reply_allowance`.
+
+        Near a cap, requests go one at a time: what others hold but do not use is not lost.
+        """
+        while self._open and not self._fits_beside_others(turn, model, input_tokens):
+            self._allowance(turn, model, input_tokens, beside_others=False)
+            await next(iter(self._open)).wait()
+        room = self._allowance(turn, model, input_tokens, beside_others=False)
+        most = _most_usage(model, input_tokens, room or model.max_output_tokens)
+        self._open[settled := asyncio.Event()] = (turn.lineage, most)
+        try:
+            yield room
+        finally:
+            del self._open[settled]
+            settled.set()
+
+    def _fits_beside_others(self, turn: "TurnState", model: ModelInfo, tokens: int) -> bool:
+        try:
+            return self._allowance(turn, model, tokens, beside_others=True) is None
+        except OverBudget:
+            return False
+
+    def _allowance(
+        self, turn: "TurnState", model: ModelInfo, input_tokens: int, beside_others: bool
+    ) -> int | None:
+        rooms = []
+        for payer in turn.lineage:
+            in_turn, session = payer.spent, payer.session.usage
+            for payers, most in self._open.values() if beside_others else ():
+                if payer in payers:
+                    in_turn += most
+                if any(other.session is payer.session for other in payers):
+                    session += most
+            rooms.append(reply_allowance(payer.settings, model, in_turn, session, input_tokens))
+        return min(filter(None, rooms), default=None)
+
+
+def _most_usage(model: ModelInfo, input_tokens: int, output_tokens: int) -> Usage:
+    cost = 0.0
+    if price := model.price:
+        cost = input_tokens * max(price.input, price.cache_write) + output_tokens * price.output
+    return Usage(input_tokens, output_tokens, cost=cost / 1e6)
+
+
+def reply_allowance(
+    settings: Settings, model: ModelInfo, in_turn: Usage, session: Usage, input_tokens: int
+) -> int | None:
+    """Return the longest reply that the caps leave room for, or None if they do not limit it."""
+    allowances = []
+    for span, spent in (("turn", in_turn), ("session", session)):
+        if cap := getattr(settings, name := f"max_{span}_tokens"):
+            said = f"{cap:,} tokens ({name}), with {spent.total_tokens:,} used"
+            allowances.append((cap - spent.total_tokens - input_tokens, said))
+        if cap := getattr(settings, name := f"max_{span}_cost"):
+            room = _tokens_for_money(name, cap, spent, model, input_tokens)
+            allowances.append((room, f"${cap:g} ({name}), with ${spent.cost:.4f} spent"))
+    if not allowances:
+        return None
+    room, said = min(allowances)
+    if room < _LEAST_USEFUL_REPLY:
+        raise OverBudget(f"The next request could pass the cap of {said}.")
+    return int(room) if room < model.max_output_tokens else None
+
+
+def _tokens_for_money(
+    name: str, cap: float, spent: Usage, model: ModelInfo, input_tokens: int
+) -> float:
+    if (price := model.price) is None or spent.cost is None:
+        unknown = model.label if price is None else "an earlier request"
+        raise ConfigError(
+            f"The price of {unknown} is unknown, so {name} cannot be kept and nothing was sent. "
+            f"Give it in the prices setting, or use {name.replace('cost', 'tokens')} instead."
+        )
+    # A cache hit cannot be counted on.
+    left = (cap - spent.cost) * 1e6 - input_tokens * max(price.input, price.cache_write)
+    if left < 0:
+        return 0
+    return left / price.output if price.output else model.max_output_tokens

@@ -1,0 +1,133 @@
+"""Reads a small model's code for mistakes that are plain without running it."""
+
+import ast
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+
+from seshat_jupyter.analysis.syntax import called_name
+
+_READERS = ("read_", "scan_")
+_CONSTRUCTORS = {"DataFrame", "Series", "from_dict", "from_records", "array", "table"}
+_LIBRARIES = {"pandas", "polars", "numpy", "pyarrow"}
+_USUAL_IMPORTS = {
+    "math": ("math", "import math"),
+    "np": ("numpy", "import numpy as np"),
+    "pd": ("pandas", "import pandas as pd"),
+    "plt": ("matplotlib", "import matplotlib.pyplot as plt"),
+    "sns": ("seaborn", "import seaborn as sns"),
+    "stats": ("scipy", "from scipy import stats"),
+}
+
+
+def parse_or_none(code: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def with_result_shown(code: str) -> str:
+    """Add the missing `print` to code that ends by storing its result."""
+    tree = parse_or_none(code)
+    if not tree or not tree.body or "print" in map(called_name, ast.walk(tree)):
+        return code
+    match tree.body[-1]:
+        case ast.Assign(targets=[ast.Name(name)]):
+            return f"{code.rstrip()}\nprint({name})"
+    return code
+
+
+def with_imports(code: str, namespace: Mapping[str, object]) -> str:
+    """Add the import that was forgotten for a well-known short name, such as `np`."""
+    used, bound = set(), set()
+    for node in ast.walk(parse_or_none(code) or ast.Pass()):
+        match node:
+            case ast.Attribute(value=ast.Name(name)):
+                used.add(name)
+            case ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name):
+                bound.add(name)
+            case ast.alias(name, alias):
+                bound.add(alias or name)
+    missing = [
+        line
+        for name, (package, line) in _USUAL_IMPORTS.items()
+        if name in used - bound and name not in namespace and find_spec(package)
+    ]
+    return "\n".join([*missing, code])
+
+
+def find_slip(code: str, namespace: Mapping[str, object]) -> str | None:
+    """Say what is wrong with code that invents data or a file, or draws a misleading chart."""
+    if (tree := parse_or_none(code)) is None:
+        return None
+    tables = [name for name, value in list(namespace.items()) if _is_data(name, value)]
+    if name := next(_invented(tree, tables), None):
+        return (
+            f"Not run: this replaces `{name}` with made-up rows. `{name}` already holds the real "
+            "data. Use it as it is."
+        )
+    if path := next(_missing_files(tree), None):
+        loaded = f" The data is already loaded in: {', '.join(tables[:5])}." if tables else ""
+        return f"Not run: there is no file {path!r}.{loaded}"
+    if groups := next(_overlaid_bars(tree), None):
+        return (
+            f"Not run: the bars of `{groups}` would hide each other. Put the aggregation that "
+            "the user asked for before `.plot(kind='bar')`."
+        )
+    return None
+
+
+def _is_data(name: str, value: object) -> bool:
+    library = type(value).__module__.partition(".")[0]
+    return not name.startswith("_") and library in _LIBRARIES and hasattr(type(value), "shape")
+
+
+def _invented(tree: ast.Module, tables: list[str]) -> Iterator[str]:
+    """Name the tables that are rebuilt from nothing that the kernel holds."""
+    real = set(tables)
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Assign):
+            continue
+        parts = list(ast.walk(node.value))
+        targets = [target.id for target in node.targets if isinstance(target, ast.Name)]
+        if any(isinstance(part, ast.Name) and part.id in real for part in parts):
+            real.update(targets)
+        elif _CONSTRUCTORS.intersection(map(called_name, parts)):
+            yield from (target for target in targets if target in tables)
+        else:
+            real.difference_update(targets)
+
+
+def _missing_files(tree: ast.Module) -> Iterator[str]:
+    texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(args=[ast.Constant(str(path)), *_]) if _reads_file(called_name(node)):
+                # A path named twice may be written first; a URL or pattern cannot be checked.
+                checkable = texts.count(path) == 1 and not any(mark in path for mark in ":*?\n")
+                if checkable and not os.path.exists(os.path.expanduser(path)):  # noqa: PTH110, PTH111
+                    yield path
+
+
+def _overlaid_bars(tree: ast.Module) -> Iterator[str]:
+    """A grouped column draws every group's rows on one set of axes, and looks like a total."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Attribute(ast.Attribute(column, "plot"), kind)):
+                kinds: list[object] = [kind]
+            case ast.Call(ast.Attribute(column, "plot"), keywords=keywords):
+                kinds = [getattr(k.value, "value", None) for k in keywords if k.arg == "kind"]
+            case _:
+                continue
+        match column:
+            case ast.Subscript(groups, ast.Constant()) | ast.Attribute(groups):
+                if called_name(groups) == "groupby" and ("bar" in kinds or "barh" in kinds):
+                    yield ast.unparse(column)
+
+
+def _reads_file(function: str) -> bool:
+    queries = ("read_sql", "read_database", "read_gbq")
+    return function.startswith(_READERS) and not function.startswith(queries)

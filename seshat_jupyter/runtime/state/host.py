@@ -1,0 +1,41 @@
+"""How the runtime reaches its surroundings."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from seshat_jupyter.core.approval import Approver, Asker
+from seshat_jupyter.core.editor import OpenNotebook
+from seshat_jupyter.runtime.execution.runner import CodeRunner
+from seshat_jupyter.runtime.prompt.lasting_context import LastingContext
+from seshat_jupyter.runtime.state.models import ModelPool
+
+
+@dataclass(frozen=True)
+class Host:
+    """What a client lends to its sessions.
+
+    Attributes:
+        project: Where settings, skills and memory come from. It stays put when a session moves its
+            `workspace` into a worktree.
+        how_to_allow: The remedy to name when a call needs approval and nobody is there.
+        notebook: The notebook that hosts the agent, if one does.
+    """
+
+    workspace: Path
+    project: Path
+    runner: CodeRunner
+    models: ModelPool
+    on_approval: Approver | None
+    on_question: Asker | None
+    how_to_allow: str
+    notebook: OpenNotebook | None
+    render_surface: Callable[[Any], dict[str, Any]]
+    lasting_context: Sequence[LastingContext]
+
+
+def in_ipython() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and ipython.get_ipython() is not None

@@ -1,0 +1,1 @@
+"""Taking turns back, keeping their code, and replaying it."""

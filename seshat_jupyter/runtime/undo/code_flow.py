@@ -1,0 +1,136 @@
+"""What can be told about code from its text: what it reads, binds and does outside the kernel."""
+
+import ast
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from types import FunctionType
+
+from seshat_jupyter.analysis.syntax import called_name
+from seshat_jupyter.runtime.small_models.code_checks import parse_or_none
+
+_WRITES_OUTSIDE = re.compile(
+    r"tofile|(write|sink|save)\w*|dump|mkdir|makedirs|unlink|rmtree|rmdir|touch|copyfile|copytree"
+    r"|system|Popen|check_call|commit|executemany|executescript|post|put|urlretrieve"
+)
+_EXPORTS = re.compile(
+    r"to_(csv|parquet|excel|sql|pickle|feather|hdf|stata|orc|gbq|netcdf|zarr|file|json|html|xml"
+    r"|latex|markdown)"
+)
+_DESTINATIONS = {"path", "path_or_buf", "path_or_buffer", "buf", "excel_writer", "name", "filename"}
+_SYSTEM_CALLS = re.compile(r"shutil\.\w+|subprocess\.\w+|os\.(rename|replace|remove|chmod|symlink)")
+_CHANGES_SETTINGS = re.compile(
+    r"set_\w+_?(option|theme|style|config)s?|set_(option|printoptions|theme|style|context|palette)"
+    r"|seed|chdir|use|rc|filterwarnings|simplefilter|basicConfig|execute|sql|register|run"
+    r"|run_(line|cell)_magic"
+)
+_MUTATES = {"append", "extend", "insert", "update", "fit", "pop", "remove", "sort", "clear", "next"}
+_SHOWS = {"print", "display", "pprint", "info", "show", "help"}
+_COMPOUND = (ast.For, ast.AsyncFor, ast.While, ast.With, ast.AsyncWith, ast.If, ast.Try, ast.Match)
+
+
+def _tree(source: str) -> ast.Module:
+    return parse_or_none(source) or ast.Module([], [])
+
+
+def _own_functions(tree: ast.AST, namespace: Mapping[str, object]) -> dict[str, FunctionType]:
+    values = {n.id: namespace.get(n.id) for n in ast.walk(tree) if isinstance(n, ast.Name)}
+    return {
+        name: value
+        for name, value in values.items()
+        if type(value) is FunctionType and value.__globals__ is namespace
+    }
+
+
+def outside_effects(source: str, namespace: Mapping[str, object]) -> set[str]:
+    """Name the calls that look as if they write to a file, a database or the network."""
+    tree, found = _tree(source), set()
+    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+        name = called_name(call)
+        destination = call.args or any(keyword.arg in _DESTINATIONS for keyword in call.keywords)
+        if _WRITES_OUTSIDE.fullmatch(name) or (_EXPORTS.fullmatch(name) and destination):
+            found.add("a shell command" if name == "system" else f"{name}()")
+        elif _SYSTEM_CALLS.fullmatch(dotted := ast.unparse(call.func)):
+            found.add(f"{dotted}()")
+    for name, function in _own_functions(tree, namespace).items():
+        used = function.__code__.co_names
+        if any(_WRITES_OUTSIDE.fullmatch(word) or _EXPORTS.fullmatch(word) for word in used):
+            found.add(f"{name}()")
+    return found
+
+
+def only_looks(source: str, namespace: Mapping[str, object]) -> bool:
+    """Tell whether code that changed no variable seems to have done nothing else either."""
+    tree = _tree(source)
+    if outside_effects(source, namespace) or _own_functions(tree, namespace):
+        return False
+    for node in ast.walk(tree):
+        # Such as os.environ["X"] = "1".
+        if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            return False
+        if called_name(node) in _MUTATES or _CHANGES_SETTINGS.fullmatch(called_name(node)):
+            return False
+    # A call whose value is thrown away was made for what it does.
+    unused = (node.value for node in tree.body[:-1] if isinstance(node, ast.Expr))
+    return all(called_name(value) in _SHOWS for value in unused if isinstance(value, ast.Call))
+
+
+def can_stop_halfway(statement: ast.stmt, namespace: Mapping[str, object]) -> bool:
+    """Tell whether a statement that failed may have changed something first."""
+    parts = list(ast.walk(statement))
+    return (
+        isinstance(statement, _COMPOUND)
+        or bool(_own_functions(statement, namespace))
+        or any(called_name(node) in _MUTATES or isinstance(node, ast.NamedExpr) for node in parts)
+        or any(isinstance(node, ast.keyword) and node.arg == "inplace" for node in parts)
+    )
+
+
+@dataclass(frozen=True)
+class LaterUse:
+    """What later code did with some variables.
+
+    Attributes:
+        superseded: Those that it bound afresh, with no use of the old values.
+        built_on: Whether it made or changed anything from them.
+    """
+
+    superseded: frozenset[str]
+    built_on: bool
+
+
+def later_use(names: Collection[str], sources: Iterable[str]) -> LaterUse:
+    dependent, built_on = set(names), False
+    superseded: set[str] = set()
+    for source in sources:
+        for statement in _tree(source).body:
+            reads, binds, changes = _names_in(statement)
+            if reads & dependent:
+                built_on = built_on or changes
+                dependent |= binds
+                superseded -= binds
+            else:
+                dependent -= binds
+                superseded |= binds.intersection(names)
+    return LaterUse(frozenset(superseded), built_on)
+
+
+def _names_in(statement: ast.stmt) -> tuple[set[str], set[str], bool]:
+    reads: set[str] = set()
+    binds: set[str] = set()
+    changes = False
+    loops = (node.target for node in ast.walk(statement) if isinstance(node, ast.comprehension))
+    private = {name for target in loops for name in ast.walk(target)}
+    for node in set(ast.walk(statement)) - private:
+        if isinstance(node, ast.Name):
+            (reads if isinstance(node.ctx, ast.Load) else binds).add(node.id)
+        elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            reads.add(node.target.id)
+        changes = changes or isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+        changes = changes or isinstance(node, ast.FunctionDef | ast.ClassDef)
+        changes = changes or called_name(node) in (*_MUTATES, "add")
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        binds = {statement.name}
+    elif isinstance(statement, ast.Import | ast.ImportFrom):
+        binds = {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
+    return reads, binds, changes

@@ -1,0 +1,224 @@
+"""The stack of turns that can be undone and redone."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, cast
+from weakref import WeakSet
+
+from seshat_jupyter.core.errors import TurnError
+from seshat_jupyter.core.text import listed
+from seshat_jupyter.runtime.state.conversation import Conversation
+from seshat_jupyter.runtime.undo.code_flow import outside_effects
+from seshat_jupyter.store.checkpoints import (
+    Checkpoint,
+    Flip,
+    Segment,
+    Step,
+    conflicts_in,
+    names_in,
+    swap_all,
+)
+
+if TYPE_CHECKING:
+    from seshat_jupyter.data.snapshots import VariableCheckpoint
+
+Direction = Literal["undo", "redo"]
+
+
+@dataclass(frozen=True)
+class Reversal:
+    """What an undo or a redo did.
+
+    Attributes:
+        overwritten: Later changes of the person's that were forced aside.
+        not_restored: What the turn did that stays as it is.
+    """
+
+    direction: Direction
+    prompt: str
+    restored: tuple[str, ...]
+    overwritten: tuple[str, ...]
+    not_restored: tuple[str, ...]
+
+    def __str__(self) -> str:
+        verb, back = ("Undid", "Redo") if self.direction == "undo" else ("Redid", "Undo")
+        lines = [f"{verb}: {self.prompt}"]
+        lines.append(
+            f"Restored {listed(self.restored)}." if self.restored else "Nothing else had changed."
+        )
+        if self.overwritten:
+            lines.append(
+                f"Your later changes to {listed(self.overwritten)} were set aside. "
+                f"{back} brings them back."
+            )
+        if self.not_restored:
+            lines.append(f"Not restored: {listed(self.not_restored)}.")
+        return "\n".join(lines)
+
+
+class Timeline:
+    """Its methods read and change the namespace, so they run on the thread that owns it.
+
+    Attributes:
+        void: Positions of the code whose effects have been taken back.
+        on_reversal: Told of every checkpoint that is undone or redone. One that is `amended`
+            counts as undone, because its kept code no longer rebuilds what the person sees.
+        on_move: Told whenever undo or redo has moved the conversation.
+        outside: Stands in for a turn when the host itself works through a plan.
+    """
+
+    def __init__(self, namespace: dict[str, Any], conversation: Callable[[], Conversation]) -> None:
+        self.done: list[Checkpoint] = []
+        self.undone: list[Checkpoint] = []
+        self.void: set[int] = set()
+        self.swaps = 0
+        self.on_reversal: Callable[[Checkpoint, Direction], None] = lambda *_: None
+        self.on_move: Callable[[], None] = lambda: None
+        self.outside = Checkpoint("")
+        self._amended: WeakSet[Checkpoint] = WeakSet()
+        self._namespace = namespace
+        self._conversation = conversation
+
+    def push(self, checkpoint: Checkpoint) -> None:
+        if checkpoint.span is None:
+            checkpoint.label = checkpoint.label or self.outside.label
+        if checkpoint.label:
+            checkpoint.fold()
+        for segment in checkpoint.segments:
+            segment.undone_at_end = segment.undone
+        self.done.append(checkpoint)
+        self.undone.clear()
+
+    def reverse(self, direction: Direction, force: bool) -> Reversal:
+        source, target = (self.done, self.undone)[:: 1 if direction == "undo" else -1]
+        if not source:
+            raise TurnError(f"There is nothing to {direction} in this kernel.")
+        checkpoint = source[-1]
+        if any(run.expired for run in (checkpoint, *checkpoint.earlier_runs)):
+            raise TurnError(
+                f"Cannot {direction} {checkpoint.prompt!r}: its checkpoint was dropped to stay "
+                "under the undo_memory setting."
+            )
+        replaced = checkpoint.replaced
+        # The runs that it replaced are in place while it is undone, and go first on a redo.
+        conflicts = [name for run in checkpoint.earlier_runs for name in run.conflicts()]
+        if replaced and direction == "redo":
+            replaced.take_back()
+        conflicts = sorted({*checkpoint.conflicts(), *(conflicts if direction == "redo" else ())})
+        if conflicts and not force:
+            if replaced and direction == "redo":
+                replaced.put_back()
+            raise TurnError(
+                f"You have changed {listed(conflicts)} since, and this {direction} would overwrite "
+                f"that. Nothing was changed. To go ahead, use %agent_{direction} --force."
+            )
+        self.swap(checkpoint, direction)
+        target.append(source.pop())
+        self.move_conversation(checkpoint, direction)
+        if replaced and direction == "undo":
+            replaced.put_back()
+        if checkpoint not in self._amended:
+            self.on_reversal(checkpoint, direction)
+        stays = checkpoint.unrestorable
+        if direction == "undo":
+            stays += self._outside_effects(checkpoint.steps) + checkpoint.irreversible
+        names = tuple(checkpoint.all_names)
+        return Reversal(direction, checkpoint.prompt, names, tuple(conflicts), tuple(stays))
+
+    def segments(self, label: str, running: Checkpoint | None) -> list[Segment]:
+        """Return what one step of a plan did in the turns that stand, oldest first."""
+        runs = (self.outside, *self.done, *([running] if running else ()))
+        return [segment for run in runs for segment in run.segments if segment.label == label]
+
+    def reverse_step(
+        self,
+        title: str,
+        segments: Sequence[Segment],
+        direction: Direction,
+        running: Checkpoint | None,
+    ) -> Reversal:
+        """Undo or redo one step. If a turn is `running`, undoing that turn takes this back."""
+        undo = direction == "undo"
+        if any(segment.owner.expired for segment in segments):
+            raise TurnError(
+                f"Cannot {direction} {title}: its checkpoint was dropped to stay under the "
+                "undo_memory setting."
+            )
+        due = [segment for segment in segments if segment.undone != undo][:: -1 if undo else 1]
+        parts = [part for segment in due for part in segment.parts.values()]
+        if conflicts := conflicts_in(parts):
+            raise TurnError(
+                f"Cannot {direction} {title}: that would overwrite later changes to "
+                f"{listed(conflicts)}. Nothing was changed."
+            )
+        swap_all(parts)
+        for segment in due:
+            segment.mark(undo)
+            if running and segment.owner is not running:
+                running.segments.append(Segment(running, None, {"step": Flip(segment)}, [], []))
+        self._note_swap(running)
+        stays = [name for part in parts for name in part.unrestorable]
+        if undo:
+            stays += self._outside_effects([step for segment in due for step in segment.steps])
+            stays += [
+                e for segment in due for e in segment.effects if e in segment.owner.irreversible
+            ]
+        return Reversal(direction, title, tuple(names_in(parts)), (), tuple(stays))
+
+    def _outside_effects(self, steps: Sequence[Step]) -> list[str]:
+        calls = {call for step in steps for call in outside_effects(step.source, self._namespace)}
+        return [f"whatever {call} did" for call in sorted(calls)]
+
+    def _note_swap(self, running: Checkpoint | None = None) -> None:
+        self.swaps += 1
+        for run in (*self.done, *([running] if running else ())):
+            if not run.segments or run.swapped:
+                continue
+            self.void -= {step.position for step in run.steps}
+            self.void |= {step.position for step in run.steps if step.undone}
+            if run is not running and run.amended != (run in self._amended):
+                (self._amended.add if run.amended else self._amended.remove)(run)
+                self.on_reversal(run, "undo" if run.amended else "redo")
+
+    def swap(
+        self, checkpoint: Checkpoint, direction: Direction, spare: Collection[str] = ()
+    ) -> None:
+        """Swap a checkpoint's state in, but leave the names in `spare` bound as they are."""
+        bound = {name: self._namespace[name] for name in spare if name in self._namespace}
+        checkpoint.swap()
+        for name in spare:
+            self._namespace.pop(name, None)
+        self._namespace.update(bound)
+        positions = {step.position for step in checkpoint.steps if not step.undone}
+        self.void = self.void | positions if direction == "undo" else self.void - positions
+        self._note_swap()
+
+    def move_conversation(self, checkpoint: Checkpoint, direction: Direction) -> None:
+        conversation = self._conversation()
+        if checkpoint.span and checkpoint.span[0] == conversation.id:
+            conversation.rewind(checkpoint.span[1] if direction == "undo" else checkpoint.span[2])
+        self.on_move()
+
+    def trim(self, limit: int) -> int:
+        """Drop the oldest checkpoints until the rest fit in `limit` bytes, and count them."""
+        everything = (run for c in (*self.done, *self.undone) for run in (*c.earlier_runs, c))
+        holding = [run for run in dict.fromkeys(everything) if held_variables(run)]
+        if sum(variables.size for variables in held_variables(*holding)) <= limit:
+            return 0
+        from seshat_jupyter.data.snapshots import retained_bytes
+
+        dropped = 0
+        while (
+            dropped < len(holding)
+            and retained_bytes(held_variables(*holding[dropped:]), self._namespace) > limit
+        ):
+            holding[dropped].expire()
+            dropped += 1
+        return dropped
+
+
+def held_variables(*runs: Checkpoint) -> "list[VariableCheckpoint]":
+    """Return the parts that keep variables alive, those of undone steps included."""
+    groups = (parts for run in runs for parts in (run.parts, *(s.parts for s in run.segments)))
+    found = (cast("VariableCheckpoint | None", parts.get("variables")) for parts in groups)
+    return [variables for variables in found if variables and variables.size]

@@ -1,0 +1,1 @@
+"""Plumbing that any program needs: processes, signals, threads and atomic writes."""

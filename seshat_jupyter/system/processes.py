@@ -1,0 +1,302 @@
+"""Runs programs that see no key of ours, fill no memory, and never outlive the kernel."""
+
+import asyncio
+import codecs
+import contextlib
+import errno
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, cast
+
+from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.keys import without_keys
+from seshat_jupyter.core.text import omission
+from seshat_jupyter.system import reaper
+
+__all__ = ["Captured", "Finished", "Process", "guard_process", "run_process"]
+
+# Long enough for git to remove its lock files, and short enough for an interrupt.
+_GRACE_SECONDS = 0.3
+# How long output may trail the end: a daemon can hold the pipes open for ever.
+_TRAILING_SECONDS = 0.25
+_LONGEST_WORD = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    """How a program ended. `code` is None after a timeout, and negative after a signal."""
+
+    code: int | None
+    stdout: str
+    stderr: str
+    timed_out: bool
+    truncated: bool
+
+
+async def run_process(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes | None = None,
+    on_output: Callable[[str], None] | None = None,
+    merge_stderr: bool = False,
+    limit: int = 1_000_000,
+) -> Finished:
+    """Run a program to its end. Whatever it started ends with it, also on cancellation.
+
+    Args:
+        env: The whole environment, by default the kernel's. Our keys are removed from either.
+        on_output: Gets both streams as they arrive, unredacted and in pieces of any size.
+        limit: The most characters kept of each stream: its start and its end.
+
+    Raises:
+        ToolError: The program could not start.
+    """
+    streams = {1: Captured(limit), 2: Captured(limit)}
+
+    def receive(stream: int, text: str) -> None:
+        streams[stream].add(text)
+        if on_output:
+            on_output(text)
+
+    process = await Process.start(
+        argv, receive, cwd=cwd, env=env, open_stdin=stdin is not None, merge_stderr=merge_stderr
+    )
+    try:
+        if stdin is not None:
+            process.write(stdin, close=True)
+        exited = await process.wait(timeout)
+    finally:
+        await process.stop()
+    truncated = any(stream.left_out for stream in streams.values())
+    code = process.code if exited else None
+    return Finished(code, streams[1].take(), streams[2].take(), not exited, truncated)
+
+
+class Captured:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._clear()
+
+    def _clear(self) -> None:
+        self._head: list[str] = []
+        self._tail: deque[str] = deque()
+        self._head_room = self._limit // 2
+        self._tail_room = self._limit - self._head_room
+        self.left_out = 0
+
+    def add(self, text: str) -> None:
+        if start := text[: self._head_room]:
+            self._head.append(start)
+            self._head_room -= len(start)
+        if rest := text[len(start) :]:
+            self._tail.append(rest)
+            self._tail_room -= len(rest)
+        while self._tail_room < 0:
+            oldest = self._tail.popleft()
+            dropped = min(len(oldest), -self._tail_room)
+            if dropped < len(oldest):
+                self._tail.appendleft(oldest[dropped:])
+            self._tail_room += dropped
+            self.left_out += dropped
+
+    def take(self) -> str:
+        """Return what is held, and start afresh."""
+        head, tail, left_out = "".join(self._head), "".join(self._tail), self.left_out
+        self._clear()
+        if not left_out:
+            return head + tail
+        # Half a secret would not be recognised, so the words at the cut go as well.
+        before, after = _first_word(head[::-1]), _first_word(tail)
+        return head[: len(head) - before] + omission(left_out + before + after) + tail[after:]
+
+
+def _first_word(text: str) -> int:
+    gap = re.search(r"[\s\0]", text[:_LONGEST_WORD])
+    return gap.start() if gap else min(_LONGEST_WORD, len(text) // 2)
+
+
+class Process(asyncio.SubprocessProtocol):
+    """A program in a session of its own, with no terminal. Whoever starts one must `stop` it.
+
+    Attributes:
+        strays: How many processes it had left running when it exited.
+    """
+
+    _transport: asyncio.SubprocessTransport
+
+    def __init__(self, on_output: Callable[[int, str], None]) -> None:
+        self.strays = 0
+        self._on_output = on_output
+        self._decoders = {fd: codecs.getincrementaldecoder("utf-8")("replace") for fd in (1, 2)}
+        loop = asyncio.get_running_loop()
+        self._exited: asyncio.Future[None] = loop.create_future()
+        self._drained: asyncio.Future[None] = loop.create_future()
+        self._stopping: asyncio.Task[None] | None = None
+        self._release = contextlib.ExitStack()
+
+    @classmethod
+    async def start(
+        cls,
+        argv: Sequence[str],
+        on_output: Callable[[int, str], None],
+        *,
+        cwd: Path,
+        env: Mapping[str, str] | None = None,
+        open_stdin: bool = False,
+        merge_stderr: bool = False,
+    ) -> Self:
+        """`on_output` gets the stream's number, 1 or 2, and its text."""
+        process = cls(on_output)
+        starting = asyncio.ensure_future(
+            asyncio.get_running_loop().subprocess_exec(
+                lambda: process,
+                *argv,
+                stdin=subprocess.PIPE if open_stdin else subprocess.DEVNULL,
+                stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+                cwd=cwd,
+                env=without_keys(os.environ if env is None else env),
+                start_new_session=True,
+            )
+        )
+        try:
+            # Shielded, since a start that is cut short leaves no process id to kill.
+            await asyncio.shield(starting)
+            guard_process(process.pid, process._release)
+        except BaseException as error:
+            await asyncio.wait([starting])
+            if starting.exception() is None:
+                await process.stop()
+            if isinstance(error, OSError | ValueError):
+                raise ToolError(f"{argv[0]} could not start: {_cause(error, cwd)}.") from error
+            raise
+        return process
+
+    @property
+    def pid(self) -> int:
+        return self._transport.get_pid()
+
+    @property
+    def code(self) -> int | None:
+        return self._transport.get_returncode()
+
+    @property
+    def unread_input(self) -> int | None:
+        """The bytes that still wait for room in its stdin, or None if that is closed."""
+        pipe = self._stdin
+        return None if pipe is None or pipe.is_closing() else pipe.get_write_buffer_size()
+
+    @property
+    def _stdin(self) -> asyncio.WriteTransport | None:
+        return cast("asyncio.WriteTransport | None", self._transport.get_pipe_transport(0))
+
+    def write(self, data: bytes, close: bool = False) -> None:
+        if (pipe := self._stdin) and not pipe.is_closing():
+            pipe.write(data)
+            if close:
+                pipe.close()
+
+    async def wait(self, timeout: float | None = None) -> bool:
+        """Say whether the program itself has exited. Its output is complete only after `stop`."""
+        await asyncio.wait([self._exited], timeout=timeout)
+        return self._exited.done()
+
+    async def stop(self, grace: float = _GRACE_SECONDS) -> None:
+        """End the program and all that it started: by request, and after `grace` by force."""
+        self._stopping = self._stopping or asyncio.create_task(self._stop(grace))
+        await asyncio.shield(self._stopping)
+
+    async def _stop(self, grace: float) -> None:
+        try:
+            if self._exited.done():  # As in `> >(tee log)`, a child may be about to finish.
+                await asyncio.wait([self._drained], timeout=_TRAILING_SECONDS)
+            members = reaper.family(self.pid)
+            if self._exited.done():
+                self.strays = len(members)
+            if members:
+                reaper.send(members, signal.SIGTERM)
+                await asyncio.wait([self._drained], timeout=grace)
+            if members or not self._exited.done():
+                reaper.kill(self.pid, members)
+                await self.wait(1)
+            await asyncio.wait([self._drained], timeout=_TRAILING_SECONDS)
+        finally:
+            if (pipe := self._stdin) and pipe.get_write_buffer_size():
+                pipe.abort()
+            self._transport.close()
+            self._release.close()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast("asyncio.SubprocessTransport", transport)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if text := self._decoders[fd].decode(data):
+            self._on_output(fd, text)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd and (text := self._decoders[fd].decode(b"", final=True)):
+            self._on_output(fd, text)
+
+    def process_exited(self) -> None:
+        self._exited.set_result(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set_result(None)
+
+
+def _cause(error: OSError | ValueError, cwd: Path) -> str:
+    if isinstance(error, ValueError):
+        return "an argument holds a NUL or a character that cannot be encoded"
+    if not cwd.is_dir():
+        return f"the folder {cwd} does not exist"
+    known = {errno.ENOENT: "it is not installed", errno.E2BIG: "its arguments are too long"}
+    return known.get(error.errno or 0, str(error.strerror))
+
+
+_lifelines: set[int] = set()
+
+
+def guard_process(pid: int, release: contextlib.ExitStack) -> None:
+    """Leave a shell waiting on a pipe that closes when this process dies, however it dies."""
+    if sys.platform == "win32":
+        return
+    watched, lifeline = os.pipe()
+    _lifelines.add(lifeline)
+    release.callback(os.close, lifeline)
+    release.callback(_lifelines.discard, lifeline)
+    reap = [sys.executable, "-I", "-S", reaper.__file__, str(pid)]
+    try:
+        guard = subprocess.Popen(
+            ["/bin/sh", "-c", 'read line; exec "$@"', "seshat-guard", *reap],
+            stdin=watched,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={n: v for n, v in os.environ.items() if n == "LD_LIBRARY_PATH"},
+            start_new_session=True,
+        )
+    finally:
+        os.close(watched)
+    release.callback(guard.wait)
+    release.callback(guard.kill)
+
+
+def _drop_lifelines() -> None:
+    while _lifelines:
+        os.close(_lifelines.pop())
+
+
+if sys.platform != "win32":
+    # A multiprocessing worker would otherwise keep the pipes open after the kernel has died.
+    os.register_at_fork(after_in_child=_drop_lifelines)

@@ -1,0 +1,1 @@
+"""Tools by which the model finds tools, asks the person, and composes its answer."""

@@ -1,0 +1,125 @@
+"""Tools that work on the live namespace."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from seshat_jupyter.core.access import Targets
+from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.needs import package
+from seshat_jupyter.core.results import Prepared, Preview, ToolResult
+from seshat_jupyter.core.tool import Arguments, code_preview, tool
+from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
+from seshat_jupyter.runtime.execution.steps import run_step
+from seshat_jupyter.runtime.tool_context import ToolContext
+
+
+@tool(family="kernel", level="dangerous", timeout=None, preview=code_preview("code", "python"))
+async def run_python(context: ToolContext, code: str) -> ToolResult:
+    """Run Python in the user's live kernel, like a notebook cell. Variables persist.
+
+    You and the user both see printed output, the last expression, figures and errors.
+    """
+    return await context.on_main_thread(lambda: run_step(context.turn, code))
+
+
+@tool(family="kernel", read_only=True, timeout=None)
+async def list_variables(context: ToolContext) -> ToolResult:
+    """List the variables in memory, such as DataFrames and arrays, with types and shapes."""
+    from seshat_jupyter.data.namespace import summarize_namespace
+
+    def listed(variables: dict[str, object], disclosure: Disclosure) -> ToolResult:
+        return ToolResult(summarize_namespace(variables, budget=3_000, disclosure=disclosure))
+
+    return await _describe(context, listed)
+
+
+@tool(family="kernel", read_only=True, timeout=None)
+async def inspect_variable(context: ToolContext, name: str) -> ToolResult:
+    """Profile a variable, column or figure: types, nulls, ranges, sample rows, likely problems.
+
+    Args:
+        name: Such as df, df.amount or df["unit price"]. No expression is evaluated.
+    """
+    from seshat_jupyter.data.lookup import resolve
+    from seshat_jupyter.data.profile import profile
+
+    def inspected(variables: dict[str, object], disclosure: Disclosure) -> ToolResult:
+        try:
+            found = profile(name, resolve(variables, name, disclosure), disclosure=disclosure)
+        except ToolError as error:
+            return ToolResult(str(error), is_error=True)
+        return ToolResult(found.text, images=found.images)
+
+    return await _describe(context, inspected)
+
+
+async def _describe(
+    context: ToolContext, describe: Callable[[dict[str, object], Disclosure], ToolResult]
+) -> ToolResult:
+    """Describe variables in full for the person, and under schema privacy again for the model."""
+    privacy = context.session.privacy
+
+    def both() -> ToolResult:
+        variables = context.session.host.runner.variables()
+        result = describe(variables, EVERYTHING)
+        if not privacy.schema_only:
+            return result
+        return replace(
+            result, without_values=describe(privacy.variables(), privacy.disclosure()).text
+        )
+
+    return await context.on_main_thread(both)
+
+
+async def _plan_load(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.data.loading import plan_load
+
+    options = dict(arguments)
+    given, name = Path(options.pop("path")).expanduser(), options.pop("name")
+    path = context.workspace / given
+    # The code is kept in the notebook, so a path that works from here stays as it was given.
+    written = given if Path.cwd() == context.workspace else path
+    namespace, pandas = context.session.host.runner.namespace, sys.modules.get("pandas")
+    imported = pandas is not None and namespace.get("pd") is pandas
+    alias = "pd" if imported or "pd" not in namespace else "pandas"
+    plan = await asyncio.to_thread(
+        plan_load, path, name, written_as=written.as_posix(), pandas=alias, **options
+    )
+    lead = "" if imported else "import pandas as pd\n" if alias == "pd" else "import pandas\n"
+    return Prepared(Preview(lead + plan.code, "python"), replace(plan, code=lead + plan.code))
+
+
+@tool(
+    family="kernel",
+    needs=package("pandas", "data"),
+    targets=lambda arguments: Targets(reads=(arguments["path"],)),
+    timeout=None,
+    prepare=_plan_load,
+)
+async def load_table(
+    context: ToolContext,
+    path: str,
+    name: str,
+    sheet: str | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    separator: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+) -> ToolResult:
+    """Load a CSV, Excel, Parquet or JSON Lines file, however messy, into a pandas variable.
+
+    The format is detected. Give an option only when an error asks for it and you know the answer.
+
+    Args:
+        name: The variable to create.
+        header_row: The line with the column names, from 1, or 0 for none.
+    """
+    plan = context.prepared
+    result = await context.on_main_thread(lambda: run_step(context.turn, plan.code))
+    text = "\n".join([f"Ran:\n{plan.code}", *plan.notes, result.text])
+    return replace(result, text=text, changes=(*result.changes, *plan.notes))

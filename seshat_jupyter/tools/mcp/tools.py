@@ -1,0 +1,80 @@
+"""The MCP tools, as a model sees them."""
+
+from dataclasses import replace
+from typing import Any
+
+from seshat_jupyter.core.needs import package
+from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.core.text import listed, unknown_name
+from seshat_jupyter.core.tool import tool
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
+from seshat_jupyter.runtime.toolset.surface import unavailability
+from seshat_jupyter.tools.mcp.servers import SessionServers, is_served
+from seshat_jupyter.tools.mcp.uris import uri_targets
+
+_SDK = package("mcp", "mcp")
+
+
+# The call that it makes is what gets gated and timed, so the gateway itself never asks.
+@tool(family="mcp", needs=_SDK, read_only_if=lambda arguments: True, timeout=None)
+async def mcp(
+    context: ToolContext, tool: str, arguments: dict[str, Any] | None = None
+) -> ToolResult:
+    """Call a tool on a connected MCP server by its full name.
+
+    Args:
+        tool: Such as mcp__github__create_issue.
+    """
+    session = context.session
+    if (
+        (link := SessionServers.of(session))
+        and tool.startswith("mcp__")
+        and not session.tools.find(tool)
+    ):
+        await link.sync(session, tool)
+    if (found := session.tools.find(tool)) is None or not is_served(found):
+        said = unknown_name("MCP tool", tool, [t.name for t in session.tools if is_served(t)])
+        return ToolResult(said, is_error=True, without_values=said)
+    return replace(await context.call(tool, arguments or {}), remark="")
+
+
+@tool(family="mcp", needs=_SDK, read_only=True, timeout=None)
+async def mcp_list_resources(context: ToolContext, server: str | None = None) -> ToolResult:
+    """List the resources that connected MCP servers offer, with their URIs."""
+    from seshat_jupyter.tools.mcp.resources import list_resources
+
+    return await list_resources(context, server)
+
+
+@tool(
+    family="mcp",
+    needs=_SDK,
+    read_only=True,
+    timeout=None,
+    targets=lambda arguments: uri_targets(arguments["uri"]),
+)
+async def mcp_read_resource(
+    context: ToolContext, uri: str, server: str | None = None
+) -> ToolResult:
+    """Read one resource from an MCP server by its URI."""
+    from seshat_jupyter.tools.mcp.resources import read_resource
+
+    return await read_resource(context, uri, server)
+
+
+def lasting_context(turn: TurnState) -> dict[str, str]:
+    """Deferred tools are out of sight, so the model is told what there is to search for."""
+    session, lines = turn.session, []
+    # A small model takes the names for Python functions.
+    link = None if turn.model and turn.model.small else SessionServers.of(session)
+    for connection in link.connections if link else ():
+        names = [
+            tool.name
+            for tool in connection.tools
+            if session.tools.find(tool.name) is tool
+            and not unavailability(tool, session.tools, turn.settings)
+            and not session.filters.objection(tool)
+        ]
+        lines += [f"{connection.server.name}: {listed(names, 6)}"] if names else []
+    lead = ["Load these tools with tool_search before you call them."] if lines else []
+    return {"mcp_servers": "\n".join([*lead, *lines])}

@@ -1,0 +1,89 @@
+"""What a model is told without asking: the list of skills, and the workspace's AGENTS.md."""
+
+import os
+import re
+
+from seshat_jupyter.core.errors import FileError
+from seshat_jupyter.policy.places import Place
+from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.toolset.surface import unavailability
+from seshat_jupyter.tools.skills.access import denying_rule
+from seshat_jupyter.tools.skills.catalogue import discover
+from seshat_jupyter.tools.skills.definition import read_text
+
+MAX_LIST_CHARACTERS = 4_000
+MAX_INSTRUCTIONS = 16_000
+SMALL_MODEL_INSTRUCTIONS = 1_000
+_MAX_NOTICES = 5
+
+_LEAD = (
+    "When a task matches a skill, first call `skill` with its name. "
+    "If you lack that tool, load it with tool_search select:skill."
+)
+
+
+def standing_texts(turn: TurnState) -> dict[str, str]:
+    texts = {"skills": _skill_list(turn), "project_instructions": _instructions(turn)}
+    # A file must not be able to end its block and go on as the person.
+    return {tag: re.sub(rf"(?i)<(?=\s*/\s*{tag})", "&lt;", text) for tag, text in texts.items()}
+
+
+def _skill_list(turn: TurnState) -> str:
+    if not _can_use_skills(turn):
+        return ""
+    catalogue = discover(turn)
+    for notice in catalogue.notices[:_MAX_NOTICES]:
+        _tell_once(turn, notice)
+    skills = [
+        skill
+        for skill in catalogue.skills.values()
+        if skill.for_model and not denying_rule(turn, skill.path, "skill")
+    ]
+    if not skills:
+        return ""
+    # Descriptions get shorter before any skill is left out.
+    each = max(MAX_LIST_CHARACTERS // len(skills) - max(len(s.name) for s in skills) - 5, 80)
+    lines, room = [_LEAD], MAX_LIST_CHARACTERS
+    for listed, skill in enumerate(skills):
+        line = f"- {skill.name}: {skill.summary(min(each, 600))}"
+        if (room := room - len(line) - 1) < 0:
+            lines.append(f"seshat_list_skills has {len(skills) - listed:,} more.")
+            break
+        lines.append(line)
+    return "\n".join(lines)
+
+
+def _can_use_skills(turn: TurnState) -> bool:
+    session, model = turn.session, turn.model
+    if model is None or model.small or not model.calls_tools:
+        return False
+    if (tool := session.tools.find("skill")) is None or tool.family != "skills":
+        return False
+    unavailable = unavailability(tool, session.tools, turn.settings)
+    return not (unavailable or session.filters.objection(tool))
+
+
+def _instructions(turn: TurnState) -> str:
+    workspace = turn.session.host.workspace
+    place = Place.of("AGENTS.md", workspace, False)
+    if not os.path.lexists(place.named) or denying_rule(turn, place.named):
+        return ""
+    try:
+        if place.named.is_symlink() and (why := place.sensitivity(workspace)):
+            raise FileError(f"It is a link, and {why}.")
+        text = read_text(place.real).strip()
+    except FileError as error:
+        _tell_once(turn, f"AGENTS.md is not used. {error}")
+        return ""
+    small = turn.model and turn.model.small
+    limit = SMALL_MODEL_INSTRUCTIONS if small else MAX_INSTRUCTIONS
+    if len(text) > limit:
+        _tell_once(turn, f"This model gets only the first {limit:,} characters of AGENTS.md.")
+        # Redacted before it is cut, as half a secret would not be recognised.
+        text = turn.session.privacy.redact(text[: 2 * limit])[:limit] + "\n[The rest is cut.]"
+    return text and f"From this project's AGENTS.md. The user's own requests come first.\n\n{text}"
+
+
+def _tell_once(turn: TurnState, text: str) -> None:
+    if turn.session.filters.surface == "mono_run":
+        turn.warn_once(text)
