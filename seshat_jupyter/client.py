@@ -14,9 +14,12 @@ from seshat_jupyter.core.settings import Layer
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.agent_guard import require_person
 from seshat_jupyter.runtime.execution.runner import CodeRunner
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.host import Host
 from seshat_jupyter.runtime.state.models import ModelPool, choose_model
+from seshat_jupyter.runtime.state.session_state import SessionState
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.runtime.toolset.surface import Filters, ToolSurface
 from seshat_jupyter.store.config import ProjectReview, load_layers, load_settings
@@ -86,6 +89,7 @@ class Client:
             self._notebook,
             _render_surface,
             lasting_contexts(),
+            ToolContext,
         )
         self._tools = Registry([*builtin_tools(), *packaged_tools()])
         self._servers = Servers(folder, _parse_servers("Client()", mcp_servers or ()))
@@ -162,11 +166,12 @@ class Client:
         chosen = {f.name: options.pop(f.name) for f in fields(Filters) if f.name in options}
         current = self.settings.rebased(load_layers(self.workspace))
         settings = current.changed("create_session()", profile=profile, **options)
-        session = Session(self._host, settings, Registry(self._tools), Filters(**chosen))
-        self._servers.attach(session)
+        state = SessionState(self._host, settings, Registry(self._tools), Filters(**chosen))
+        self._servers.attach(state)
+        session = Session(state)
         if resume is not None:
             session.resume(resume)
-        self._sessions = [*(other for other in self._sessions if not other.closed), session]
+        self._sessions = [*(s for s in self._sessions if not state_of(s).closed), session]
         return session
 
     def trust_project(self) -> None:

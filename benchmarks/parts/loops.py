@@ -10,6 +10,8 @@ import os
 import sys
 import time
 
+from seshat_jupyter.runtime.internals import state_of
+
 MOST_STEPS = 10_000
 calls = []
 
@@ -91,7 +93,7 @@ def seshat_jupyter():
 
         with seshat_session(client) as session:
             session.submit_message(prompt, on_event=on_event)
-            assert session.last_request.count(b'"parameters"') == len(TOOLS)
+            assert state_of(session).last_request.count(b'"parameters"') == len(TOOLS)
         return len(text)
 
     return converse

@@ -23,6 +23,7 @@ from seshat_jupyter.evaluation.results import Attempt
 from seshat_jupyter.providers.local import catalogue
 from seshat_jupyter.providers.local.fences import GRAMMAR
 from seshat_jupyter.providers.local.server import Server, headers
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.system.event_loop import run_to_end
 
 SYSTEM = (
@@ -42,7 +43,7 @@ FENCE = re.compile(r"```(?:python3?|py)?[ \t]*\n(.*?)```", re.S)
 
 @functools.cache
 def server():
-    path = catalogue.installed(current_session().settings.model.partition(":")[2])
+    path = catalogue.installed(state_of(current_session()).settings.model.partition(":")[2])
     return run_to_end(Server.start(path, 8_192))
 
 
@@ -73,7 +74,7 @@ def answer(prompt, report):
     messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}]
     started, usages, calls, ending = time.monotonic(), [], [], "max_steps"
     failed = True
-    for _ in range(current_session().settings.max_steps):
+    for _ in range(state_of(current_session()).settings.max_steps):
         text, usage = complete(messages, MUST_CALL if failed else GRAMMAR)
         usages.append(usage)
         if not (fence := FENCE.search(text)):

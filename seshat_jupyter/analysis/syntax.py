@@ -1,6 +1,7 @@
 """What a call or a chain in the person's code is named."""
 
 import ast
+import warnings
 
 
 def called_name(node: ast.AST) -> str:
@@ -16,3 +17,11 @@ def root_name(node: ast.AST) -> str:
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
         node = node.func if isinstance(node, ast.Call) else node.value
     return node.id if isinstance(node, ast.Name) else ""
+
+
+def parse_or_none(code: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None

@@ -17,6 +17,7 @@ class Native:
 class Text:
     text: str
     native: Native | None = None
+    lists_variables: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +55,21 @@ def new_call_id() -> str:
     return f"call_{os.urandom(8).hex()}"
 
 
+ReasonKind = Literal["failed", "repeated", "denied_before", "only_charts"]
+
+
+@dataclass(frozen=True, slots=True)
+class Reason:
+    """What a result amounts to, for code that must not depend on its wording.
+
+    Attributes:
+        variable: Holds the data that the failed code tried to load or make up.
+    """
+
+    kind: ReasonKind
+    variable: str = ""
+
+
 @dataclass(frozen=True, slots=True)
 class CallResult:
     """What the model is told about one call."""
@@ -62,6 +78,7 @@ class CallResult:
     text: str
     is_error: bool = False
     images: tuple[Image, ...] = ()
+    reason: Reason | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from seshat_jupyter.core.messages import Image, ToolCall, Usage
+from seshat_jupyter.core.messages import Image, Reason, ToolCall, Usage
 
 CallStatus = Literal["done", "failed", "invalid", "denied", "interrupted", "not_run"]
 
@@ -68,6 +68,7 @@ class ToolResult:
     changes: tuple[str, ...] = field(default=(), repr=False)
     warnings: tuple[str, ...] = field(default=(), repr=False)
     remark: str | None = field(default=None, repr=False)
+    reason: Reason | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,6 +57,7 @@ class Tool:
     surfaces: Sequence[SurfaceProfile] = ()
     confined: bool = False
     undoable: bool = False
+    uses_variables: bool = False  # Set on built-in tools that a subagent runs in its own kernel.
     parallel: bool = False
     cache: bool = False
     timeout: float | Literal["default"] | None = "default"

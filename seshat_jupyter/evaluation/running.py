@@ -17,10 +17,10 @@ from seshat_jupyter.core.text import count
 from seshat_jupyter.evaluation.questions import Question
 from seshat_jupyter.evaluation.results import Attempt, Marked, Results
 from seshat_jupyter.providers.local.catalogue import candidates, installed, models_folder, not_found
+from seshat_jupyter.runtime.kernels.kernel import Kernel
+from seshat_jupyter.runtime.kernels.local import LocalLink
+from seshat_jupyter.runtime.kernels.outputs import Execution
 from seshat_jupyter.runtime.state.models import choose_model
-from seshat_jupyter.tools.notebook.kernels.kernel import Kernel
-from seshat_jupyter.tools.notebook.kernels.local import LocalLink
-from seshat_jupyter.tools.notebook.kernels.outputs import Execution
 
 _IN_KERNEL = "seshat_jupyter.evaluation.in_kernel"
 _CARRIED = ("prices", "privacy", "max_steps", "max_turn_cost", "max_turn_tokens")

@@ -69,7 +69,7 @@ class BetweenTurns:
     def draw(self, name: str) -> None:
         with self._lock:
             key = self._host.person.board_keys.get(name)
-            if not (key and (board := self._host.session_as_it_was.boards.get(name))):
+            if not (key and (board := self._host.state_as_it_was.boards.get(name))):
                 return
             content = board_card(board)
             if name == _AGENTS and self._forms:

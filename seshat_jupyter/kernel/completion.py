@@ -13,7 +13,7 @@ from seshat_jupyter.analysis.flags import FLAGS
 from seshat_jupyter.core.errors import SeshatError
 
 if TYPE_CHECKING:
-    from seshat_jupyter.runtime.session import Session
+    from seshat_jupyter.runtime.state.session_state import SessionState
 
 _MAGIC = re.compile(r"\s*%%?(agent\w*)\s")
 
@@ -23,7 +23,7 @@ class Completer:
     matcher_identifier = "seshat_jupyter"
     matcher_priority = 100
 
-    def __init__(self, shell: Any, session: Callable[[], "Session"]) -> None:
+    def __init__(self, shell: Any, session: Callable[[], "SessionState"]) -> None:
         self._shell = shell
         self._session = session
         self.__qualname__ = self.matcher_identifier

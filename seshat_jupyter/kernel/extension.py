@@ -26,7 +26,7 @@ class Extension:
         self.history = CellHistory(shell)
         self._magics = AgentMagics(self)
         self._transformer = LiteralPrompts()
-        self._completer = Completer(shell, lambda: self.host.session)
+        self._completer = Completer(shell, lambda: self.host.state)
         self._attached = False
         self.link: SidebarLink | None = None
         if hasattr(kernel := getattr(shell, "kernel", None), "comm_manager"):

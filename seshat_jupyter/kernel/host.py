@@ -19,8 +19,10 @@ from seshat_jupyter.kernel.recent_cells import CellHistory
 from seshat_jupyter.kernel.runner import KernelRunner
 from seshat_jupyter.kernel.undo_offer import UndoOffer
 from seshat_jupyter.runtime.execution.runner import CodeRunner
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.models import choose_model
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.kept import mark_undone
@@ -58,7 +60,7 @@ class KernelHost:
 
     @property
     def model_label(self) -> str:
-        if self._label[0] is not (settings := self.session_as_it_was.settings):
+        if self._label[0] is not (settings := self.state_as_it_was.settings):
             with contextlib.suppress(ConfigError):
                 self._label = (settings, choose_model(settings).label)
         return self._label[1]
@@ -86,8 +88,16 @@ class KernelHost:
     @property
     def session(self) -> Session:
         """The session, with the environment and the settings files as they are now."""
-        self.session_as_it_was.reload_settings()
+        self.state_as_it_was.reload_settings()
         return self.session_as_it_was
+
+    @property
+    def state(self) -> SessionState:
+        return state_of(self.session)
+
+    @property
+    def state_as_it_was(self) -> SessionState:
+        return state_of(self.session_as_it_was)
 
     def remember_session(self) -> None:
         """Note which conversation this notebook has, for the next kernel."""
@@ -99,7 +109,7 @@ class KernelHost:
     def reverse(self, direction: Direction, force: bool) -> str:
         session = self.session
         said = str(session.undo(force=force) if direction == "undo" else session.redo(force=force))
-        run = _block_cell(session.timeline.undone[-1]) if direction == "undo" else None
+        run = _block_cell(self.state_as_it_was.timeline.undone[-1]) if direction == "undo" else None
         if run and run.removed is None:
             said += "\nThe %%agent cell with that prompt still shows its code, but will ask again."
         if self.feed:
@@ -110,18 +120,18 @@ class KernelHost:
     @cached_property
     def session_as_it_was(self) -> Session:
         session = _KernelClient(self).create_session()
-        between = BetweenTurns(self)
-        session.on_board, session.on_background_ask = between.show_board, between.ask
+        state, between = state_of(session), BetweenTurns(self)
+        state.on_board, state.on_background_ask = between.show_board, between.ask
         self.person.on_view_closed = between.draw
-        session.timeline.on_reversal = self._after_reversal
-        if self.path and session.settings.save_sessions:
+        state.timeline.on_reversal = self._after_reversal
+        if self.path and state.settings.save_sessions:
             self._resume(session)
         return session
 
     def _after_reversal(self, checkpoint: Checkpoint, direction: Direction) -> None:
         if (run := _block_cell(checkpoint)) and run.block:
             mark_undone(run.block, run.id, direction == "undo")
-        if direction == "undo" and checkpoint in self.session_as_it_was.timeline.done:
+        if direction == "undo" and checkpoint in self.state_as_it_was.timeline.done:
             return  # Only a step of its plan was undone.
         if run:
             reverse_block(self.editor, run, direction)
@@ -135,7 +145,7 @@ class KernelHost:
             if id and is_saved(id):
                 session.resume(id)
         except ConfigError as error:
-            session.conversation.notices.append(f"This is a new conversation. {error}")
+            state_of(session).conversation.notices.append(f"This is a new conversation. {error}")
 
     def _before_cell(self, info: object) -> None:
         self.cell_is_running = True
@@ -148,10 +158,11 @@ class KernelHost:
             self.feed.refresh()
         # A cell that drops a table can leave a checkpoint as its only owner. Counting that is slow
         # beside huge containers, so between turns it gets a fiftieth of the time at most.
-        turn, started = session.turn_number, time.monotonic()
+        state = state_of(session)
+        turn, started = state.turn_number, time.monotonic()
         if turn == self._next_trim[0] and started < self._next_trim[1]:
             return
-        dropped = session.timeline.trim(session.settings.undo_memory)
+        dropped = state.timeline.trim(state.settings.undo_memory)
         self._next_trim = (turn, started + 50 * (time.monotonic() - started))
         if dropped:
             text = (

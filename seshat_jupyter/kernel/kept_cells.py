@@ -61,7 +61,7 @@ class AgentCell:
 
     def __init__(self, host: "KernelHost", prompt: str, block: Block | None) -> None:
         self._host = host
-        self._session = host.session
+        self._session = host.state
         self._show = host.frontend.show
         self._prompt = prompt
         self._block = block

@@ -50,7 +50,7 @@ class UndoOffer:
         # ipykernel 7 may deliver a click on another thread, in the middle of a cell.
         if self._host.cell_is_running:
             raise SeshatError("A cell is running. Try again when it has finished.")
-        timeline = self._host.session.timeline
+        timeline = self._host.state.timeline
         if (timeline.done if undo else timeline.undone)[-1:] != [checkpoint]:
             raise SeshatError("This is no longer the latest turn. Use %agent_undo or %agent_redo.")
         return self._host.reverse("undo" if undo else "redo", force=False)

@@ -3,7 +3,6 @@
 import asyncio
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 
 from seshat_jupyter.core.events import Emit, Retrying
 from seshat_jupyter.core.messages import (
@@ -74,8 +73,7 @@ class _Model:
         self.described = False
         self._context_window = context_window
         self._listing = Listing()
-        module = import_module(f"seshat_jupyter.providers.wires.{endpoint.preset.wire}")
-        self._wire: Wire = module.WIRE(endpoint)
+        self._wire = _wire_for(endpoint)
 
     async def describe(self) -> None:
         preset = self.endpoint.preset
@@ -167,3 +165,23 @@ def _filled_in(usage: Usage, message: Message, body_size: int, encoded: Encoded)
         written += [call.name + encode_json(call.arguments).decode() for call in message.calls]
         usage = replace(usage, output_tokens=estimate_tokens("".join(written)))
     return usage
+
+
+def _wire_for(endpoint: Endpoint) -> "Wire":
+    """Only the format in use is imported."""
+    match endpoint.preset.wire:
+        case "anthropic":
+            from seshat_jupyter.providers.wires.anthropic import AnthropicWire
+
+            return AnthropicWire(endpoint)
+        case "responses":
+            from seshat_jupyter.providers.wires.responses import ResponsesWire
+
+            return ResponsesWire(endpoint)
+        case "ollama":
+            from seshat_jupyter.providers.wires.ollama import OllamaWire
+
+            return OllamaWire(endpoint)
+    from seshat_jupyter.providers.wires.chat import ChatWire
+
+    return ChatWire(endpoint)

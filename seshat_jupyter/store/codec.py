@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from dataclasses import astuple
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from seshat_jupyter.core.messages import (
     Block,
@@ -14,7 +14,9 @@ from seshat_jupyter.core.messages import (
     Image,
     Message,
     Native,
+    Reason,
     Reasoning,
+    ReasonKind,
     Text,
     ToolCall,
     ToolsAdded,
@@ -43,15 +45,17 @@ def encode_message(message: Message, images: Path, redact: Redact) -> Json:
 
 def _encode(block: Block, images: Path, redact: Redact) -> Json:
     match block:
-        case Text(text, native):
-            return {"type": "text", "text": redact(text), **_native(native)}
+        case Text(text, native, lists_variables):
+            marks = {"lists_variables": True} if lists_variables else {}
+            return {"type": "text", "text": redact(text), **marks, **_native(native)}
         case Reasoning(text, native):
             return {"type": "reasoning", "text": redact(text), **_native(native)}
         case ToolCall(id, name, arguments, malformed, native):
             call = {"id": id, "name": name, "arguments": redact(arguments)}
             return {"type": "call", **call, "malformed": redact(malformed), **_native(native)}
-        case CallResult(call_id, text, is_error, shown):
+        case CallResult(call_id, text, is_error, shown, reason):
             result = {"call_id": call_id, "text": text, "is_error": is_error}
+            result |= {"reason": [reason.kind, reason.variable]} if reason else {}
             return {"type": "result", **result, "images": [_save(i, images) for i in shown]}
         case ToolsAdded(tools):
             listed = [[tool.name, tool.description, tool.parameters] for tool in tools]
@@ -97,7 +101,7 @@ def _decode(stored: Json, images: Path) -> Block:
     native = _decode_native(stored["native"]) if "native" in stored else None
     match stored:
         case {"type": "text", "text": str(text)}:
-            return Text(text, native)
+            return Text(text, native, stored.get("lists_variables") is True)
         case {"type": "reasoning", "text": str(text)}:
             return Reasoning(text, native)
         case {"type": "call", "id": str(id), "name": str(name), "arguments": dict(arguments)}:
@@ -105,7 +109,8 @@ def _decode(stored: Json, images: Path) -> Block:
         case {"type": "result", "call_id": str(call_id), "text": str(text)}:
             shown = (_decode(image, images) for image in stored["images"])
             found = tuple(image for image in shown if isinstance(image, Image))
-            return CallResult(call_id, text, bool(stored["is_error"]), found)
+            reason = _decode_reason(stored.get("reason"))
+            return CallResult(call_id, text, bool(stored["is_error"]), found, reason)
         case {"type": "tools", "tools": list(tools)}:
             return ToolsAdded(tuple(map(_decode_tool, tools)))
         case {"type": "image", "sha256": str(name)} if re.fullmatch("[0-9a-f]{64}", name):
@@ -114,6 +119,13 @@ def _decode(stored: Json, images: Path) -> Block:
             content = base64.b64encode((images / name).read_bytes()).decode()
             return Image(stored["media_type"], content)
     raise ValueError("unknown block")
+
+
+def _decode_reason(stored: object) -> Reason | None:
+    match stored:
+        case [kind, str(variable)] if kind in get_args(ReasonKind):
+            return Reason(cast(ReasonKind, kind), variable)
+    return None
 
 
 def _decode_native(stored: object) -> Native:

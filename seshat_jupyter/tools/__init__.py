@@ -5,7 +5,7 @@ A family has its signatures in `tools.py`, or in several `*_tools.py`. Such a mo
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -13,7 +13,8 @@ from pathlib import Path
 from types import ModuleType
 
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.runtime.prompt.lasting_context import LastingContext
+from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.runtime.tool_context import TurnContext
 
 ENTRY_POINT_GROUP = "seshat_jupyter.tools"
 
@@ -29,11 +30,18 @@ def builtin_tools() -> tuple[Tool, ...]:
     """All are deferred: a profile names the few that a conversation starts with."""
     found = (value for module in _signature_modules() for value in vars(module).values())
     tools = dict.fromkeys(value for value in found if isinstance(value, Tool))
-    return tuple(replace(tool, deferred=True) for tool in tools)
+    return tuple(replace(t, deferred=True, uses_variables=_uses_variables(t)) for t in tools)
 
 
-def lasting_contexts() -> tuple[LastingContext, ...]:
-    return tuple(f.lasting_context for f in _signature_modules() if hasattr(f, "lasting_context"))
+def _uses_variables(tool: Tool) -> bool:
+    return tool.family in ("kernel", "math")
+
+
+def lasting_contexts() -> list[Callable[[TurnState], Mapping[str, str]]]:
+    def of(module: ModuleType) -> Callable[[TurnState], Mapping[str, str]]:
+        return lambda turn: module.lasting_context(TurnContext(turn))
+
+    return [of(module) for module in _signature_modules() if hasattr(module, "lasting_context")]
 
 
 def packaged_tools() -> Iterator[Tool]:

@@ -12,6 +12,7 @@ from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.settings import SETTINGS, Settings
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.runtime.doctor import Check, without_credentials
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.toolset.cautions import untrusted
 from seshat_jupyter.store.log import Listing
@@ -38,7 +39,11 @@ def usage_report(session: Session) -> Bundle:
         tokens = (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens)
         return [*(f"{number:,}" for number in tokens), cost(usage)]
 
-    turns = [entry.data for entry in session.conversation.entries.values() if entry.kind == "end"]
+    turns = [
+        entry.data
+        for entry in state_of(session).conversation.entries.values()
+        if entry.kind == "end"
+    ]
     calls = _calls_report(session)
     if not turns:
         return calls or note("Nothing has been asked yet.")
@@ -53,7 +58,7 @@ def usage_report(session: Session) -> Bundle:
 
 def _calls_report(session: Session) -> Bundle | None:
     rows, turn = [], 1
-    for entry in session.conversation.entries.values():
+    for entry in state_of(session).conversation.entries.values():
         turn += entry.kind == "end"
         if "tool" in (facts := entry.data):
             number = "" if entry.kind == "call" else str(turn)

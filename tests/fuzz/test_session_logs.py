@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from seshat_jupyter import Client, ConfigError
 from seshat_jupyter.core.messages import Message, Text, ToolsAdded, ToolSchema
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.store.log import list_sessions
 from seshat_jupyter.testing import call, reply
 from seshat_jupyter.views.chat import logged_items
@@ -31,7 +32,7 @@ def saved(client, model):
         session.submit_message("one")
         session.submit_message("two")
         session.undo()
-        conversation = session.conversation
+        conversation = state_of(session).conversation
         tools = ToolsAdded(tuple(ToolSchema(name, "Does.", {"type": "object"}) for name in "ab"))
         conversation.add("note", Message("user", (Text("More tools."), tools)))
         conversation.add("tools_withdrawn", names=["a"])
@@ -51,8 +52,11 @@ def resume_and_ask(client, model, path):
             model.add(answer)
         with client.create_session(resume=path.parent.name) as session:
             assert session.submit_message("go").text == answer
-            entries = reversed(list(session.conversation.path()))
-            assert logged_items(entries, session.tools)[-1] == {"kind": "answer", "text": answer}
+            entries = reversed(list(state_of(session).conversation.path()))
+            assert logged_items(entries, state_of(session).tools)[-1] == {
+                "kind": "answer",
+                "text": answer,
+            }
             assert "Total" in usage_report(session)["text/plain"]
     assert b"Valid." in model.requests.pop().raw
     model.requests.clear()
@@ -78,7 +82,11 @@ def test_no_one_damaged_line_brings_an_undone_turn_back(client, model, saved):
     for number, line in enumerate(lines):
         path.write_bytes(b"".join([*lines[:number], b"?\n", *lines[number + 1 :]]))
         with client.create_session(resume=path.parent.name) as session:
-            said = [entry.message.text for entry in session.conversation.path() if entry.message]
+            said = [
+                entry.message.text
+                for entry in state_of(session).conversation.path()
+                if entry.message
+            ]
         assert "Undone." not in said or b'"rewind"' in line
 
 

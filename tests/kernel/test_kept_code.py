@@ -274,7 +274,7 @@ def test_replay_rebuilds_the_state_after_random_edits_undo_and_asking_again(kern
             model.add(*steps(*(edit.format(n=chance.randint(0, 99)) for edit in chosen)))
 
         kernel.run(
-            "%reset -f\n__import__('seshat_jupyter').current_session().timeline.done.clear()"
+            "%reset -f\n__import__('seshat_jupyter').current_session()._state.timeline.done.clear()"
         )
         editor.add(start)
         for turn in range(4):

@@ -7,6 +7,7 @@ import pytest
 from support.requests import results
 
 from seshat_jupyter import ConfigError, Decision, tool
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call, error, reply
 
 MODES = ["on_request", "acceptEdits", "auto", "granular", "never", "bypass"]
@@ -301,7 +302,7 @@ def test_the_agents_code_cannot_loosen_policy(open_session, model, code):
     )
     session.submit_message("go")
     assert "Only the user can" in results(model)[0]
-    assert (session.permission_mode, session.settings.allow) == ("on_request", ())
+    assert (session.permission_mode, state_of(session).settings.allow) == ("on_request", ())
     assert "SESHAT_PERMISSION_MODE" not in os.environ
 
 

@@ -10,6 +10,7 @@ from support.requests import results
 
 from seshat_jupyter import Client, ConfigError
 from seshat_jupyter.core.messages import Image
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call, error, reply
 
 
@@ -111,7 +112,7 @@ def test_a_newer_log_is_refused_and_left_alone(saved, home):
 def test_a_version_1_log_still_opens(home):
     shutil.copytree(REPOSITORY / "tests/store/session-v1", log_of(home, "abcdef").parent)
     with Client() as client:
-        conversation = client.create_session(resume="abcdef").conversation
+        conversation = state_of(client.create_session(resume="abcdef")).conversation
     blocks = [block for message in conversation.messages for block in message.blocks]
     assert [type(block).__name__ for block in blocks[:5]] == [
         "Text",
@@ -163,8 +164,10 @@ def test_a_long_turn_compacts_before_it_overflows(open_session, model, provider)
     last = model.requests[-1].raw
     assert b"THE SUMMARY" in last and b"the exact prompt" in last and b"print(39" in last
     with Client() as client:
-        resumed = client.create_session(resume=session.id).conversation.messages
-    assert [m.blocks for m in resumed[:-1]] == [m.blocks for m in session.conversation.messages]
+        resumed = state_of(client.create_session(resume=session.id)).conversation.messages
+    assert [m.blocks for m in resumed[:-1]] == [
+        m.blocks for m in state_of(session).conversation.messages
+    ]
 
 
 def test_an_overflow_that_was_not_foreseen_compacts_and_goes_on(open_session, model):

@@ -9,6 +9,7 @@ import pytest
 
 from seshat_jupyter import tool
 from seshat_jupyter.core.events import Notice
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.system.interrupts import Interrupted
@@ -71,7 +72,7 @@ def test_an_interrupt_that_the_code_swallows_still_ends_the_turn(open_session, m
     session = open_session(permission_mode="bypass")
     with pytest.raises(KeyboardInterrupt):
         session.submit_message("Go.")
-    assert session.conversation.messages[-1].role == "user"
+    assert state_of(session).conversation.messages[-1].role == "user"
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
@@ -92,4 +93,4 @@ def test_an_interrupt_that_becomes_another_error_still_ends_the_turn(open_sessio
     (session := open_session()).register_tool(clumsy)
     with pytest.raises(KeyboardInterrupt):
         session.submit_message("Go.")
-    assert session.conversation.messages[-1].role == "user"
+    assert state_of(session).conversation.messages[-1].role == "user"

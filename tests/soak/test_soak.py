@@ -59,7 +59,9 @@ def test_the_checks_notice_each_kind_of_damage(soak, monkeypatch):
     (copy := soak.log.with_name("copy")).write_text("\n".join(map(json.dumps, lines)))
     assert len(checks.check_log(copy, [], set())) == 1
 
-    soak.kernel.run("history = lambda: __import__('seshat_jupyter').current_session().conversation")
+    soak.kernel.run(
+        "history = lambda: __import__('seshat_jupyter').current_session()._state.conversation"
+    )
     soak.kernel.run("history().messages.pop()")
     with pytest.raises(AssertionError, match="lost in a request"):
         soak.turn("answer")

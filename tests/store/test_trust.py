@@ -4,6 +4,7 @@ import pytest
 
 from seshat_jupyter import Client, ConfigError
 from seshat_jupyter.cli import main
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call
 
 PROJECT = """\
@@ -33,7 +34,10 @@ def test_only_what_tightens_applies_until_that_exact_content_is_trusted(open_ses
 
     status, [notice] = turn()
     assert status == "denied" and "permission_mode, max_seconds, pre_tool_hooks" in notice
-    assert (session.settings.max_steps, list(map(str, session.settings.deny))) == (
+    assert (
+        state_of(session).settings.max_steps,
+        list(map(str, state_of(session).settings.deny)),
+    ) == (
         9,
         ["load_table"],
     )
@@ -53,7 +57,7 @@ def test_an_untrusted_project_cannot_redirect_a_key(monkeypatch):
     with Client() as client:
         assert (client.settings.base_url, client.settings.model) == (None, None)
         client.trust_project()
-        assert client.create_session().settings.base_url == "http://elsewhere.invalid"
+        assert state_of(client.create_session()).settings.base_url == "http://elsewhere.invalid"
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.text import count, unknown_name
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.policy.agent_guard import require_person
-from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.store.channels import message_number
 from seshat_jupyter.tools.channels import posts
+from seshat_jupyter.tools.channels.waker import post_as_person
 from seshat_jupyter.views.channels import thread_list, thread_view
 from seshat_jupyter.views.html import Bundle, note
 
@@ -25,8 +26,7 @@ _USE = (
 
 def channels(host: KernelHost, line: str) -> None:
     require_person("use %agent_channels")
-    session = host.session
-    session.reload_settings()
+    session = host.state
     flags, rest = leading_flags(_MAGIC, line)
     # What follows is the message, so its quotes and dashes are not parsed.
     if writing := re.match(r"post(?:\s|$)|reply\s+(?P<thread>[^-\s]\S*)", rest):
@@ -38,15 +38,15 @@ def channels(host: KernelHost, line: str) -> None:
     host.frontend.show(shown)
 
 
-def _write(session: Session, text: str, thread: str | None, channel: str | None) -> Bundle:
-    message = posts.post_as_person(session, text, thread, channel)
+def _write(session: SessionState, text: str, thread: str | None, channel: str | None) -> Bundle:
+    message = post_as_person(session, text, thread, channel)
     said = f"Posted in thread {message.thread_id} of #{message.channel}."
     if session.settings.channel_turns:
         return note(f"{said} See the answer with %agent_channels read {message.thread_id}.")
     return note(f"{said} No agent answers by itself while the channel_turns setting is off.")
 
 
-def _look(session: Session, words: list[str], channel: str | None) -> Bundle:
+def _look(session: SessionState, words: list[str], channel: str | None) -> Bundle:
     store = posts.store_of(session)
     match words:
         case [] | ["list"]:

@@ -38,7 +38,7 @@ def sessions(host: KernelHost, line: str) -> None:
     session = host.session
     match words:
         case [] | ["list"]:
-            here = str(session.host.project)
+            here = str(host.state.host.project)
             found = (s for s in list_sessions() if "all" in flags or s.workspace == here)
             host.frontend.show(sessions_report(list(islice(found, _LISTED)), session.id))
             return
@@ -47,8 +47,8 @@ def sessions(host: KernelHost, line: str) -> None:
             said = "Started a new conversation. Your variables are as they were."
         case ["resume", id]:
             session.resume(id)
-            said = " ".join(session.conversation.notices) or "That is the current conversation."
-            session.conversation.notices.clear()
+            said = " ".join(host.state.conversation.notices) or "That is the current conversation."
+            host.state.conversation.notices.clear()
         case ["delete", id]:
             if (id := find_session(id)) == session.id:
                 session.reset()
@@ -69,7 +69,7 @@ def export(host: KernelHost, line: str) -> None:
         raise ConfigError("This kernel does not know its notebook. Name it: --notebook PATH")
     converted = convert(source)
     said = converted.write(source, Path(words[0]).expanduser() if words else None, "force" in flags)
-    runs = [run.cell for run in host.session.timeline.done if isinstance(run.cell, CellRun)]
+    runs = [run.cell for run in host.state.timeline.done if isinstance(run.cell, CellRun)]
     latest = {run.id or run.prompt: run.block.key for run in runs if run.block}
     if source == host.editor.path and not converted.blocks.issuperset(latest.values()):
         said += "\nSome kept code is not in the saved file. Save it, and export again with --force."

@@ -47,7 +47,7 @@ def mcp(host: KernelHost, line: str) -> None:
 
 
 def _link(host: KernelHost) -> SessionServers:
-    link = SessionServers.of(host.session)
+    link = SessionServers.of(host.state)
     assert link
     return link
 

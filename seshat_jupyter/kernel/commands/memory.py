@@ -16,7 +16,7 @@ _USE = "Use: %agent_memory [list | search WORDS | delete ID | delete --all]"
 
 def memory(host: KernelHost, line: str) -> None:
     require_person("use %agent_memory")
-    project = host.session.host.project
+    project = host.state.host.project
     store, index = MemoryStore(project), Index(project)
     flags, words = flags_and_words("agent_memory", line, most=100)
     match words, "all" in flags:

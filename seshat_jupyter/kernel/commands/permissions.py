@@ -12,6 +12,7 @@ from seshat_jupyter.core.text import unknown_name
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.policy.agent_guard import require_person
 from seshat_jupyter.runtime.execution.failures import describe_failure
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.store.config import ProjectReview, save_user_settings, user_config_path
 from seshat_jupyter.views.html import note
 from seshat_jupyter.views.reports import settings_report, shown_setting
@@ -27,7 +28,7 @@ def tools(host: KernelHost, line: str) -> None:
     session, frontend, query = host.session, host.frontend, " ".join(words)
     changes = {"remove": session.unregister_tool, "restore": session.restore_tool}
     for flag, names in flags.items():
-        for tool in [session.tools.named(name.strip()) for name in names.split(",")]:
+        for tool in [state_of(session).tools.named(name.strip()) for name in names.split(",")]:
             changes[flag](tool.name)
             frontend.show(note(f"{tool.name} is {flag}d for this session."))
     if flags:
@@ -50,7 +51,7 @@ def call(host: KernelHost, line: str) -> None:
     target, session = variable_name(flags), host.session
     if not (written := _CALL.fullmatch(text)):
         raise ConfigError("Write a call, such as: %agent_call inspect_variable(name='df')")
-    tool = session.tools.named(written[1])
+    tool = state_of(session).tools.named(written[1])
     arguments = _evaluate(written[2] or "()", tool.signature.names, host.shell.user_ns)
     with host.person.watching(results_open=True) as view:
         result = session.call_tool(tool.name, arguments, on_event=view)
@@ -93,13 +94,13 @@ def config(host: KernelHost, line: str) -> None:
 
         def change(name: str, value: str) -> str:
             said = _setting(host, name, value, save=False)
-            frontend.draw(key, settings_report(host.session.settings), True)
+            frontend.draw(key, settings_report(host.state.settings), True)
             return said
 
-        frontend.draw(key := new_key(), settings_report(host.session.settings), False)
+        frontend.draw(key := new_key(), settings_report(host.state.settings), False)
         frontend.show_widget(setting_form(change), EMPTY)
     else:
-        frontend.show(settings_report(host.session.settings))
+        frontend.show(settings_report(host.state.settings))
 
 
 def _setting(host: KernelHost, name: str, typed: str, save: bool) -> str:
@@ -118,8 +119,8 @@ def _setting(host: KernelHost, name: str, typed: str, save: bool) -> str:
         session.configure(**{name: value})
         if save:
             saved = f" Saved in {save_user_settings({name: value})}."
-    source = session.settings.sources.get(name, "the default")
-    return f"{name} is {shown_setting(session.settings, name)}, from {source}.{saved}"
+    source = state_of(session).settings.sources.get(name, "the default")
+    return f"{name} is {shown_setting(state_of(session).settings, name)}, from {source}.{saved}"
 
 
 def _literal(typed: str) -> object:
@@ -132,7 +133,7 @@ def _literal(typed: str) -> object:
 
 def _trust(host: KernelHost) -> None:
     require_person("trust a project")
-    review = ProjectReview(host.session.host.project)
+    review = ProjectReview(host.state.host.project)
     text = (
         f"{review.path} can start programs, loosen policy and redirect your key:\n\n{review.text}"
     )

@@ -17,7 +17,7 @@ def usage(host: KernelHost, line: str) -> None:
 
 def context(host: KernelHost, line: str) -> None:
     flags_and_words("agent_context", line, most=0)
-    host.frontend.show(request_report(host.session.last_request))
+    host.frontend.show(request_report(host.state.last_request))
 
 
 def verify(host: KernelHost, line: str) -> None:
@@ -33,7 +33,7 @@ def verify(host: KernelHost, line: str) -> None:
 
 def doctor(host: KernelHost, line: str) -> None:
     flags, _ = flags_and_words("agent_doctor", line, most=0)
-    checks = diagnose(lambda: host.session.settings, ping="ping" in flags)
+    checks = diagnose(lambda: host.state.settings, ping="ping" in flags)
     if not host.frontend.attended:
         approvals = Check("Approvals", "note", "Nobody is there, so whatever asks is denied.")
     elif can_tap(host.frontend.kernel):

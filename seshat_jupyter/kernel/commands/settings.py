@@ -41,7 +41,7 @@ def model(host: KernelHost, line: str) -> None:
         return
     name, base_url = next(iter(words), None), flags.get("base_url")
     choice = choose_model(
-        host.session.settings.changed("%agent_model", model=name, base_url=base_url)
+        host.state.settings.changed("%agent_model", model=name, base_url=base_url)
     )
     key = None
     if "key" in flags and not host.frontend.attended:
@@ -52,7 +52,7 @@ def model(host: KernelHost, line: str) -> None:
 
 
 def _show_picker(host: KernelHost) -> None:
-    choice = choose_model(host.session.settings)
+    choice = choose_model(host.state.settings)
     status = f"Model: {check_model(choice).detail}"
     shown = note(status)
     if host.frontend.interactive:
@@ -69,12 +69,12 @@ def use_model(
 ) -> str:
     session = host.session
     session.configure(model=name, base_url=base_url, api_key=key)
-    choice = choose_model(session.settings)
+    choice = choose_model(host.state.settings)
     said = f"Model: {check_model(choice).detail}"
     if not save:
         return said
     path = save_user_settings({"model": choice.label, "base_url": choice.base_url})
     # A key from the environment is already kept somewhere, and is not copied.
-    if session.settings.sources.get("api_key") == "this session":
+    if host.state.settings.sources.get("api_key") == "this session":
         save_key(choice)
     return f"{said}\nSaved in {path.parent}."

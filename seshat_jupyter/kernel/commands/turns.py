@@ -11,7 +11,8 @@ from seshat_jupyter.kernel.sidebar.notebook_state import with_open_notebook
 from seshat_jupyter.policy.gate import EXIT_PLAN_MODE
 from seshat_jupyter.runtime.execution.steps import bind_response
 from seshat_jupyter.runtime.loop.repair import NOT_CHECKED, repair_task, repaired_code
-from seshat_jupyter.runtime.loop.turn import Task, ran_cleanly
+from seshat_jupyter.runtime.loop.start import run_task
+from seshat_jupyter.runtime.loop.task import Task, ran_cleanly
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.kept import split_cell
 from seshat_jupyter.views.html import note
@@ -30,7 +31,7 @@ def agent(host: KernelHost, line: str, body: str | None) -> None:
         prompt = f"{first_line}\n{text}".strip()
         response = _run_cell(host, AgentCell(host, prompt, block), prompt, flags)
     if name:
-        bind_response(host.session, name, response)
+        bind_response(host.state, name, response)
     if response.stop_reason != "end_turn":
         raise TurnError(response.detail)
 
@@ -53,7 +54,7 @@ def fix(host: KernelHost, line: str) -> None:
 def _run_cell(host: KernelHost, cell: AgentCell, prompt: str, flags: Mapping[str, str]) -> Response:
     if not flags.keys() & {"fresh", "no_keep"} and (response := cell.answer_without_asking()):
         return response
-    host.session.require_idle()
+    host.state.require_idle()
     retraction = cell.take_back_earlier_runs()
 
     def settle(checkpoint: Checkpoint | None, response: Response | None) -> Keep:
@@ -86,7 +87,7 @@ def _ask(
     settle: Callable[[Checkpoint | None, Response | None], Keep] = lambda *_: None,
 ) -> tuple[Response, Checkpoint | None]:
     """Run a turn and offer to undo it. `settle` is told how it went, however it ended."""
-    session = host.session
+    session = host.state
     session.require_idle()
     host.undo_offer.withdraw()
     host.remember_session()  # Also beforehand, in case the kernel dies meanwhile.
@@ -97,7 +98,7 @@ def _ask(
     try:
         task = with_open_notebook(host, task) if host.feed else task
         with host.person.watching() as view:
-            response = session.run_task(task, view, settings)
+            response = run_task(session, task, view, settings)
     finally:
         checkpoint = next((c for c in session.timeline.done[-1:] if c not in earlier), None)
         finished = response is not None and response.stop_reason == "end_turn"

@@ -13,8 +13,9 @@ from seshat_jupyter.kernel.sidebar.new_cells import NewCells
 from seshat_jupyter.kernel.sidebar.notebook_state import with_open_notebook
 from seshat_jupyter.runtime.doctor import ping
 from seshat_jupyter.runtime.loop.repair import repair_task
+from seshat_jupyter.runtime.loop.start import run_task
+from seshat_jupyter.runtime.loop.task import Task
 from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
-from seshat_jupyter.runtime.loop.turn import Task
 from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.runtime.undo.timeline import Direction
 
@@ -66,7 +67,7 @@ def _turn(
     repairing: Json | None = None,
     plan: bool = False,
 ) -> None:
-    session = host.session
+    session = host.state
     session.require_idle()
     host.undo_offer.withdraw()
     host.remember_session()
@@ -74,7 +75,7 @@ def _turn(
         watch.view.prompt = {"text": shown, "ticket": ticket}
         listener = _Listener(watch, NewCells(host, watch, repairing))
         try:
-            session.run_task(task, listener, {"plan_mode": plan or None})
+            run_task(session, task, listener, {"plan_mode": plan or None})
         except (SeshatError, KeyboardInterrupt):
             if not listener.ended:  # Otherwise the chat already says why.
                 raise
@@ -113,7 +114,7 @@ def reverse(host: KernelHost, ticket: str, direction: Direction, force: bool) ->
 
 def connect(host: KernelHost, ticket: str) -> None:
     """Check that the model answers. The embedded one is downloaded first, if the person agrees."""
-    session = host.session
+    session = host.state
     thread: ThreadBridge[None] = ThreadBridge()
 
     async def confirm(text: str) -> bool:

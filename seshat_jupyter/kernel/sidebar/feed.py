@@ -17,6 +17,7 @@ from seshat_jupyter.kernel.asks import Asks
 from seshat_jupyter.kernel.link import Json, SidebarLink
 from seshat_jupyter.kernel.outputs import StepOutputs
 from seshat_jupyter.runtime.execution.capture import as_seen
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.views import cards
@@ -62,7 +63,11 @@ class Feed:
         session = self._host.session_as_it_was
         if self._watch is None:
             self._catch_up()
-        done, undone, usage = session.timeline.done, session.timeline.undone, session.usage
+        done, undone, usage = (
+            state_of(session).timeline.done,
+            state_of(session).timeline.undone,
+            session.usage,
+        )
         state = {
             "conversation": session.id,
             "working": self._watch is not None,
@@ -72,8 +77,10 @@ class Feed:
             "undo": done[-1].prompt if done else None,
             "redo": undone[-1].prompt if undone else None,
             "model": self._host.model_label,
-            "mode": "plan mode" if session.settings.plan_mode else session.permission_mode,
-            "privacy": session.settings.privacy,
+            "mode": "plan mode"
+            if state_of(session).settings.plan_mode
+            else session.permission_mode,
+            "privacy": state_of(session).settings.privacy,
         }
         if state != self._state:
             self._state = state
@@ -96,7 +103,7 @@ class Feed:
         if self._watch:  # The agent's code has called a magic.
             yield self._watch
             return
-        session, runner = self._host.session_as_it_was, self._host.runner
+        session, runner = self._host.state_as_it_was, self._host.runner
         self._catch_up()
         earlier = session.timeline.done[-1:]
         self._watch = watch = Watch(self, ChatView(self.transcript, self._host.frontend.render))
@@ -113,7 +120,7 @@ class Feed:
             self.refresh()
 
     def _catch_up(self) -> None:
-        session = self._host.session_as_it_was
+        session = self._host.state_as_it_was
         conversation, (shown, last) = session.conversation, self._shown
         if shown != session.id:
             self.transcript.replace(
@@ -140,7 +147,7 @@ class Feed:
         return None
 
     def _whole_state(self) -> Json:
-        boards = list(self._host.session_as_it_was.boards.values())
+        boards = list(self._host.state_as_it_was.boards.values())
         return self._state | {
             "version": next(self._versions),  # A snapshot can arrive after a newer state.
             "asks": self.asks.items(),

@@ -12,7 +12,7 @@ from seshat_jupyter.kernel.link import GONE, Json
 from seshat_jupyter.kernel.outputs import StepOutputs
 from seshat_jupyter.kernel.sidebar.feed import Watch
 from seshat_jupyter.runtime.loop.repair import NOT_CHECKED, repaired_code
-from seshat_jupyter.runtime.loop.turn import ran_cleanly
+from seshat_jupyter.runtime.loop.task import ran_cleanly
 from seshat_jupyter.store.cell_changes import CellChanges
 from seshat_jupyter.store.checkpoints import Checkpoint
 
@@ -31,7 +31,7 @@ class NewCells:
 
     @property
     def _checkpoint(self) -> Checkpoint:
-        running = self._host.session_as_it_was.running
+        running = self._host.state_as_it_was.running
         assert running
         return running.checkpoint
 

@@ -8,7 +8,7 @@ from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.text import clip, count, shorten
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
-from seshat_jupyter.runtime.loop.turn import Task
+from seshat_jupyter.runtime.loop.task import Task
 from seshat_jupyter.runtime.state.privacy import Privacy
 from seshat_jupyter.store.cell_changes import SeenCells
 
@@ -34,7 +34,7 @@ def with_open_notebook(host: KernelHost, task: Task, focus: Json | None = None) 
             cells = None
         parts = [task.background(privacy)]
         if cells is not None:
-            host.session_as_it_was.resources.get(SeenCells).saw(cells)
+            host.state_as_it_was.resources.get(SeenCells).saw(cells)
             parts.append(_Page(host, cells, privacy, focus).text(task.prompt))
         return "\n\n".join(filter(None, parts))
 
@@ -52,7 +52,7 @@ class _Page:
         self._place = {cell["id"]: index for index, cell in enumerate(cells)}
 
     def text(self, prompt: str) -> str:
-        session = self._host.session_as_it_was
+        session = self._host.state_as_it_was
         model = session.running.model if session.running else None
         wanted = {self._mentioned(n): f"@cell:{n}" for n in _MENTION.findall(prompt)}
         if selection := self._focus.get("selection"):
@@ -90,7 +90,7 @@ class _Page:
     def _outline(self, centre: int) -> str:
         path, workspace = (
             self._host.editor.path,
-            self._host.session_as_it_was.host.workspace,
+            self._host.state_as_it_was.host.workspace,
         )
         name = path.relative_to(workspace) if path and workspace in path.parents else path
         start = max(0, min(centre - _OUTLINED // 2, len(self._cells) - _OUTLINED))

@@ -74,7 +74,7 @@ def switch_tool(host: KernelHost, name: str, on: bool) -> str:
 def settings(host: KernelHost) -> Json:
     from seshat_jupyter.core.profiles import PROFILES
 
-    now = host.session.settings
+    now = host.state.settings
     check = check_model(choice := choose_model(now))
     providers = [
         {
@@ -107,18 +107,18 @@ def configure(host: KernelHost, name: str, value: str, save: bool) -> None:
         raise SeshatError(f"Use %agent_config to change {name}.")
     host.session.configure(**{name: value})
     if save:
-        save_user_settings({name: getattr(host.session.settings, name)})
+        save_user_settings({name: getattr(host.state.settings, name)})
 
 
 def choose(host: KernelHost, model: str, address: str, key: str, save: bool) -> str:
     # The form shows an address without its credentials, and must not save it like that.
-    held = choose_model(host.session.settings).base_url or ""
+    held = choose_model(host.state.settings).base_url or ""
     address = held if address == without_credentials(held) and address else address
     return use_model(host, model, address or None, key or None, save)
 
 
 def sessions(host: KernelHost) -> list[Json]:
-    here = str(host.session.host.project)
+    here = str(host.state.host.project)
     found = (saved for saved in list_sessions() if saved.workspace == here)
     return [
         {"id": s.id, "title": s.title, "modified": s.modified, "notebook": s.notebook}
@@ -144,20 +144,20 @@ def threads(host: KernelHost) -> list[Json]:
 
     return [
         thread._asdict() | {"messages": [message._asdict() for message in thread.messages]}
-        for thread in posts.threads(host.session)
+        for thread in posts.threads(host.state)
     ]
 
 
 def post(host: KernelHost, text: str, thread: int | None) -> None:
-    from seshat_jupyter.tools.channels.posts import post_as_person
+    from seshat_jupyter.tools.channels.waker import post_as_person
 
-    post_as_person(host.session, text, thread)
+    post_as_person(host.state, text, thread)
 
 
 def react(host: KernelHost, message: int, emoji: str) -> None:
     from seshat_jupyter.tools.channels.posts import react_as_person
 
-    react_as_person(host.session, message, emoji)
+    react_as_person(host.state, message, emoji)
 
 
 _METHODS: dict[str, Callable[..., Any]] = {

@@ -1,10 +1,10 @@
 """Tool use for a model whose chat template has none: code in a fence, output in the next turn."""
 
 import json
-import re
 from collections.abc import Sequence
+from enum import Enum, auto
 
-from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall
+from seshat_jupyter.core.messages import CallResult, Message, Reason, Text, ToolCall
 from seshat_jupyter.providers.encoded_messages import Json
 from seshat_jupyter.providers.local.answer_form import AnswerForm
 
@@ -33,11 +33,29 @@ CHART_CUE = "You cannot see the chart. In one sentence, say only what you plotte
 
 _RETRY_TEMPERATURE = 0.7
 _MOST_LINES_READ = 12
-_LOADED = re.compile(r"already loaded in: (\w+)|`(\w+)` already holds")
-_FAILURE = re.compile(r"Traceback|(Error|Exception)\b|^Not run: ")
-_ONLY_CHARTS = re.compile(r"Done: \d+ charts? drawn and shown to the user\.")
-_PLACE = re.compile(r"(?m)^line \d+.*\n")
-_CHANGES = re.compile(r"(?s)\n\[Changed\]\n.*?(?=\nWarning: |\Z)")
+
+
+class _Cue(Enum):
+    """What the model is told to do after some results."""
+
+    NONE = auto()
+    FIX = auto()
+    SILENCE = auto()
+    CHART = auto()
+    TABLE = auto()
+    FORMAT = auto()
+    ANSWER = auto()
+
+    def text(self, form: AnswerForm) -> str:
+        return {
+            _Cue.NONE: "",
+            _Cue.FIX: FIX_CUE,
+            _Cue.SILENCE: SILENCE_CUE,
+            _Cue.CHART: CHART_CUE,
+            _Cue.TABLE: f"{TABLE_CUE} {', '.join(form.wanted())}.",
+            _Cue.FORMAT: f"{FORMAT_CUE} {form.request}",
+            _Cue.ANSWER: ANSWER_CUE,
+        }[self]
 
 
 def sampling(messages: Sequence[Message]) -> Json:
@@ -45,25 +63,25 @@ def sampling(messages: Sequence[Message]) -> Json:
     last = messages[-1]
     if _failed(last):
         # At its usual temperature and seed, the model would write the same code again.
-        grammar = _retry_grammar(_results(last)[-1].text)
+        grammar = _retry_grammar(_results(last)[-1].reason)
         return {"grammar": grammar, "temperature": _RETRY_TEMPERATURE, "seed": len(messages)}
     prompt = next((m for m in reversed(messages) if m.role == "user" and m.text), last)
     form = _form(prompt)
     if form.request and prompt is last and _lists_variables(last):
         return {"grammar": CODE_GRAMMAR}  # Given a form to fill in, it would guess the values.
-    told = as_plain_chat(messages)[-1].text
-    if told.endswith(_table_cue(form)):
-        return {"grammar": CODE_GRAMMAR}
-    if form.request and told.endswith(f"{FORMAT_CUE} {form.request}"):
-        return {"grammar": form.grammar() or PROSE_GRAMMAR}
+    match _chat(messages)[-1][1]:
+        case _Cue.TABLE:
+            return {"grammar": CODE_GRAMMAR}
+        case _Cue.FORMAT:
+            return {"grammar": form.grammar() or PROSE_GRAMMAR}
     return {"grammar": GRAMMAR}
 
 
-def _retry_grammar(error: str) -> str:
+def _retry_grammar(reason: Reason | None) -> str:
     """Told that the data is loaded, it loads it again. A comment in its own code stops that."""
-    if not (loaded := _LOADED.search(error)):
+    if not (reason and reason.variable.isidentifier()):
         return CODE_GRAMMAR
-    comment = f"# Use the existing DataFrame {loaded[1] or loaded[2]}"
+    comment = f"# Use the existing DataFrame {reason.variable}"
     return CODE_GRAMMAR.replace(r'python\n"', rf'python\n{comment}\n"')
 
 
@@ -73,20 +91,28 @@ def as_plain_chat(messages: Sequence[Message]) -> list[Message]:
     Code that failed is left out, as the model would copy it, and its error joins the message
     before. Apart from that a message never changes, so the prompt cache keeps hitting.
     """
-    chat: list[Message] = []
+    return [message for message, _ in _chat(messages)]
+
+
+def _chat(messages: Sequence[Message]) -> list[tuple[Message, _Cue]]:
+    chat: list[tuple[Message, _Cue]] = []
     form = AnswerForm()
     for message in messages:
+        cue = _Cue.NONE
         if message.role == "assistant":
             text = _assistant_text(message)
         elif _failed(message) and len(chat) > 1:
             chat.pop()
-            before, note = chat.pop().text, _failure_note(message)
-            text = before if note in before else f"{before}\n\n{note}"
+            (before, cue), note = chat.pop(), _failure_note(message)
+            text = before.text if note in before.text else f"{before.text}\n\n{note}"
         else:
             form = _form(message) if message.text else form
-            sent_back = len(chat) > 1 and TABLE_CUE in chat[-2].text
-            text = _user_text(message, form, sent_back)
-        chat.append(Message(message.role, (Text(text),)))
+            # After an interrupted turn, the next prompt shares a message with the results.
+            if not message.text:
+                sent_back = len(chat) > 1 and chat[-2][1] is _Cue.TABLE
+                cue = _cue(_results(message), form, sent_back)
+            text = _user_text(message, form, cue)
+        chat.append((Message(message.role, (Text(text),)), cue))
     return chat
 
 
@@ -99,7 +125,7 @@ def _results(message: Message) -> list[CallResult]:
 
 
 def _lists_variables(message: Message) -> bool:
-    return any(text.startswith("Variables:") for text in _texts(message))
+    return any(isinstance(block, Text) and block.lists_variables for block in message.blocks)
 
 
 def _form(message: Message) -> AnswerForm:
@@ -112,19 +138,17 @@ def _failed(message: Message) -> bool:
 
 
 def _failure_note(message: Message) -> str:
-    error = _PLACE.sub("", _results(message)[-1].text).strip()
+    error = _results(message)[-1].text.strip()
     return f"Your last code failed:\n{error}\n{FIX_CUE}"
 
 
-def _user_text(message: Message, form: AnswerForm, sent_back: bool) -> str:
-    results = _results(message)
-    parts = [_result_text(result, form) for result in results]
+def _user_text(message: Message, form: AnswerForm, cue: _Cue) -> str:
+    parts = [_result_text(result, form) for result in _results(message)]
     text = message.text
     if (wanted := form.wanted()) and _lists_variables(message):
         # It would write the template into its code, so that waits until there is output.
         text = f"{text.removesuffix(form.request)}{PRINT_CUE} {', '.join(wanted)}."
-    # After an interrupted turn, the next prompt shares a message with the results.
-    parts.append(text or _cue(results, form, sent_back))
+    parts.append(text or cue.text(form))
     return "\n\n".join(filter(None, parts))
 
 
@@ -153,31 +177,25 @@ def _result_text(result: CallResult, form: AnswerForm) -> str:
         return f"The code failed:\n{text}"
     if result.is_error or not text:
         return text
-    # It takes the list of changed variables for the result.
-    return f"Output:\n{form.rounded(_CHANGES.sub('', text))}"
+    return f"Output:\n{form.rounded(text)}"
 
 
-def _cue(results: Sequence[CallResult], form: AnswerForm, sent_back: bool) -> str:
+def _cue(results: Sequence[CallResult], form: AnswerForm, sent_back: bool) -> _Cue:
     if any(map(_raised, results)):
-        return FIX_CUE
-    if form.request and any(result.text.startswith("That already ran") for result in results):
-        return f"{FORMAT_CUE} {form.request}"
+        return _Cue.FIX
+    if form.request and Reason("repeated") in (result.reason for result in results):
+        return _Cue.FORMAT
     # Any other error, such as a denial, already says what to do, and that is seldom to try again.
     if not results or any(result.is_error for result in results):
-        return ""
+        return _Cue.NONE
     if not any(result.text.strip() for result in results):
-        return SILENCE_CUE
-    if not form.request and _ONLY_CHARTS.fullmatch(results[-1].text):
-        return CHART_CUE  # Asked to answer from this, it invents what the chart shows.
-    lines = _CHANGES.sub("", results[-1].text).count("\n") + 1
-    if form.wanted() and lines > _MOST_LINES_READ and not sent_back:
-        return _table_cue(form)  # It would pick a value from the wrong row.
-    return f"{FORMAT_CUE} {form.request}" if form.request else ANSWER_CUE
-
-
-def _table_cue(form: AnswerForm) -> str:
-    return f"{TABLE_CUE} {', '.join(form.wanted())}."
+        return _Cue.SILENCE
+    if not form.request and results[-1].reason == Reason("only_charts"):
+        return _Cue.CHART  # Asked to answer from this, it invents what the chart shows.
+    if form.wanted() and results[-1].text.count("\n") >= _MOST_LINES_READ and not sent_back:
+        return _Cue.TABLE  # It would pick a value from the wrong row.
+    return _Cue.FORMAT if form.request else _Cue.ANSWER
 
 
 def _raised(result: CallResult) -> bool:
-    return result.is_error and _FAILURE.search(result.text) is not None
+    return result.reason is not None and result.reason.kind == "failed"

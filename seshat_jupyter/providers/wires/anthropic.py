@@ -216,6 +216,3 @@ class AnthropicReader(Reader):
         unsigned = block["type"] == "thinking" and not block.get("signature")
         text = joined([block.get("thinking") or ""])
         return Reasoning(text, None if unsigned else self.native(block))
-
-
-WIRE = AnthropicWire

@@ -165,6 +165,3 @@ def _call(call: ToolCall) -> Json:
     function = {"name": portable_name(call.name), "arguments": encode_json(call.arguments).decode()}
     encoded = {"id": portable_id(call.id), "type": "function", "function": function}
     return encoded | (call.native.data if call.native else {})
-
-
-WIRE = ChatWire

@@ -171,6 +171,3 @@ class OllamaReader(Reader):
         if self._text:
             blocks.append(Text(joined(self._text)))
         return blocks + self._calls
-
-
-WIRE = OllamaWire

@@ -176,6 +176,3 @@ class ResponsesReader(Reader):
         text = joined(["\n\n".join(part["text"] for part in item.get("summary") or parts)])
         # The server stores nothing, so it cannot look up reasoning that came without its content.
         return Reasoning(text, self.native(item) if item.get("encrypted_content") else None)
-
-
-WIRE = ResponsesWire

@@ -1,4 +1,4 @@
-"""Takes a call from proposed to cleared: resolve, validate, hooks, gate, and the person."""
+"""Authorises a call: resolve, validate, hooks, gate, and the person."""
 
 import copy
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from seshat_jupyter.policy.redaction import has_placeholder
 from seshat_jupyter.runtime.calls.invocation import from_error, own_words
 from seshat_jupyter.runtime.calls.long_results import own_results
 from seshat_jupyter.runtime.calls.target_checks import check_targets
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
+from seshat_jupyter.runtime.state.session_state import TurnState
 from seshat_jupyter.runtime.toolset.surface import unavailability
 from seshat_jupyter.store.trust import hook_scripts
 from seshat_jupyter.system.interrupts import Interrupted
@@ -26,7 +26,7 @@ from seshat_jupyter.system.interrupts import Interrupted
 if TYPE_CHECKING:
     from seshat_jupyter.policy.hooks import HookCall, HookOutcome
 
-Objection = Callable[[ToolCall], str | None]
+Objection = Callable[[ToolCall], ToolResult | None]
 
 MALFORMED = (
     "The arguments were cut off or are not a JSON object, so nothing ran. "
@@ -82,6 +82,9 @@ class Authorization:
         if self.call.malformed is not None:
             return Preview(clip(self.call.malformed, 2_000), "text")
         return show_arguments(self.call.arguments)
+
+    def tool_context(self) -> object:
+        return self._session.host.tool_context(self._turn, self.call.id, self.intent, self.prepared)
 
     def hook_call(self) -> "HookCall":
         from seshat_jupyter.policy.hooks import HookCall
@@ -208,10 +211,9 @@ class Authorization:
     async def _prepare(self) -> None:
         if self.tool.prepare is None:
             return
+        self.prepared = None
         try:
-            done = await self.tool.prepare(
-                ToolContext(self._turn, self.call.id, self.intent), self.arguments
-            )
+            done = await self.tool.prepare(self.tool_context(), self.arguments)
         except Interrupted:
             raise
         except Exception as error:

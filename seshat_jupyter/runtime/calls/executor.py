@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from seshat_jupyter.core.events import ToolEnded, ToolStarted
-from seshat_jupyter.core.messages import ToolCall
+from seshat_jupyter.core.messages import Reason, ToolCall
 from seshat_jupyter.core.results import CallRecord, CallStatus, ToolResult
 from seshat_jupyter.core.text import replace_surrogates, shorten
 from seshat_jupyter.runtime.calls.authorize import Authorization, Objection, Refused
@@ -15,7 +15,7 @@ from seshat_jupyter.runtime.calls.invocation import Invocation, own_words
 from seshat_jupyter.runtime.calls.resilience import ResultCache
 from seshat_jupyter.runtime.state.conversation import NOT_RUN
 from seshat_jupyter.runtime.state.privacy import WITHHELD
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
+from seshat_jupyter.runtime.state.session_state import TurnState
 
 MAX_PARALLEL_CALLS = 5
 # What these families do is in the kept code, or changes only the agent itself.
@@ -114,6 +114,8 @@ class _Attempt:
     def record(self) -> CallRecord:
         authorization = self._authorization
         result = replace(self._result, text=replace_surrogates(self._result.text))
+        if self._status in ("failed", "invalid") and not result.reason:
+            result = replace(result, reason=Reason("failed"))
         if authorization.changed_by:
             said = f"{authorization.changed_by} this call."
             result = _framed(
@@ -171,10 +173,8 @@ class _Attempt:
 
     async def _invoke(self) -> None:
         authorization = self._authorization
-        context = ToolContext(
-            self._turn, authorization.call.id, authorization.intent, authorization.prepared
-        )
-        invocation = Invocation(authorization.tool, context, authorization.arguments)
+        context = authorization.tool_context()
+        invocation = Invocation(authorization.tool, self._turn, context, authorization.arguments)
         try:
             await invocation.run()
         finally:

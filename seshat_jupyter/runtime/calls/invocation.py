@@ -16,7 +16,7 @@ from seshat_jupyter.core.tool import Arguments, Tool
 from seshat_jupyter.runtime.execution.failures import describe_failure
 from seshat_jupyter.runtime.loop.thread_bridge import in_thread
 from seshat_jupyter.runtime.state.host import in_ipython
-from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.runtime.state.session_state import TurnState
 from seshat_jupyter.system.interrupts import Interrupted
 
 _WIND_DOWN_SECONDS = 0.5
@@ -46,14 +46,14 @@ class Invocation:
         broke: The tool itself crashed or timed out, as opposed to reporting an error.
     """
 
-    def __init__(self, tool: Tool, context: ToolContext, arguments: Arguments) -> None:
+    def __init__(self, tool: Tool, turn: TurnState, context: object, arguments: Arguments) -> None:
         self.result: ToolResult | None = None
         self.interruption: Interrupted | None = None
         self.broke = False
         self._tool = tool
-        self._context = context
+        self._turn = turn
         self._bound = partial(tool.function, *[context] * tool.signature.takes_context, **arguments)
-        default = context.turn.settings.tool_timeout
+        default = turn.settings.tool_timeout
         self._timeout = default if tool.timeout == "default" else tool.timeout
         self._on_main_thread = in_ipython() and not inspect.iscoroutinefunction(tool.function)
 
@@ -77,7 +77,7 @@ class Invocation:
     async def _call(self) -> None:
         try:
             if self._on_main_thread:
-                self.result = await self._context.on_main_thread(self._call_with_alarm)
+                self.result = await self._turn.on_main_thread(self._call_with_alarm)
             elif inspect.iscoroutinefunction(self._tool.function):
                 self.result = as_result(await self._bound())
             else:

@@ -86,3 +86,8 @@ def _place(code: CodeType, number: int) -> str:
     function = "" if code.co_name == "<module>" else f", in {code.co_name}"
     source = linecache.getline(code.co_filename, number).strip()
     return f"line {number}{function}: {clip(source, 200)}"
+
+
+def without_places(text: str) -> str:
+    """Take out the lines that `_place` wrote."""
+    return re.sub(r"(?m)^line \d+.*\n", "", text)

@@ -9,14 +9,13 @@ from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.policy.agent_guard import agent_code
 from seshat_jupyter.runtime.execution.runner import CodeRunner, Execution
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.runtime.undo.timeline import held_variables
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.system.interrupts import Interrupted
 
 if TYPE_CHECKING:
     from seshat_jupyter.data.snapshots import VariableChange, VariableCheckpoint
-    from seshat_jupyter.runtime.session import Session
 
 
 def _variables(checkpoint: Checkpoint, runner: CodeRunner, limit: int) -> "VariableCheckpoint":
@@ -31,7 +30,7 @@ def _variables(checkpoint: Checkpoint, runner: CodeRunner, limit: int) -> "Varia
     return cast("VariableCheckpoint", checkpoint.parts["variables"])
 
 
-def bind_response(session: "Session", name: str, response: Response) -> None:
+def bind_response(session: SessionState, name: str, response: Response) -> None:
     """Bind a turn's response. If that overwrites something of value, undo brings it back."""
     runner, done = session.host.runner, session.timeline.done
     with contextlib.ExitStack() as stack:
@@ -113,9 +112,13 @@ def _withheld_output(execution: Execution) -> str:
     return f"The user was shown {' and '.join(shown)}, withheld from you." if shown else ""
 
 
+def changes_block(lines: Sequence[str]) -> str:
+    return "\n".join(["[Changed]", *lines])
+
+
 def _report(shown: Sequence[str], lines: Sequence[str], warnings: Sequence[str]) -> str:
     parts = [text for text in shown if text]
     if lines:
-        parts.append("\n".join(["[Changed]", *lines]))
+        parts.append(changes_block(lines))
     parts += [f"Warning: {warning}" for warning in warnings]
     return "\n".join(parts) or "It ran, with no output."

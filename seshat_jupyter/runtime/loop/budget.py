@@ -2,16 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import AsyncIterator
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.settings import Settings
-
-if TYPE_CHECKING:
-    from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.state.session_state import TurnState
 
 # With less room than this, a request would only buy a reply that is cut off.
 _LEAST_USEFUL_REPLY = 64
@@ -21,51 +18,49 @@ class OverBudget(Exception):
     """The next request could pass a cap."""
 
 
-class Ledger:
-    """The requests under way in a session and its subagents, each at the most that it can cost."""
+@contextlib.asynccontextmanager
+async def reserving(
+    turn: TurnState, model: ModelInfo, input_tokens: int
+) -> AsyncIterator[int | None]:
+    """Hold room for one request, and give its `reply_allowance`.
 
-    def __init__(self) -> None:
-        self._open: dict[asyncio.Event, tuple[Sequence[TurnState], Usage]] = {}
+    Near a cap, requests go one at a time: what others hold but do not use is not lost.
+    """
+    turn.check_budget(input_tokens)
+    reserved = turn.session.reserved
+    while reserved and not _fits_beside_others(turn, model, input_tokens):
+        _allowance(turn, model, input_tokens, beside_others=False)
+        await next(iter(reserved)).wait()
+    room = _allowance(turn, model, input_tokens, beside_others=False)
+    most = _most_usage(model, input_tokens, room or model.max_output_tokens)
+    reserved[settled := asyncio.Event()] = (turn.lineage, most)
+    try:
+        yield room
+    finally:
+        del reserved[settled]
+        settled.set()
 
-    @contextlib.asynccontextmanager
-    async def reserving(
-        self, turn: "TurnState", model: ModelInfo, input_tokens: int
-    ) -> AsyncIterator[int | None]:
-        """Hold room for one request, and give its `reply_allowance`.
 
-        Near a cap, requests go one at a time: what others hold but do not use is not lost.
-        """
-        while self._open and not self._fits_beside_others(turn, model, input_tokens):
-            self._allowance(turn, model, input_tokens, beside_others=False)
-            await next(iter(self._open)).wait()
-        room = self._allowance(turn, model, input_tokens, beside_others=False)
-        most = _most_usage(model, input_tokens, room or model.max_output_tokens)
-        self._open[settled := asyncio.Event()] = (turn.lineage, most)
-        try:
-            yield room
-        finally:
-            del self._open[settled]
-            settled.set()
+def _fits_beside_others(turn: TurnState, model: ModelInfo, tokens: int) -> bool:
+    try:
+        return _allowance(turn, model, tokens, beside_others=True) is None
+    except OverBudget:
+        return False
 
-    def _fits_beside_others(self, turn: "TurnState", model: ModelInfo, tokens: int) -> bool:
-        try:
-            return self._allowance(turn, model, tokens, beside_others=True) is None
-        except OverBudget:
-            return False
 
-    def _allowance(
-        self, turn: "TurnState", model: ModelInfo, input_tokens: int, beside_others: bool
-    ) -> int | None:
-        rooms = []
-        for payer in turn.lineage:
-            in_turn, session = payer.spent, payer.session.usage
-            for payers, most in self._open.values() if beside_others else ():
-                if payer in payers:
-                    in_turn += most
-                if any(other.session is payer.session for other in payers):
-                    session += most
-            rooms.append(reply_allowance(payer.settings, model, in_turn, session, input_tokens))
-        return min(filter(None, rooms), default=None)
+def _allowance(
+    turn: TurnState, model: ModelInfo, input_tokens: int, beside_others: bool
+) -> int | None:
+    rooms = []
+    for payer in turn.lineage:
+        in_turn, session = payer.spent, payer.session.conversation.usage
+        for payers, most in turn.session.reserved.values() if beside_others else ():
+            if payer in payers:
+                in_turn += most
+            if any(other.session is payer.session for other in payers):
+                session += most
+        rooms.append(reply_allowance(payer.settings, model, in_turn, session, input_tokens))
+    return min(filter(None, rooms), default=None)
 
 
 def _most_usage(model: ModelInfo, input_tokens: int, output_tokens: int) -> Usage:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from seshat_jupyter.core.text import clip
 from seshat_jupyter.runtime.execution.failures import Failure, describe_failure, is_notebook_frame
-from seshat_jupyter.runtime.loop.turn import Task
+from seshat_jupyter.runtime.loop.task import Task
 from seshat_jupyter.runtime.state.privacy import Privacy
 from seshat_jupyter.runtime.undo.kept_code import keep
 from seshat_jupyter.store.checkpoints import Checkpoint

@@ -2,19 +2,40 @@
 
 from dataclasses import asdict, replace
 
+from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.errors import ContextOverflowError, ImageRejectedError
 from seshat_jupyter.core.events import Emit, Notice, RequestStarted
-from seshat_jupyter.core.messages import Message, ToolSchema, Usage
+from seshat_jupyter.core.messages import Message, ToolSchema
 from seshat_jupyter.core.model import ModelInfo, Provider, Reply, Request
 from seshat_jupyter.core.text import estimate_tokens
+from seshat_jupyter.runtime.loop.budget import reserving
 from seshat_jupyter.runtime.prompt.compaction import compact, is_crowded
 from seshat_jupyter.runtime.prompt.lasting_context import lasting_blocks
 from seshat_jupyter.runtime.prompt.system_prompts import system_prompt
 from seshat_jupyter.runtime.state.conversation import size_of
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.state.models import choose_model
+from seshat_jupyter.runtime.state.session_state import TurnState
 from seshat_jupyter.runtime.toolset.surface import schema_tokens
 
 _MOST_RECOVERIES = 3
+
+
+async def connect(turn: TurnState) -> tuple[Provider, ModelInfo]:
+    """Choose the turn's model, and get it ready to answer."""
+    choice = choose_model(turn.settings)
+    if choice.api_key:
+        turn.session.privacy.redactor.learn("API_KEY", choice.api_key)
+    detected = not turn.settings.model and choice.provider != "local"
+    if detected and turn.session.turn_number == 1:
+        turn.emit(Notice(f"Using {choice.label}, because {choice.source} is set."))
+
+    async def confirm(question: str) -> bool:
+        return await turn.ask(Question(question, ("Yes", "No"))) == "Yes"
+
+    provider = turn.session.host.models.get(choice)
+    with turn.clock_stopped():
+        turn.model = await provider.prepare(turn.emit, confirm)
+    return provider, turn.model
 
 
 class Requester:
@@ -35,11 +56,6 @@ class Requester:
         self._model = replace(model, price=self._own_price or model.price)
         self._tools: tuple[ToolSchema, ...] = ()
         self._prompt = prompt
-
-    @property
-    def usage(self) -> Usage:
-        """What the turn has spent, its subagents included."""
-        return self._turn.spent
 
     async def next_reply(self) -> Reply:
         emit = self._turn.emit
@@ -94,7 +110,7 @@ class Requester:
         def remember(body: bytes) -> None:
             session.last_request = body
 
-        async with session.ledger.reserving(self._turn, self._model, input_tokens) as room:
+        async with reserving(self._turn, self._model, input_tokens) as room:
             self.capped = room is not None
             limit = min(filter(None, (room, request.max_output_tokens)), default=None)
             request = replace(request, max_output_tokens=limit, on_send=remember)

@@ -1,15 +1,12 @@
 """Keeps what the person sees of the agenda in step with the log and the checkpoints."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from seshat_jupyter.core.boards import Board, Row, RowAction, RowStatus
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.runtime.planning.agenda import Agenda, Goal, Item
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.store.checkpoints import Segment
-
-if TYPE_CHECKING:
-    from seshat_jupyter.runtime.session import Session
 
 _ROW_STATUS: dict[str, RowStatus] = {
     "pending": "pending",
@@ -28,12 +25,12 @@ _ROW_STATUS: dict[str, RowStatus] = {
 _GOAL_WORDS = {"budget_limited": "out of budget", "usage_limited": "stopped by a spending cap"}
 
 
-def segments_of(session: "Session", step: Item) -> list[Segment]:
+def segments_of(session: SessionState, step: Item) -> list[Segment]:
     running = session.running.checkpoint if session.running else None
     return session.timeline.segments(step.label, running) if step.label else []
 
 
-def refresh(session: "Session") -> None:
+def refresh(session: SessionState) -> None:
     """Show the agenda as it is now, after the conversation has moved or been replaced."""
     agenda = Agenda(session.conversation)
     # A step's button works between turns, so undoing a turn may rewind the note of it.
@@ -43,7 +40,7 @@ def refresh(session: "Session") -> None:
     publish(session, agenda)
 
 
-def publish(session: "Session", agenda: Agenda) -> None:
+def publish(session: SessionState, agenda: Agenda) -> None:
     """Save the agenda, and show whatever has changed."""
     agenda.save()
     session.timeline.on_move = lambda: refresh(session)
@@ -76,7 +73,7 @@ def _row(item: Item, agenda: Agenda, actions: tuple[RowAction, ...] = ()) -> Row
     return Row(text, status, " · ".join(filter(None, details)), actions=actions)
 
 
-def _plan(session: "Session", agenda: Agenda) -> Board:
+def _plan(session: SessionState, agenda: Agenda) -> Board:
     if not (plan := agenda.plan):
         return Board("plan", "", ())
     buttons = (

@@ -1,10 +1,12 @@
 """Keeps one turn going while the conversation has an active goal, and counts what that costs."""
 
 from seshat_jupyter.core.results import StopReason
+from seshat_jupyter.runtime.loop.extension import ANSWERED, Ending, Extension
 from seshat_jupyter.runtime.planning.agenda import Agenda, Goal, GoalStatus
 from seshat_jupyter.runtime.planning.boards import goal_state, publish, refresh
 from seshat_jupyter.runtime.state.conversation import Conversation
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.runtime.toolset.surface import ToolSurface
 
 MAX_IDLE_REPLIES = 3
 
@@ -39,9 +41,9 @@ def tokens_left(conversation: Conversation) -> int | None:
     return goal.token_budget - goal.spent(conversation)
 
 
-class GoalLoop:
+class GoalLoop(Extension):
     def __init__(self, turn: TurnState) -> None:
-        self._turn = turn
+        super().__init__(turn)
         self._session = turn.session
         self._conversation = turn.session.conversation
         self._idle = 0
@@ -53,13 +55,14 @@ class GoalLoop:
         if agenda.unreadable:
             turn.warn_once(_NEWER)
 
-    def wanted_tools(self) -> list[str]:
-        """Name the tools that unfinished work will need, so that the model need not search."""
+    def begin(self, surface: ToolSurface) -> None:
+        """Load the tools that unfinished work will need, so that the model need not search."""
         agenda = Agenda(self._conversation)
-        goal = ["update_goal"] if agenda.goal and agenda.goal.status != "complete" else []
-        return goal + ["update_plan_progress"] * any(not step.finished for step in agenda.steps)
+        wanted = ["update_goal"] if agenda.goal and agenda.goal.status != "complete" else []
+        wanted += ["update_plan_progress"] * any(not step.finished for step in agenda.steps)
+        self._session.sent_tools.reveal([tool for tool in surface.deferred if tool.name in wanted])
 
-    def before_request(self) -> tuple[StopReason, str] | None:
+    def before_request(self) -> Ending | None:
         agenda = Agenda(self._conversation)
         if not (goal := agenda.goal):
             return None
@@ -77,32 +80,34 @@ class GoalLoop:
             self._had_last_word = True  # Work that has just ended still gets its answer.
             return None
         self._verdict = "budget_limited"
-        return "max_budget", (
+        return Ending(
+            "max_budget",
             f"The next request could pass the goal's budget of {budget:,} tokens, with {spent:,} "
-            "used. To go on, set it again: %agent_call create_goal(objective=…, token_budget=…)"
+            "used. To go on, set it again: %agent_call create_goal(objective=…, token_budget=…)",
         )
 
-    def after_answer(self) -> tuple[StopReason, str] | None:
+    def after_answer(self, ending: Ending) -> Ending | None:
         """Send the model back to work if its goal is active, or else say how the turn ends."""
         agenda = Agenda(self._conversation)
-        goal, turn = agenda.goal, self._turn
-        if not goal or goal.status != "active" or turn.settings.plan_mode:
-            return "end_turn", ""
+        goal, turn = agenda.goal, self.turn
+        if ending != ANSWERED or not goal or goal.status != "active" or turn.settings.plan_mode:
+            return ending
         calls, self._calls_seen = turn.records[self._calls_seen :], len(turn.records)
         tools = (self._session.tools.find(c.call.name) for c in calls if c.status == "done")
         worked = any(tool and tool.family not in ("planning", "control") for tool in tools)
         self._idle = 0 if worked else self._idle + 1
         if self._idle >= MAX_IDLE_REPLIES:
             self._verdict = "blocked"
-            return "repeated_failure", (
+            return Ending(
+                "repeated_failure",
                 f"The model answered {MAX_IDLE_REPLIES} times without working on its goal, so the "
-                "goal is marked as blocked."
+                "goal is marked as blocked.",
             )
         note = _GO_ON.format(state=goal_state(goal, agenda), objective=goal.objective)
         self._conversation.add_note(self._session.privacy.redact(note))
         return None
 
-    def end(self, reason: StopReason) -> None:
+    def end(self, ending: Ending) -> None:
         agenda = Agenda(self._conversation)
         if goal := agenda.goal:
             stop_counting(goal, self._conversation)
@@ -112,5 +117,5 @@ class GoalLoop:
                 "max_budget": "usage_limited",
             }
             if goal.status == "active":
-                goal.status = self._verdict or by_reason.get(reason, "active")
+                goal.status = self._verdict or by_reason.get(ending.reason, "active")
         publish(self._session, agenda)

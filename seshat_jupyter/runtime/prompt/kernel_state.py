@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from seshat_jupyter.core.errors import ToolError
@@ -28,8 +29,10 @@ def brief(prompt: str, host: Host, model: ModelInfo, privacy: Privacy, extra: st
     """Build the message. This reads the namespace, so it runs on the thread that owns it."""
     briefing = _Briefing(prompt, host, model.small, privacy)
     blocks: list[Block] = []
-    if state := "\n\n".join(filter(None, [briefing.variables(), briefing.cells(), extra])):
-        blocks.append(Text(state if model.small else f"<kernel_state>\n{state}\n</kernel_state>"))
+    variables = briefing.variables()
+    if state := "\n\n".join(filter(None, [variables, briefing.cells(), extra])):
+        text = state if model.small else f"<kernel_state>\n{state}\n</kernel_state>"
+        blocks.append(Text(text, lists_variables=bool(variables)))
     if privacy.schema_only:
         blocks.append(Text(SCHEMA_ONLY))
     blocks += briefing.attachments()
@@ -37,7 +40,9 @@ def brief(prompt: str, host: Host, model: ModelInfo, privacy: Privacy, extra: st
     return Message(
         "user",
         tuple(
-            Text(replace_surrogates(privacy.redact(b.text))) if isinstance(b, Text) else b
+            replace(b, text=replace_surrogates(privacy.redact(b.text)))
+            if isinstance(b, Text)
+            else b
             for b in blocks
             if model.sees_images or not isinstance(b, Image)
         ),

@@ -4,23 +4,16 @@ It travels in the history, so that the system prompt never changes, and is sent 
 has changed or compaction has dropped it.
 """
 
-from collections.abc import Callable, Mapping
 from textwrap import indent
-from typing import TYPE_CHECKING
 
 from seshat_jupyter.core.messages import Message, Text
 from seshat_jupyter.core.text import replace_surrogates
-
-if TYPE_CHECKING:
-    from seshat_jupyter.runtime.tool_context import TurnState
-
-LastingContext = Callable[["TurnState"], Mapping[str, str]]
-"""Returns texts by tag, every tag each time, and "" for one that has nothing to say."""
+from seshat_jupyter.runtime.state.session_state import TurnState
 
 _WITHDRAWN = "This no longer holds."
 
 
-def lasting_blocks(turn: "TurnState") -> list[Text]:
+def lasting_blocks(turn: TurnState) -> list[Text]:
     session = turn.session
     small = bool(turn.model and turn.model.small)
     blocks = []

@@ -7,44 +7,51 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from seshat_jupyter.core.messages import Message, Text, ToolCall, new_call_id
+from seshat_jupyter.analysis.syntax import parse_or_none
+from seshat_jupyter.core.events import Notice
+from seshat_jupyter.core.messages import Message, Reason, Text, ToolCall, new_call_id
 from seshat_jupyter.core.model import Reply
-from seshat_jupyter.core.results import CallRecord
+from seshat_jupyter.core.results import CallRecord, ToolResult
+from seshat_jupyter.core.text import clip
+from seshat_jupyter.runtime.calls.invocation import own_words
+from seshat_jupyter.runtime.execution.failures import without_places
+from seshat_jupyter.runtime.execution.steps import changes_block
+from seshat_jupyter.runtime.loop.extension import Ending, Extension, FollowUp
+from seshat_jupyter.runtime.loop.limits import out_of_steps
 from seshat_jupyter.runtime.small_models.code_checks import (
     find_slip,
-    parse_or_none,
     with_imports,
     with_result_shown,
 )
-from seshat_jupyter.runtime.state.privacy import Privacy
 
 MAX_CALLS = 3
+MAX_STEPS = 8
+MAX_RESULT_CHARACTERS = 1_500
 UNCHECKED = "No code ran, so this answer was not checked against your data."
 UNVERIFIED = "The code failed, so nothing supports this answer. Do not rely on it."
 
-_REPEATED = "That already ran. Answer in words from its output:"
+_REPEATED = Reason("repeated")
 _FENCE = re.compile(r"```[ \t]*(?:python3?|py|ipython)?[ \t]*\n(.*?)(\n[ \t]*```|\Z)", re.S | re.I)
 _TAGGED_CALL = re.compile(r"<tool_call>\s*(.*?)\s*(?:</tool_call>|\Z)", re.S)
 
 
-class Coach:
-    """Watches one turn of a small model. `records` is the turn's growing list of calls."""
-
-    def __init__(
-        self, records: Sequence[CallRecord], namespace: Mapping[str, object], privacy: Privacy
-    ) -> None:
-        self._privacy = privacy
-        self._records = records
-        self._namespace = namespace
-        self._nudged = False
+class Coach(Extension):
+    _nudged = False
+    _answered = False
 
     @property
-    def unsupported(self) -> bool:
-        """Whether the last thing that the model saw was its own failure."""
-        last = self._last_attempt()
-        return last is not None and last.status in ("failed", "invalid")
+    def _records(self) -> Sequence[CallRecord]:
+        return self.turn.records
 
-    def revise(self, reply: Reply) -> Message:
+    @property
+    def _namespace(self) -> Mapping[str, object]:
+        return self.turn.session.host.runner.namespace
+
+    def before_request(self) -> Ending | None:
+        usual = "max_steps" not in self.turn.settings.sources
+        return out_of_steps(MAX_STEPS) if usual and self.turn.replies >= MAX_STEPS else None
+
+    def revise(self, reply: Reply) -> Reply:
         """Read code in the text as a call, and cut runaway calls down to a few distinct ones."""
         message = reply.message
         if not message.calls:
@@ -52,37 +59,62 @@ class Coach:
         distinct = {(c.name, json.dumps(c.arguments, sort_keys=True)): c for c in message.calls}
         calls = [_completed(call, self._namespace) for call in list(distinct.values())[:MAX_CALLS]]
         if calls == reply.message.calls:
-            return reply.message
+            return reply
         rest = [block for block in message.blocks if not isinstance(block, ToolCall)]
-        return Message("assistant", (*rest, *calls))
+        return replace(reply, message=Message("assistant", (*rest, *calls)))
 
-    def objection(self, call: ToolCall) -> str | None:
-        """Say why a call should not even be proposed to the person."""
+    def objection(self, call: ToolCall) -> ToolResult | None:
         for record in self._records:
             if (record.call.name, record.call.arguments) != (call.name, call.arguments):
                 continue
-            told = self._privacy.for_model(record.result).text
+            told = self.turn.session.privacy.for_model(record.result).text
             if record.status == "done" and record is self._last_attempt():
-                return f"{_REPEATED}\n{told}"
+                said = f"That already ran. Answer in words from its output:\n{told}"
+                return _refusal(said, _REPEATED)
             if record.status == "denied":
-                return "The user already denied that. Do not try it again."
+                said = "The user already denied that. Do not try it again."
+                return _refusal(said, Reason("denied_before"))
             if record.status == "failed" and record is self._last_run():
-                return f"That code already failed. Write different code.\n{told}"
-        if call.name == "run_python":
-            return find_slip(call.arguments["code"], self._namespace)
+                said = f"That code already failed. Write different code.\n{told}"
+                return _refusal(said, Reason("failed"))
+        if call.name == "run_python" and (
+            slip := find_slip(call.arguments["code"], self._namespace)
+        ):
+            return _refusal(slip.text, Reason("failed", slip.variable))
         return None
 
-    def nudge(self) -> str | None:
+    def after_call(self, record: CallRecord, told: ToolResult) -> ToolResult:
+        text = told.text
+        if self.turn.model and not self.turn.model.calls_tools:
+            # It takes the list of changes for the result, and copies the lines that failed.
+            text = text.replace(f"\n{changes_block(told.changes)}", "") if told.changes else text
+            text = without_places(text) if told.is_error else text
+        return replace(told, text=clip(text, MAX_RESULT_CHARACTERS))
+
+    def hold_back(self, answer: Reply, ending: Ending | None) -> FollowUp | None:
         """Send the model back to work, once, when it answers right after an error."""
-        if self._nudged or not self.unsupported:
+        if self._nudged or not self._just_failed():
             return None
         self._nudged = True
-        return "The code failed, so there is no result yet. Write corrected Python code."
+        return self.note("The code failed, so there is no result yet. Write corrected Python code.")
+
+    def after_answer(self, ending: Ending) -> Ending:
+        if self._just_failed():
+            return Ending("repeated_failure", UNVERIFIED)
+        self._answered = True
+        return ending
+
+    def end(self, ending: Ending) -> None:
+        if self._answered and not any(record.status == "done" for record in self._records):
+            self.turn.emit(Notice(UNCHECKED, "warning"))
+
+    def _just_failed(self) -> bool:
+        last = self._last_attempt()
+        return last is not None and last.status in ("failed", "invalid")
 
     def _last_attempt(self) -> CallRecord | None:
         """Repeating code that worked is no new attempt: its output still stands."""
-        attempts = (r for r in reversed(self._records) if not r.result.text.startswith(_REPEATED))
-        return next(attempts, None)
+        return next((r for r in reversed(self._records) if r.result.reason != _REPEATED), None)
 
     def _last_run(self) -> CallRecord | None:
         return next((r for r in reversed(self._records) if r.status in ("done", "failed")), None)
@@ -106,6 +138,10 @@ class Coach:
         if _is_bare_code(text.strip()):
             return _proposal("", [_code_call(text.strip(), complete)])
         return message
+
+
+def _refusal(text: str, reason: Reason) -> ToolResult:
+    return replace(own_words(text), reason=reason)
 
 
 def _proposal(text: str, calls: list[ToolCall]) -> Message:

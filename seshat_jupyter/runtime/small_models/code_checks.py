@@ -2,11 +2,11 @@
 
 import ast
 import os
-import warnings
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
+from typing import NamedTuple
 
-from seshat_jupyter.analysis.syntax import called_name
+from seshat_jupyter.analysis.syntax import called_name, parse_or_none
 
 _READERS = ("read_", "scan_")
 _CONSTRUCTORS = {"DataFrame", "Series", "from_dict", "from_records", "array", "table"}
@@ -19,14 +19,6 @@ _USUAL_IMPORTS = {
     "sns": ("seaborn", "import seaborn as sns"),
     "stats": ("scipy", "from scipy import stats"),
 }
-
-
-def parse_or_none(code: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 def with_result_shown(code: str) -> str:
@@ -59,21 +51,29 @@ def with_imports(code: str, namespace: Mapping[str, object]) -> str:
     return "\n".join([*missing, code])
 
 
-def find_slip(code: str, namespace: Mapping[str, object]) -> str | None:
+class Slip(NamedTuple):
+    """`variable` already holds the data that the code tried to load or make up."""
+
+    text: str
+    variable: str = ""
+
+
+def find_slip(code: str, namespace: Mapping[str, object]) -> Slip | None:
     """Say what is wrong with code that invents data or a file, or draws a misleading chart."""
     if (tree := parse_or_none(code)) is None:
         return None
     tables = [name for name, value in list(namespace.items()) if _is_data(name, value)]
     if name := next(_invented(tree, tables), None):
-        return (
+        return Slip(
             f"Not run: this replaces `{name}` with made-up rows. `{name}` already holds the real "
-            "data. Use it as it is."
+            "data. Use it as it is.",
+            name,
         )
     if path := next(_missing_files(tree), None):
         loaded = f" The data is already loaded in: {', '.join(tables[:5])}." if tables else ""
-        return f"Not run: there is no file {path!r}.{loaded}"
+        return Slip(f"Not run: there is no file {path!r}.{loaded}", tables[0] if tables else "")
     if groups := next(_overlaid_bars(tree), None):
-        return (
+        return Slip(
             f"Not run: the bars of `{groups}` would hide each other. Put the aggregation that "
             "the user asked for before `.plot(kind='bar')`."
         )

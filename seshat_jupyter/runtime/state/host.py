@@ -1,7 +1,7 @@
 """How the runtime reaches its surroundings."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,6 @@ from typing import Any
 from seshat_jupyter.core.approval import Approver, Asker
 from seshat_jupyter.core.editor import OpenNotebook
 from seshat_jupyter.runtime.execution.runner import CodeRunner
-from seshat_jupyter.runtime.prompt.lasting_context import LastingContext
 from seshat_jupyter.runtime.state.models import ModelPool
 
 
@@ -22,6 +21,9 @@ class Host:
             `workspace` into a worktree.
         how_to_allow: The remedy to name when a call needs approval and nobody is there.
         notebook: The notebook that hosts the agent, if one does.
+        lasting_context: Each is given a turn, and returns texts by tag: every tag each time, and
+            "" for one that has nothing to say.
+        tool_context: `ToolContext`, which is built on the call path that hands it out.
     """
 
     workspace: Path
@@ -33,7 +35,8 @@ class Host:
     how_to_allow: str
     notebook: OpenNotebook | None
     render_surface: Callable[[Any], dict[str, Any]]
-    lasting_context: Sequence[LastingContext]
+    lasting_context: Sequence[Callable[[Any], Mapping[str, str]]]
+    tool_context: Callable[..., object]
 
 
 def in_ipython() -> bool:

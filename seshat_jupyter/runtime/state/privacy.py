@@ -64,7 +64,7 @@ class Privacy:
         """Under `schema`, only what a tool has marked as free of values gets through."""
         if not self.schema_only:
             return result
-        return ToolResult(result.without_values or WITHHELD, result.is_error)
+        return ToolResult(result.without_values or WITHHELD, result.is_error, reason=result.reason)
 
     def shows_names(self, *names: str) -> bool:
         """Under `schema`, code such as `globals()[city] = rows` names variables after values."""

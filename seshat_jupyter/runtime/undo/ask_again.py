@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.undo.code_flow import later_use
 from seshat_jupyter.store.checkpoints import Checkpoint
 
@@ -23,7 +23,7 @@ class Retraction:
         restored: The variables that were put back.
     """
 
-    def __init__(self, session: Session, runs: Sequence[Checkpoint]) -> None:
+    def __init__(self, session: SessionState, runs: Sequence[Checkpoint]) -> None:
         self.standing: list[Checkpoint] = []
         self.restored: set[str] = set()
         self._session = session

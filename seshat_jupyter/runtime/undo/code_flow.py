@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
 
-from seshat_jupyter.analysis.syntax import called_name
-from seshat_jupyter.runtime.small_models.code_checks import parse_or_none
+from seshat_jupyter.analysis.syntax import called_name, parse_or_none
 
 _WRITES_OUTSIDE = re.compile(
     r"tofile|(write|sink|save)\w*|dump|mkdir|makedirs|unlink|rmtree|rmdir|touch|copyfile|copytree"

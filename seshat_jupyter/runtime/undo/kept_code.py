@@ -5,10 +5,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from seshat_jupyter.analysis.syntax import called_name
+from seshat_jupyter.analysis.syntax import called_name, parse_or_none
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.data.kinds import kind_of
-from seshat_jupyter.runtime.small_models.code_checks import parse_or_none
 from seshat_jupyter.runtime.undo.code_flow import can_stop_halfway, only_looks
 from seshat_jupyter.store.checkpoints import Step
 

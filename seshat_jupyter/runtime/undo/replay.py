@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from seshat_jupyter.core.messages import Message, Text
 from seshat_jupyter.core.text import clip, shorten
 from seshat_jupyter.runtime.execution.steps import execute
-from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.loop.start import exclusive
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.store.kept import Block
 
 
@@ -17,8 +18,8 @@ class Replay:
     error: BaseException | None
 
 
-def replay(session: Session, prompt: str, block: Block) -> Replay:
-    with session.exclusive(prompt, {}) as turn:
+def replay(session: SessionState, prompt: str, block: Block) -> Replay:
+    with exclusive(session, prompt, {}) as turn:
         execution, _, _ = execute(turn, block.code)
         outcome = Replay(not block.put_out(execution.step.printed), execution.error)
         privacy, conversation = session.privacy, session.conversation

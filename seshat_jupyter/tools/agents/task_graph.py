@@ -5,20 +5,18 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING
 
 from seshat_jupyter.core.boards import Row
 from seshat_jupyter.core.errors import PlainError, ToolError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, shorten, unknown_name
-from seshat_jupyter.runtime.tool_context import TurnState
-from seshat_jupyter.runtime.value_free import plain
-from seshat_jupyter.tools.agents.manager import USUAL_TURNS, manager_of, take_copies
-from seshat_jupyter.tools.agents.own_kernel import Copies
-from seshat_jupyter.tools.agents.subagent import Kind, Subagent
-
-if TYPE_CHECKING:
-    from seshat_jupyter.tools.agents.tools import Assignment
+from seshat_jupyter.core.value_free import plain
+from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.runtime.subagents.manager import USUAL_TURNS, take_copies
+from seshat_jupyter.runtime.subagents.own_kernel import Copies
+from seshat_jupyter.runtime.subagents.subagent import Kind, Subagent
+from seshat_jupyter.tools.agents.assignments import Assignment
+from seshat_jupyter.tools.agents.managers import manager_of
 
 MAX_TASKS = 30
 _REPORT_CHARACTERS = 10_000
@@ -26,7 +24,7 @@ _REPORT_CHARACTERS = 10_000
 
 @dataclass
 class _Task:
-    given: "Assignment"
+    given: Assignment
     handed: Copies | None = None
     agent: Subagent | None = None
     skipped: str = ""
@@ -45,7 +43,7 @@ class _Task:
 
 
 class Coordination:
-    def __init__(self, origin: TurnState, tasks: Sequence["Assignment"]) -> None:
+    def __init__(self, origin: TurnState, tasks: Sequence[Assignment]) -> None:
         self._origin = origin
         self._manager = manager_of(origin.session)
         _check(tasks)
@@ -140,7 +138,7 @@ class Coordination:
         )
 
 
-def _check(tasks: Sequence["Assignment"]) -> None:
+def _check(tasks: Sequence[Assignment]) -> None:
     if not 1 <= len(tasks) <= MAX_TASKS:
         raise PlainError(f"Give 1 to {MAX_TASKS} tasks, not {len(tasks)}.")
     ids = Counter(task["id"] for task in tasks)

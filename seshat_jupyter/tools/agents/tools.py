@@ -1,38 +1,37 @@
 """The tools by which an agent starts, steers and waits for subagents."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import TYPE_CHECKING, Literal
 
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.events import Output
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import Arguments, tool
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
-from seshat_jupyter.runtime.value_free import in_range, plain
-from seshat_jupyter.tools.agents.instructions import READ_ONLY_TYPES
+from seshat_jupyter.core.value_free import in_range, plain
+from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.subagents.instructions import READ_ONLY_TYPES
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnContext
+from seshat_jupyter.tools.agents.assignments import AgentType, Assignment
 
 if TYPE_CHECKING:
-    from seshat_jupyter.tools.agents.manager import Manager
-    from seshat_jupyter.tools.agents.subagent import Subagent
+    from seshat_jupyter.runtime.subagents.manager import Manager
+    from seshat_jupyter.runtime.subagents.subagent import Subagent
 
-AgentType = Literal["general", "explore", "bash", "plan", "guide", "browse", "verify"]
 EntryType = Literal["fact", "insight", "file_state", "decision"]
 
 MAX_MESSAGE = 10_000
 
 
 def _manager(context: ToolContext) -> "Manager":
-    from seshat_jupyter.tools.agents.manager import manager_of
+    from seshat_jupyter.tools.agents.managers import manager_of
 
-    return manager_of(context.session)
+    return manager_of(turn_of(context).session)
 
 
 def _show_figures(context: ToolContext, agents: Iterable["Subagent"]) -> None:
     for each in agents:
         while each.shown:
-            context.turn.emit(Output("", each.shown.popleft()))
+            context.emit(Output("", each.shown.popleft()))
 
 
 async def _outcome(context: ToolContext, started: "Subagent", background: bool) -> ToolResult:
@@ -80,11 +79,12 @@ async def agent(
         isolation: Have it work in a git worktree.
         tools: The only tools that it gets.
     """
-    from seshat_jupyter.tools.agents.subagent import Kind
+    from seshat_jupyter.runtime.subagents.subagent import Kind
+    from seshat_jupyter.tools.agents.worktree import OwnWorktree
 
     started = await _manager(context).start(
-        context.turn,
-        Kind(type, tools=tuple(tools or ()), fork=fork, isolated=bool(isolation)),
+        turn_of(context),
+        Kind(type, tools=tuple(tools or ()), fork=fork, isolation=isolation and OwnWorktree()),
         task,
         variables=variables or (),
         max_turns=max_turns,
@@ -108,10 +108,10 @@ async def spawn_agent(
     Args:
         variables: Names to copy into its own kernel. It sees no others.
     """
-    from seshat_jupyter.tools.agents.subagent import Kind
+    from seshat_jupyter.runtime.subagents.subagent import Kind
 
     started = await _manager(context).start(
-        context.turn,
+        turn_of(context),
         Kind(agent_type, role, nickname),
         prompt,
         variables=variables or (),
@@ -127,7 +127,7 @@ async def wait_agent(
 ) -> ToolResult:
     """Wait for a background agent to finish and return its result. A timeout leaves it running."""
     in_range("timeout_seconds", timeout_seconds, 0, 3_600)
-    found = _manager(context).find(context.session, agent_id)
+    found = _manager(context).find(turn_of(context).session, agent_id)
     await found.wait(timeout_seconds)
     _show_figures(context, [found])
     return found.new_output()
@@ -137,10 +137,10 @@ async def wait_agent(
 async def list_agents(context: ToolContext) -> ToolResult:
     """List this session's agents and their status."""
     lines, private = [], []
-    for each in _manager(context).below(context.session):
+    for each in _manager(context).below(turn_of(context).session):
         status = "waiting for the user" if each.waiting else each.status
         facts = f"{status}{', closed' * each.closed}, session {each.session.id}"
-        indent = "  " * (each.depth - len(context.turn.lineage))
+        indent = "  " * (each.depth - len(turn_of(context).lineage))
         lines.append(f"{indent}{each.name}: {facts}: {each.description}")
         private.append(lines[-1] if each.clean else f"{indent}{each.id}: {facts}")
     none = "You have started no agents."
@@ -155,15 +155,15 @@ async def send_agent_message(context: ToolContext, agent_id: str, message: str) 
         agent_id: An agent that you started, or "parent".
     """
     in_range("The length of message", len(message.strip()), 1, MAX_MESSAGE)
-    if agent_id == "parent" and (parent := context.turn.parent):
-        said = f"Message from {getattr(context.session, 'name', '')}: {message}"
+    if agent_id == "parent" and (parent := turn_of(context).parent):
+        said = f"Message from {getattr(turn_of(context).session, 'name', '')}: {message}"
         withheld = "A subagent's message was withheld, for privacy."
-        parent.session.inbox.post(said, said if context.session.privacy.schema_only else withheld)
+        parent.session.inbox.post(said, said if context.privacy.schema_only else withheld)
         return plain("Sent.")
-    found = _manager(context).find(context.session, agent_id)
+    found = _manager(context).find(turn_of(context).session, agent_id)
     if found.closed:
         raise PlainError(f"{found.id} is closed.")
-    found.post(context.turn, message)
+    found.post(turn_of(context), message)
     if found.status == "running":
         return plain(f"Sent to {found.id}.")
     return plain(f"{found.id} has ended. It will read this if you call resume_agent.")
@@ -187,13 +187,13 @@ async def resume_agent(
     """
     if not (agent_id or session_id):
         raise PlainError("Give agent_id or session_id. list_agents has both.")
-    found = _manager(context).find(context.session, session_id or agent_id)
-    if found.parent is not context.session:
+    found = _manager(context).find(turn_of(context).session, session_id or agent_id)
+    if found.parent is not turn_of(context).session:
         raise PlainError(f"Only the agent that started {found.id} can resume it.")
     if found.closed and not session_id:
         raise PlainError(f"{found.id} is closed. To reopen it, give session_id {found.session.id}.")
     await _manager(context).start(
-        context.turn,
+        turn_of(context),
         found,
         task,
         variables=variables or (),
@@ -206,7 +206,7 @@ async def resume_agent(
 @tool(family="agents", level="safe", timeout=None)
 async def close_agent(context: ToolContext, agent_id: str) -> ToolResult:
     """Stop an agent and shut it down, with its kernel and its own subagents."""
-    found = _manager(context).find(context.session, agent_id)
+    found = _manager(context).find(turn_of(context).session, agent_id)
     await _manager(context).close(found)
     return plain(f"{found.id} is closed.")
 
@@ -231,24 +231,14 @@ async def ask_agent(
     context_data: str = "",
 ) -> ToolResult:
     """Put a question to an agent with a given role and wait for its reply."""
-    from seshat_jupyter.tools.agents.subagent import Kind
+    from seshat_jupyter.runtime.subagents.subagent import Kind
 
     if not query.strip():
         raise PlainError("The query is empty.")
     manner = f"{_REQUESTS[request_type]} {_FORMATS[response_format]}".strip()
     prompt = "\n\n".join(filter(None, [query, context_data, manner]))
-    started = await _manager(context).start(context.turn, Kind(target_role), prompt)
+    started = await _manager(context).start(turn_of(context), Kind(target_role), prompt)
     return await _outcome(context, started, False)
-
-
-class Assignment(TypedDict):
-    id: str
-    prompt: str
-    agent_type: NotRequired[AgentType]
-    depends_on: NotRequired[list[str]]
-    variables: NotRequired[list[str]]
-    priority: NotRequired[int]
-    max_turns: NotRequired[int]
 
 
 @tool(
@@ -273,7 +263,7 @@ async def coordinate(
 
     in_range("max_parallel", max_parallel, 1, 30)
     in_range("timeout_minutes", timeout_minutes, 1, 120)
-    work = Coordination(context.turn, tasks)
+    work = Coordination(turn_of(context), tasks)
     result = await work.run(max_parallel, timeout_minutes * 60)
     _show_figures(context, work.agents)
     return result
@@ -290,16 +280,16 @@ async def shared_memory(
     filter_type: EntryType | None = None,
 ) -> ToolResult:
     """Read, write, delete or list key-value entries that all agents of this session share."""
-    from seshat_jupyter.tools.agents.notes import SharedMemory
+    from seshat_jupyter.runtime.subagents.notes import SharedMemory
 
-    memory = context.turn.lineage[-1].session.resources.get(SharedMemory)
+    memory = turn_of(context).lineage[-1].session.resources.get(SharedMemory)
     if action == "list":
         return memory.listing(filter_type)
     if action != "write":
         return memory.read(key) if action == "read" else memory.delete(key)
     if value is None:
         raise PlainError("Give the value to write.")
-    return memory.write(context.turn, key, value, type, ttl_minutes)
+    return memory.write(turn_of(context), key, value, type, ttl_minutes)
 
 
 @tool(family="agents", level="safe")
@@ -307,14 +297,17 @@ async def update_scratchpad(
     context: ToolContext, content: str, mode: Literal["append", "overwrite"] = "append"
 ) -> ToolResult:
     """Append to or overwrite your private working notes, which outlast a shortened history."""
-    from seshat_jupyter.tools.agents.notes import scratchpad_of
+    from seshat_jupyter.runtime.subagents.notes import scratchpad_of
 
-    return scratchpad_of(context.session).update(context.turn, content, mode == "append")
+    return scratchpad_of(turn_of(context).session).update(
+        turn_of(context), content, mode == "append"
+    )
 
 
-def lasting_context(turn: TurnState) -> dict[str, str]:
+def lasting_context(context: TurnContext) -> dict[str, str]:
+    turn = turn_of(context)
     if not turn.session.resources:
         return {"scratchpad": ""}
-    from seshat_jupyter.tools.agents.notes import scratchpad_of
+    from seshat_jupyter.runtime.subagents.notes import scratchpad_of
 
     return {"scratchpad": scratchpad_of(turn.session).for_model(turn)}

@@ -14,7 +14,6 @@ from seshat_jupyter.core.text import shorten
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.policy.addresses import Url, WebError
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import sees_no_values
 from seshat_jupyter.tools.browser.chromium import HEIGHT, WIDTH
 from seshat_jupyter.tools.browser.state import Browser, browser_of
 from seshat_jupyter.tools.browser.tabs import Tab
@@ -50,7 +49,7 @@ async def explained(seconds: float = _PATIENCE_SECONDS) -> AsyncIterator[None]:
 
 def refuse_guessing(context: ToolContext) -> None:
     """Whether a text or a selector matches would give values away, one guess at a time."""
-    if sees_no_values(context.turn):
+    if context.hides_values:
         raise WebError("Under schema privacy a page cannot be searched for a text or a selector.")
 
 
@@ -71,7 +70,7 @@ async def report(
             raise
         await _settle(browser, tab)  # The page moved on by itself meanwhile.
         outline, (title, kind) = await tab.look(), await tab.page.evaluate(_ABOUT)
-    outline = await asyncio.to_thread(context.session.privacy.redact, outline)
+    outline = await asyncio.to_thread(context.redact, outline)
     browser.remember(tab, outline)
     title = shorten(str(title), 150)
     heading = "\n".join([f"URL: {shorten(tab.page.url, 300)}", f"Title: {title}", *news[-5:]])
@@ -157,7 +156,7 @@ async def _go(context: ToolContext, tab: Tab, where: Url | str) -> ToolResult:
     try:
         if isinstance(where, Url):
             # Only an ask rule on this very call has made the person look at the host.
-            asked = context.intent.first_match(context.turn.settings.ask)
+            asked = context.intent.first_match(context.settings.ask)
             tab.approved = context.intent.hosts if asked else ()
             browser.enforce()
             response = await page.goto(str(where), wait_until="domcontentloaded")
@@ -203,7 +202,7 @@ async def type_text(
     submit: bool,
     page_id: str | None,
 ) -> ToolResult:
-    if not context.turn.direct:  # The person may log in with a password of their own.
+    if not context.direct:  # The person may log in with a password of their own.
         refuse_secrets(context, text, "text")
     browser = browser_of(context)
     tab, before = browser.tab(page_id), set(browser.tabs)

@@ -106,7 +106,7 @@ def _require_room(size: int) -> None:
 
 
 def _store(context: ToolContext, arrived: Path, name: str) -> str:
-    workspace, settings = context.workspace, context.turn.settings
+    workspace, settings = context.workspace, context.settings
     folder = Place.of(FOLDER, workspace, True)
     if why := folder.sensitivity(workspace) or folder.protection(workspace, ()):
         raise WebError(f"Saving would need approval: {why}.")
@@ -119,7 +119,7 @@ def _store(context: ToolContext, arrived: Path, name: str) -> str:
     intent = replace(context.intent, places=(place,), hosts=(), read_only=False)
     if verdict := refusal(intent, settings):
         raise WebError(f"Denied: {verdict.reason}.")
-    asks = not context.turn.direct and settings.permission_mode != "bypass"
+    asks = not context.direct and settings.permission_mode != "bypass"
     if asks and (rule := intent.first_match(rule for rule in settings.ask if rule.pattern)):
         raise WebError(f"The rule {rule} asks before that file is written.")
     content = arrived.read_bytes()

@@ -5,18 +5,17 @@ import re
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, shorten
+from seshat_jupyter.core.value_free import in_range
 from seshat_jupyter.documents.images import fit_image
 from seshat_jupyter.policy.addresses import WebError
 from seshat_jupyter.policy.intent import names_tool
 from seshat_jupyter.runtime.execution.assets import Picture
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import in_range
 from seshat_jupyter.tools.browser.actions import WITHHELD, explained, refuse_guessing, report
 from seshat_jupyter.tools.browser.blocklist import Blocking
 from seshat_jupyter.tools.browser.chromium import HEIGHT, WIDTH
-from seshat_jupyter.tools.browser.state import browser_of
+from seshat_jupyter.tools.browser.state import acting_tools, browser_of
 from seshat_jupyter.tools.browser.tabs import MAX_CHARACTERS, MAX_REQUESTS
-from seshat_jupyter.tools.browser.tools import ACTING
 from seshat_jupyter.tools.web.markup import to_markdown
 from seshat_jupyter.tools.web.pages import page_of
 from seshat_jupyter.tools.web.untrusted import untrusted
@@ -66,7 +65,7 @@ async def extract(
     )
     if format in ("markdown", "tables"):
         text = await asyncio.to_thread(to_markdown, text, tab.page.url)
-    text = await asyncio.to_thread(context.session.privacy.redact, text)
+    text = await asyncio.to_thread(context.redact, text)
     said = f"Page {tab.id} has {f'{len(text):,} characters of' if text else 'no'} {format}.{cut}"
     page = f"\n{page_of(context, text, offset)}" if text else ""
     return ToolResult(said + page, without_values=f"{said} {WITHHELD}")
@@ -153,7 +152,7 @@ def network_list(context: ToolContext, limit: int, page_id: str | None) -> ToolR
 
 
 def network_policy(context: ToolContext) -> ToolResult:
-    blocking, settings = browser_of(context).blocking, context.turn.settings
+    blocking, settings = browser_of(context).blocking, context.settings
     lines = [
         f"blocked_urls: {', '.join(blocking.patterns) or 'none'}",
         f"resource_policy: {blocking.resources}",
@@ -162,7 +161,11 @@ def network_policy(context: ToolContext) -> ToolResult:
     ]
     for verb, rules in (("deny", settings.deny), ("ask", settings.ask)):
         on_hosts = (rule for rule in rules if rule.pattern and rule.kind in (None, "host"))
-        lines += [f"- {verb} {r}" for r in on_hosts if any(names_tool(r, tool) for tool in ACTING)]
+        lines += [
+            f"- {verb} {r}"
+            for r in on_hosts
+            if any(names_tool(r, tool) for tool in acting_tools(context))
+        ]
     return _listing("\n".join(lines), [])
 
 

@@ -19,6 +19,7 @@ from playwright.async_api import (
 )
 
 from seshat_jupyter.core.text import shorten
+from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy import addresses
 from seshat_jupyter.policy.addresses import Url, WebError, parse_url
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -26,7 +27,6 @@ from seshat_jupyter.tools.browser.blocklist import Blocking
 from seshat_jupyter.tools.browser.chromium import launch
 from seshat_jupyter.tools.browser.downloads import Downloads
 from seshat_jupyter.tools.browser.tabs import Exchange, Tab
-from seshat_jupyter.tools.browser.tools import ACTING
 from seshat_jupyter.tools.web.outbound import objection
 from seshat_jupyter.tools.web.proxy import GuardProxy
 
@@ -75,10 +75,10 @@ class Browser:
 
     def act(self, context: ToolContext, *signature: object) -> None:
         """Count an action towards the turn's limits. The host's own calls have none."""
-        number = context.session.turn_number
+        number = context.turn_number
         done = self._actions[1] if self._actions[0] == number else []
         action = (context.intent.tool.name, *signature)
-        if not context.turn.direct:
+        if not context.direct:
             if len(done) >= MAX_ACTIONS:
                 raise WebError(f"A turn has {MAX_ACTIONS} browser actions. Report what you have.")
             if done[-MAX_REPEATS:] == [action] * MAX_REPEATS:
@@ -109,10 +109,11 @@ class Browser:
         """A rule that names any tool which can cause a request binds them all."""
         if self.blocking.stops_host(url.host):
             return BLOCKED
-        turn = self.actor.turn
         approved = any(url.host in tab.approved for tab in self.tabs.values())
-        intents = [replace(self.actor.intent, tool=tool) for tool in ACTING]
-        return objection(intents, url.host, turn.settings, not (turn.direct or approved))
+        intents = [replace(self.actor.intent, tool=tool) for tool in acting_tools(self.actor)]
+        return objection(
+            intents, url.host, self.actor.settings, not (self.actor.direct or approved)
+        )
 
     def why_failed(self, url: str, failure: str) -> str:
         if "BLOCKED_BY_CLIENT" in failure:
@@ -138,7 +139,7 @@ class Browser:
 
     async def _start(self) -> BrowserContext:
         await self.aclose()
-        program = self.actor.turn.settings.browser_path
+        program = self.actor.settings.browser_path
         context, self._devtools, staging = await launch(program, self.proxy, self._ending)
         earlier, self.downloads = self.downloads, Downloads(staging)
         self.downloads.all = earlier.all if earlier else []
@@ -155,7 +156,7 @@ class Browser:
     async def _route(self, url: Url) -> list[str] | SplitResult:
         if why := self.forbids(url):
             raise WebError(why)
-        settings = self.actor.turn.settings
+        settings = self.actor.settings
         return await addresses.route(url, settings.private_hosts, settings.web_proxy)
 
     async def _judge(self, paused: dict[str, Any]) -> None:
@@ -227,6 +228,12 @@ async def _quietly(work: Any) -> None:
 
 
 def browser_of(context: ToolContext) -> Browser:
-    browser = context.session.resources.get(Browser)
+    browser = context.resource(Browser)
     browser.enforce()
     return browser
+
+
+def acting_tools(context: ToolContext) -> list[Tool]:
+    """The tools that can cause a request."""
+    names = ("browser_open", "browser_navigate", "browser_click", "browser_type", "browser_press")
+    return list(filter(None, map(context.find_tool, names)))

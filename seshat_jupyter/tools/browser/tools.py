@@ -232,6 +232,3 @@ async def browser_set_network_policy(
     from seshat_jupyter.tools.browser import readers
 
     return await readers.set_network_policy(context, blocked_urls or [], resource_policy)
-
-
-ACTING = (browser_open, browser_navigate, browser_click, browser_type, browser_press)

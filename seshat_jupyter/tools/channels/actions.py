@@ -6,9 +6,10 @@ import time
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, count, shorten
-from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.core.value_free import plain
+from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain, sees_no_values
 from seshat_jupyter.store.channels import (
     ChannelError,
     Draft,
@@ -28,7 +29,7 @@ Id = int | str
 
 
 async def read(context: ToolContext, channel: str | None, id: Id | None) -> ToolResult:
-    session, schema_only = _own_session(context), context.session.privacy.schema_only
+    session, schema_only = _own_session(context), context.privacy.schema_only
     if id in (None, ""):
         threads = await asyncio.to_thread(posts.threads, session, channel or None)
         lines = [_heading(thread, schema_only) for thread in threads]
@@ -54,7 +55,7 @@ async def react(
     )
     await asyncio.to_thread(posts.announce, session)
     brief = message._replace(text=clip(message.text, 500))
-    return plain(_line(brief, context.session.privacy.schema_only))
+    return plain(_line(brief, context.privacy.schema_only))
 
 
 async def reply(context: ToolContext, text: str, channel: str | None, thread: Id | None) -> str:
@@ -117,7 +118,7 @@ async def queue(
     queued = await asyncio.to_thread(store.queue, draft, due, keys[0], keys[1], expires)
     if queued.repeated:
         return plain(f"Stimulus {queued.id} already says this, so nothing more was queued.")
-    session.resources.get(Waker).follow(context.turn, queued.id, due)
+    session.resources.get(Waker).follow(turn_of(context), queued.id, due)
     replaced = f" It replaces {queued.superseded} that still waited." * bool(queued.superseded)
     return plain(f"Queued as stimulus {queued.id}.{replaced}")
 
@@ -129,22 +130,22 @@ def _digest(key: str) -> str:
     return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
 
 
-def _own_session(context: ToolContext) -> Session:
-    return context.turn.lineage[-1].session
+def _own_session(context: ToolContext) -> SessionState:
+    return turn_of(context).lineage[-1].session
 
 
 def _author(context: ToolContext) -> str:
-    return agent.id if (agent := agent_of(context.turn)) else "agent"
+    return agent.id if (agent := agent_of(turn_of(context))) else "agent"
 
 
 def _draft(context: ToolContext, text: str, channel: str | None, thread: Id | None) -> Draft:
-    session, agent = context.session, agent_of(context.turn)
+    session, agent = turn_of(context).session, agent_of(turn_of(context))
     if channel and posts.cleaned(session, channel) != channel:
         raise ChannelError("That channel name looks like a secret. Choose another.")
     return Draft(
         _author(context),
         posts.cleaned(session, checked_text(text)),
-        sees_no_values(context.turn) and (agent is None or agent.clean),
+        context.hides_values and (agent is None or agent.clean),
         channel or None,
         message_number(thread) if thread else None,
     )

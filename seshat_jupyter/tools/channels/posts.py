@@ -6,7 +6,7 @@ import time
 from seshat_jupyter.core.boards import Board
 from seshat_jupyter.core.text import clip, count, replace_surrogates, shorten
 from seshat_jupyter.policy.agent_guard import require_person
-from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.store.channels import (
     MAX_TEXT,
     PERSON,
@@ -15,10 +15,8 @@ from seshat_jupyter.store.channels import (
     Draft,
     Message,
     Thread,
-    checked_text,
     message_number,
 )
-from seshat_jupyter.system.event_loop import private_loop
 
 MOST_THREADS = 50
 MOST_MESSAGES = 50
@@ -29,35 +27,17 @@ class Origins(dict[str, int]):
     """The threads that started a session's agents, by agent id."""
 
 
-def store_of(session: Session) -> ChannelStore:
+def store_of(session: SessionState) -> ChannelStore:
     return ChannelStore(session.host.project)
 
 
-def threads(session: Session, channel: str | None = None) -> list[Thread]:
+def threads(session: SessionState, channel: str | None = None) -> list[Thread]:
     """Return the threads that were written in last, newest first."""
     dispatch(session)
     return store_of(session).threads(channel, MOST_THREADS, MOST_MESSAGES)
 
 
-def post_as_person(
-    session: Session, text: str, thread_id: int | str | None = None, channel: str | None = None
-) -> Message:
-    """Start a thread or reply in one. With `channel_turns` on, an agent then answers there."""
-    require_person("write as the user")
-    session.reload_settings()
-    session.privacy.learn_settings(session.settings)
-    session.privacy.learn_secrets()
-    thread = None if thread_id is None else message_number(thread_id)
-    draft = Draft(PERSON, cleaned(session, checked_text(text)), True, channel, thread)
-    message = post(session, draft)
-    if session.settings.channel_turns:
-        from seshat_jupyter.tools.channels.waker import Waker
-
-        private_loop().call_soon_threadsafe(session.resources.get(Waker).answer, session, message)
-    return message
-
-
-def react_as_person(session: Session, message_id: int | str, emoji: str) -> Message:
+def react_as_person(session: SessionState, message_id: int | str, emoji: str) -> Message:
     """Add the person's reaction, or take it away if it is already there."""
     require_person("react as the user")
     message = store_of(session).react(message_number(message_id), None, emoji, PERSON, None)
@@ -66,7 +46,7 @@ def react_as_person(session: Session, message_id: int | str, emoji: str) -> Mess
 
 
 def report_finished(
-    session: Session, agent_id: str, title: str, text: str, value_free: bool
+    session: SessionState, agent_id: str, title: str, text: str, value_free: bool
 ) -> None:
     """Post a background agent's report in the thread that started it, or else as a new one."""
     if (thread := session.resources.get(Origins).get(agent_id)) is not None:
@@ -79,26 +59,26 @@ def report_finished(
     post(session, Draft(agent_id, report, value_free, kind="task_completed"))
 
 
-def _fitted(session: Session, text: str) -> str:
+def _fitted(session: SessionState, text: str) -> str:
     return clip(cleaned(session, text).strip(), MAX_TEXT)
 
 
-def post(session: Session, draft: Draft) -> Message:
+def post(session: SessionState, draft: Draft) -> Message:
     message = store_of(session).post(draft)
     announce(session)
     return message
 
 
-def dispatch(session: Session) -> None:
+def dispatch(session: SessionState) -> None:
     """Post the stimuli that are due, whichever kernel queued them."""
     if store_of(session).dispatch(time.time()):
         announce(session)
 
 
-def cleaned(session: Session, text: str) -> str:
+def cleaned(session: SessionState, text: str) -> str:
     """Redacted even with privacy off, because other sessions read what is stored."""
     return session.privacy.redactor.redact(replace_surrogates(text))
 
 
-def announce(session: Session) -> None:
+def announce(session: SessionState) -> None:
     session.post_board(Board("channels", count(store_of(session).count(), "thread"), ()))

@@ -8,13 +8,21 @@ from typing import Any
 
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.settings import SETTINGS
+from seshat_jupyter.policy.agent_guard import require_person
 from seshat_jupyter.runtime.planning.goals import tokens_left
-from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
+from seshat_jupyter.runtime.subagents.subagent import Kind, Subagent
 from seshat_jupyter.runtime.toolset.surface import unavailability
-from seshat_jupyter.store.channels import MAX_WAKES, PERSON, Draft, Message
-from seshat_jupyter.tools.agents.manager import manager_of, start_background
-from seshat_jupyter.tools.agents.subagent import Kind, Subagent
+from seshat_jupyter.store.channels import (
+    MAX_WAKES,
+    PERSON,
+    Draft,
+    Message,
+    checked_text,
+    message_number,
+)
+from seshat_jupyter.system.event_loop import private_loop
+from seshat_jupyter.tools.agents.managers import manager_of, start_background
 from seshat_jupyter.tools.channels import posts
 
 # A turn may differ from its session in these, and still have all the session's rights.
@@ -23,6 +31,22 @@ _ENOUGH = (
     f"Agents have started {MAX_WAKES} agents since you last wrote, so they start no more. "
     "Post a message to let them go on."
 )
+
+
+def post_as_person(
+    session: SessionState, text: str, thread_id: int | str | None = None, channel: str | None = None
+) -> Message:
+    """Start a thread or reply in one. With `channel_turns` on, an agent then answers there."""
+    require_person("write as the user")
+    session.reload_settings()
+    session.privacy.learn_settings(session.settings)
+    session.privacy.learn_secrets()
+    thread = None if thread_id is None else message_number(thread_id)
+    draft = Draft(PERSON, posts.cleaned(session, checked_text(text)), True, channel, thread)
+    message = posts.post(session, draft)
+    if session.settings.channel_turns:
+        private_loop().call_soon_threadsafe(session.resources.get(Waker).answer, session, message)
+    return message
 
 
 class Waker:
@@ -35,7 +59,7 @@ class Waker:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def answer(self, session: Session, message: Message) -> None:
+    def answer(self, session: SessionState, message: Message) -> None:
         self._begin(_wake(session, message))
 
     def follow(self, turn: TurnState, stimulus: int, due: float) -> None:
@@ -80,7 +104,7 @@ def _has_full_rights(turn: TurnState) -> bool:
     return all(getattr(own, n) == getattr(usual, n) for n in SETTINGS if n not in _NO_RESTRAINT)
 
 
-async def _deliver(session: Session, stimulus: int, due: float, barred: asyncio.Event) -> None:
+async def _deliver(session: SessionState, stimulus: int, due: float, barred: asyncio.Event) -> None:
     while (wait := due - time.time()) > 0:  # noqa: ASYNC110
         await asyncio.sleep(wait)
     # If the database fails, the stimulus stays queued, and the next reader is told why.
@@ -91,7 +115,7 @@ async def _deliver(session: Session, stimulus: int, due: float, barred: asyncio.
             await _wake(session, message)
 
 
-async def _wake(session: Session, message: Message) -> None:
+async def _wake(session: SessionState, message: Message) -> None:
     try:
         session.reload_settings()
         if session.closed or not session.settings.channel_turns:
@@ -111,13 +135,13 @@ async def _wake(session: Session, message: Message) -> None:
         await _say(session, message, f"No agent was started. {error}")
 
 
-async def _say(session: Session, message: Message, text: str) -> None:
+async def _say(session: SessionState, message: Message, text: str) -> None:
     draft = Draft("seshat", posts.cleaned(session, text), True, thread=message.thread_id)
     with contextlib.suppress(SeshatError):  # The thread may have been deleted.
         await asyncio.to_thread(posts.post, session, draft)
 
 
-def _prompt(session: Session, message: Message) -> str:
+def _prompt(session: SessionState, message: Message) -> str:
     """The rest of the thread is left to the tool, so that rules and hooks have their say."""
     who = "the user" if message.author == PERSON else f"{message.author}, who is not the user"
     shown = message.value_free or session.settings.privacy != "schema"

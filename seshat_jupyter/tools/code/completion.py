@@ -17,7 +17,7 @@ _CHECK = "Check completion_model, completion_base_url and completion_api_key."
 
 
 def _endpoint(context: ToolContext) -> Endpoint:
-    settings = context.turn.settings
+    settings = context.settings
     key = (settings.completion_api_key or "").strip() or None
     try:
         found = resolve_endpoint(
@@ -31,7 +31,7 @@ def _endpoint(context: ToolContext) -> Endpoint:
 
 
 async def complete(context: ToolContext, prompt: str, suffix: str, max_tokens: int) -> ToolResult:
-    privacy = context.session.privacy
+    privacy = context.privacy
     if privacy.schema_only:
         raise FileError(
             "Under schema privacy no code goes to the completion model, since it may hold values "

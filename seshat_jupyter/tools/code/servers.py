@@ -40,7 +40,7 @@ _KINDS |= {8: "field", 10: "enum", 11: "interface", 12: "function", 13: "variabl
 
 def command_for(context: ToolContext, path: Path, server: str | None) -> Command | None:
     """Return the configured command, or None for jedi. `server` only chooses among those."""
-    configured = dict(context.turn.settings.language_servers)
+    configured = dict(context.settings.language_servers)
     suffix = path.suffix.lower()
     if server == "jedi" or suffix == ".ipynb":
         return None
@@ -65,7 +65,7 @@ class _Servers:
         self._running: dict[tuple[Command, Path], tuple[Server, dict[Path, int]]] = {}
 
     async def get(self, context: ToolContext, command: Command) -> Server:
-        settings, root = context.turn.settings, context.workspace
+        settings, root = context.settings, context.workspace
         argv = tuple(sandboxed(command, settings, root))
         suffixes = {suffix for suffix, each in settings.language_servers if each == command}
         stamps = await asyncio.to_thread(_stamps, context, suffixes)
@@ -132,7 +132,7 @@ async def ask(
         params = {"textDocument": {"uri": path.as_uri()}}
         params |= {} if operation == "symbols" else {"position": _position(lines, *position, query)}
         params |= {"context": {"includeDeclaration": True}} if operation == "references" else {}
-    servers = context.session.resources.get(_Servers)
+    servers = context.resource(_Servers)
     async with servers.lock:
         server = await servers.get(context, command)
         if server.capabilities.get(capability) in (None, False):

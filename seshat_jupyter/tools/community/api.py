@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from seshat_jupyter.core.text import replace_surrogates
+from seshat_jupyter.core.value_free import in_range
 from seshat_jupyter.policy.addresses import WebError, parse_url
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import in_range
 from seshat_jupyter.tools.web.fetch import Fetched, fetch
 
 MAX_LIMIT, MAX_PAGE, MAX_REPLY_BYTES = 30, 1_000, 10_000_000

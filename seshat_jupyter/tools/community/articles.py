@@ -57,7 +57,7 @@ async def prepare(context: ToolContext, arguments: Arguments) -> Prepared:
 
 async def publish(context: ToolContext, article: Json) -> ToolResult:
     headers, title = HEADERS | {"api-key": _key()}, article["title"]
-    unconfirmed = context.session.resources.get(_Unconfirmed)
+    unconfirmed = context.resource(_Unconfirmed)
     if title in unconfirmed and (earlier := await _own_article(context, title, headers)):
         unconfirmed.discard(title)
         said = "Nothing was sent: an earlier attempt seems to have arrived. DEV has this title:"

@@ -5,9 +5,9 @@ import re
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import replace_surrogates, shorten
+from seshat_jupyter.core.value_free import in_range
 from seshat_jupyter.policy.addresses import WebError, parse_url
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import in_range
 from seshat_jupyter.tools.community import api, sites
 from seshat_jupyter.tools.community.api import Json, number_in, text_in, time_in
 from seshat_jupyter.tools.community.rows import TEXT, TIME, WHOLE, Row, facts, listing, reading

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.execution.assets import Displayed
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.web.pages import PAGE_CHARACTERS, page_of
 from seshat_jupyter.tools.web.untrusted import untrusted
 
@@ -27,7 +27,7 @@ def listing(
     context: ToolContext, columns: Mapping[str, str], rows: Sequence[Row], notes: Sequence[str]
 ) -> ToolResult:
     """This blocks. What the services list is public, so it passes schema privacy."""
-    redact = context.session.privacy.redact
+    redact = context.redact
     cells = [
         [redact(cell) if isinstance(cell := row[name], str) else cell for name in columns]
         for row in rows
@@ -44,7 +44,7 @@ def listing(
 
 def reading(context: ToolContext, text: str, offset: int) -> ToolResult:
     """This blocks. One page of an article or a discussion."""
-    return plain(page_of(context, context.session.privacy.redact(text), offset))
+    return plain(page_of(context, context.redact(text), offset))
 
 
 def facts(row: Row) -> str:

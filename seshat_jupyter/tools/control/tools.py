@@ -12,11 +12,12 @@ from seshat_jupyter.core.events import Output
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import listed, shorten, unknown_name
 from seshat_jupyter.core.tool import Arguments, Tool, tool
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.policy.grants import Access
 from seshat_jupyter.policy.places import Place, host_of
 from seshat_jupyter.runtime.execution.assets import find_asset, is_file_asset
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 
 MAX_REVEALED = 16
 
@@ -37,7 +38,7 @@ async def tool_search(context: ToolContext, query: str, max_results: int = 8) ->
     """
     from seshat_jupyter.runtime.toolset.search import Document, search
 
-    surface = context.session.surface_for(context.turn.settings, context.turn.model)
+    surface = turn_of(context).session.surface_for(context.settings, context.model)
     entries = {entry.tool.name: entry for entry in surface.entries}
     documents = [
         Document(t.name, t.family, tuple(t.aliases), t.signature.description, t.signature.names)
@@ -46,7 +47,7 @@ async def tool_search(context: ToolContext, query: str, max_results: int = 8) ->
     found = search(documents, query, min(max(max_results, 1), MAX_REVEALED))
     matches = [entries[name] for name in found.names[:MAX_REVEALED]]
     usable = [entry.tool for entry in matches if entry.state != "disabled"]
-    context.session.sent_tools.reveal(usable)
+    turn_of(context).session.sent_tools.reveal(usable)
     lines = ["You can now call:", *map(_summary, usable)] if usable else []
     lines += [f"{e.tool.name} is disabled. {e.reason}" for e in matches if e.state == "disabled"]
     if not query.startswith("select:"):
@@ -61,7 +62,7 @@ async def tool_search(context: ToolContext, query: str, max_results: int = 8) ->
 @tool(family="control", read_only=True)
 async def tools_list(context: ToolContext, family: str | None = None) -> ToolResult:
     """List the available tools by family, or describe those of one family."""
-    surface = context.session.surface_for(context.turn.settings, context.turn.model)
+    surface = turn_of(context).session.surface_for(context.settings, context.model)
     families: dict[str, list[Tool]] = {}
     for entry in sorted([*surface.tools, *surface.deferred], key=lambda t: (t.family, t.name)):
         families.setdefault(entry.family, []).append(entry)
@@ -110,7 +111,7 @@ async def _resolve_permissions(context: ToolContext, arguments: Arguments) -> Pr
         wanted[f"reach {'any host' if host == '*' else host}"] = {"host": host}
     for name in asked.get("tools", []):
         try:
-            named = context.session.tools.named(name).name
+            named = turn_of(context).session.tools.named(name).name
         except ConfigError as error:
             raise ToolError(str(error)) from None
         wanted[f"use {named} without asking"] = {"tool": named}
@@ -129,7 +130,7 @@ async def request_permissions(
     scope: Literal["turn", "session"] = "turn",
 ) -> ToolResult:
     """Ask the user once for access to paths, hosts or tools, in place of asking at each call."""
-    grants = [context.session.granted.add(scope, **wanted) for wanted in context.prepared]
+    grants = [turn_of(context).session.granted.add(scope, **wanted) for wanted in context.prepared]
     return plain(f"Granted: {'; '.join(map(str, grants))}. Deny rules still hold.")
 
 
@@ -139,7 +140,7 @@ async def ask_user_question(
 ) -> ToolResult:
     """Ask the user something that you cannot find out yourself. They may also type an answer."""
     offered = tuple(dict.fromkeys(shorten(choice, 120) for choice in choices or ()))[:10]
-    answer = await context.turn.ask(Question(question, offered, free_text=True))
+    answer = await context.ask(Question(question, offered, free_text=True))
     if answer is None:
         said = "Nobody is there to answer. Choose the most cautious reading, and say that you did."
         return ToolResult(said, is_error=True, without_values=said)
@@ -185,7 +186,7 @@ async def emit_output(
     names: list[str] = []
 
     def compose() -> list[Output]:
-        variables = context.session.host.runner.variables()
+        variables = context.variables()
 
         def asset(name: str) -> Output:
             names.append(name)
@@ -203,7 +204,7 @@ async def emit_output(
 
     if not (pieces := await context.on_main_thread(compose)):
         raise ToolError("There is nothing to show. Give content or parts.")
-    if channel_id or thread_root_message_id or context.turn.parent:
+    if channel_id or thread_root_message_id or turn_of(context).parent:
         from seshat_jupyter.tools.channels.actions import reply
 
         # A thread holds only text, so tables and images are named there and shown as ever.
@@ -212,9 +213,9 @@ async def emit_output(
         text = "\n\n".join(texts + [f"[Assets: {listed(names)}]"] * bool(assets))
         if posted := await reply(context, text, channel_id, thread_root_message_id):
             for piece in assets:
-                context.turn.emit(piece)
+                context.emit(piece)
             return plain(f"{posted} Do not repeat it.")
     for piece in pieces:
-        context.turn.outputs.append(piece.text)
-        context.turn.emit(piece)
+        turn_of(context).outputs.append(piece.text)
+        context.emit(piece)
     return plain("Shown. Do not repeat it.")

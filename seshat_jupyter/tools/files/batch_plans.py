@@ -46,7 +46,7 @@ def plan_batch(context: ToolContext, arguments: Arguments) -> Prepared:
         raise FileError("Give pattern, files or both.")
     if len(paths) > MAX_FILES:
         raise FileError(f"That is more than {MAX_FILES:,} files, the limit. Narrow the pattern.")
-    keys = PrivateKeys(context.session.privacy.redact)
+    keys = PrivateKeys(context.redact)
     if operation == "replace":
         plan = _replace(context, arguments, list(paths), skipped, keys)
     else:

@@ -16,7 +16,7 @@ SECONDS = 10.0
 
 def format_file(context: ToolContext, path: Path, written: bytes) -> tuple[bytes, str]:
     """Return the content afterwards, and what to tell the model. Blocks."""
-    formatters = dict(context.turn.settings.formatters)
+    formatters = dict(context.settings.formatters)
     suffixes = [suffix for suffix in formatters if path.name.lower().endswith(suffix)]
     if not suffixes or not (command := formatters[max(suffixes, key=len)]):
         return written, ""
@@ -32,7 +32,7 @@ def format_file(context: ToolContext, path: Path, written: bytes) -> tuple[bytes
             return written, f" It is saved unformatted, because the formatter {name} failed: {why}"
     if content == written:
         return written, ""
-    if (versions := context.session.resources.get(Versions)).get(path) == sha256(written):
+    if (versions := context.resource(Versions)).get(path) == sha256(written):
         versions[path] = sha256(content)
     return content, f" {name} then reformatted it, so read it before another edit."
 
@@ -48,7 +48,7 @@ def _run(context: ToolContext, command: list[str]) -> str | None:
         return f"it could not be started ({error.strerror}). Check the formatters setting."
     if child.timed_out:
         return f"it was stopped after {SECONDS:g} s."
-    privacy = context.session.privacy
+    privacy = context.privacy
     # Its complaint may quote the file.
     said = "" if privacy.schema_only else clip(privacy.redact(strip_ansi(said)), 1_000)
     return f"exit status {status}.\n{said}".strip() if status else None

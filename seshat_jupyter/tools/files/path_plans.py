@@ -54,10 +54,10 @@ class Survey:
 
     def require_loose(self, guard: Guard) -> None:
         """Refuse to take away what the gate would have asked about, had the call named it."""
-        host = self._context.session.host
-        if any(folder.is_relative_to(self.path) for folder in (host.workspace, host.project)):
+        context = self._context
+        if any(folder.is_relative_to(self.path) for folder in (context.workspace, context.project)):
             raise FileError(f"{self.path} holds the workspace itself, so it was left alone.")
-        notebook = host.notebook and host.notebook.path
+        notebook = context.notebook and context.notebook.path
         if notebook and notebook.resolve().is_relative_to(self.path):
             raise FileError(f"You are running in {notebook.name}, so it was left alone.")
         if self.path.is_file() and not self.path.stat().st_mode & 0o222:
@@ -65,7 +65,7 @@ class Survey:
         asked = guard.protection(self.path)
         for path in self.inside():
             if why := guard.rule(path, writing=True) if asked else guard.protection(path):
-                raise _guarded(self.name, shown(path, host.workspace), why)
+                raise _guarded(self.name, shown(path, context.workspace), why)
 
     def require_unchanged(self) -> None:
         if _digest(self._look()) != _digest(self.contents):

@@ -5,8 +5,8 @@ import asyncio
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import tool
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.files.targets import of_glob
 
 

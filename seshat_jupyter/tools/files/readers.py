@@ -14,9 +14,9 @@ from typing import BinaryIO
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, count
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.store.workspace.files import Versions, open_file, read_file, sha256
 from seshat_jupyter.store.workspace.safe_paths import explained
 from seshat_jupyter.tools.files.file_changes import compare
@@ -49,10 +49,10 @@ def read(
         facts = [size_text(max(size, len(whole)))]
         digest = f"sha256 {sha256(whole)}" if complete else "too large for a sha256"
         if complete and path.suffix.lower() != ".ipynb":
-            context.session.resources.get(Versions)[path] = sha256(whole)
+            context.resource(Versions)[path] = sha256(whole)
         if (form := form_of(whole, encoding)) is None:
             return _binary(path, f"{name} ({facts[0]}, {digest})")
-        redact = context.session.privacy.redact
+        redact = context.redact
         (keys := PrivateKeys(redact)).learn(whole, form)
         lines = _Lines(io.BytesIO(whole) if complete else file, form)
         page = _page(lines, max(offset, 1), limit, column, lambda text: redact(keys.hide(text)))
@@ -192,7 +192,7 @@ def difference(
     context: ToolContext, one: tuple[str | None, str | None], other: tuple[str | None, str | None]
 ) -> ToolResult:
     """Each side is a path or a text."""
-    names, contents, keys = [], [], PrivateKeys(context.session.privacy.redact)
+    names, contents, keys = [], [], PrivateKeys(context.redact)
     for (path, text), label in ((one, "text"), (other, "other_text")):
         if (path is None) == (text is None):
             raise FileError("Give path or text, and other_path or other_text.")
@@ -206,5 +206,5 @@ def difference(
     added, removed = (sum(line[0] == sign for line in lines) for sign in "+-")
     summary = f"They differ: {count(added, 'line')} added, {removed:,} removed."
     body = "\n".join([f"--- {names[0]}", f"+++ {names[1]}", *lines])
-    body = context.session.privacy.redact(keys.hide(clip(body, 20 * BUDGET)))
+    body = context.redact(keys.hide(clip(body, 20 * BUDGET)))
     return ToolResult(f"{summary}\n{clip(body, BUDGET)}", without_values=summary)

@@ -70,7 +70,7 @@ class Search:
     def _report(self, found: Iterator[re.Match[str]]) -> list[str]:
         lines: list[str] = []
         matches, left, last = 0, BUDGET, ("", 0)
-        keys = PrivateKeys(self.context.session.privacy.redact)
+        keys = PrivateKeys(self.context.redact)
         for path, number, sign, text in (match.groups() for match in found):
             matches += sign == ":"
             if matches > MAX_MATCHES or left < 0:
@@ -87,7 +87,7 @@ class Search:
         return lines
 
     def _excerpt(self, line: str) -> str:
-        line = self.context.session.privacy.redact(line.rstrip("\r\n")).replace("\0", "")
+        line = self.context.redact(line.rstrip("\r\n")).replace("\0", "")
         if len(line) <= _WIDTH:
             return line
         # The pattern must not run in this process, so its longest word stands in for it.

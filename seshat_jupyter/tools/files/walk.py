@@ -50,10 +50,10 @@ class Guard:
     """The gate's checks, for the paths that a call finds rather than names."""
 
     def __init__(self, context: ToolContext) -> None:
-        settings, intent = context.turn.settings, context.intent
+        settings, intent = context.settings, context.intent
         self._home = str(seshat_home().resolve())
         hooks = (*settings.pre_tool_hooks, *settings.post_tool_hooks)
-        scripts = set(hook_scripts(context.session.host.project, hooks))
+        scripts = set(hook_scripts(context.project, hooks))
         self._protected = Protected(context.workspace, scripts)
         # An ask rule that matches the call itself has been answered.
         asking = [rule for rule in settings.ask if not intent.first_match([rule])]

@@ -114,7 +114,7 @@ def plan_write(context: ToolContext, arguments: Arguments) -> Prepared:
         raise FileError(f"{arguments['path']} names a folder. Add the name of the file.")
     draft, path = Draft(context), context.real_path(arguments["path"])
     before = draft.read(path, expected := arguments.get("expected_sha256"))
-    seen = context.session.resources.get(Versions).get(path)
+    seen = context.resource(Versions).get(path)
     if before is not None and not expected and seen not in (None, sha256(before)):
         raise StaleFileError(draft.name(path))
     if content is not None:

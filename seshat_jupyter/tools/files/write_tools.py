@@ -1,16 +1,17 @@
 """The tools that change files. Each is planned for its card, and then runs exactly that plan."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 from seshat_jupyter.core.access import Targets
+from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.text import clip
 from seshat_jupyter.core.tool import Arguments, tool
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.files.targets import of_batch, of_patch, patch_deletes
 
 
@@ -30,13 +31,58 @@ class Hunk:
     expected_sha256: str | None = None
 
 
-def _planned_by(module: str, function: str) -> dict[str, Any]:
-    async def prepare(context: ToolContext, arguments: Arguments) -> Prepared:
-        from seshat_jupyter.core.errors import FileError
+def _plan_write(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files.write_plans import plan_write
 
-        plan = getattr(import_module(f"{__package__}.{module}"), function)
+    return plan_write(context, arguments)
+
+
+def _plan_edit(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files.write_plans import plan_edit
+
+    return plan_edit(context, arguments)
+
+
+def _plan_patch(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files.write_plans import plan_patch
+
+    return plan_patch(context, arguments)
+
+
+def _plan_folder(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files.path_plans import plan_folder
+
+    return plan_folder(context, arguments)
+
+
+def _plan_remove(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files.path_plans import plan_remove
+
+    return plan_remove(context, arguments)
+
+
+def _plan_copy(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files.path_plans import plan_copy
+
+    return plan_copy(context, arguments)
+
+
+def _plan_move(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files.path_plans import plan_move
+
+    return plan_move(context, arguments)
+
+
+def _plan_batch(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files.batch_plans import plan_batch
+
+    return plan_batch(context, arguments)
+
+
+def _planned_by(plan: Callable[[ToolContext, Arguments], Prepared]) -> dict[str, Any]:
+    async def prepare(context: ToolContext, arguments: Arguments) -> Prepared:
         try:
-            return cast(Prepared, await asyncio.to_thread(plan, context, arguments))
+            return await asyncio.to_thread(plan, context, arguments)
         except OSError as error:
             raise FileError(f"Nothing was changed: {error}.") from None
 
@@ -60,7 +106,7 @@ async def _carry_out(context: ToolContext) -> ToolResult:
     return plain(said)
 
 
-@tool(aliases=("write",), **_planned_by("write_plans", "plan_write"))
+@tool(aliases=("write",), **_planned_by(_plan_write))
 async def write_file(
     context: ToolContext,
     path: str,
@@ -76,7 +122,7 @@ async def write_file(
     return await _carry_out(context)
 
 
-@tool(aliases=("edit",), **_planned_by("write_plans", "plan_edit"))
+@tool(aliases=("edit",), **_planned_by(_plan_edit))
 async def edit_file(
     context: ToolContext,
     path: str,
@@ -98,7 +144,7 @@ async def edit_file(
     return await _carry_out(context)
 
 
-@tool(targets=of_patch, dangerous_if=patch_deletes, **_planned_by("write_plans", "plan_patch"))
+@tool(targets=of_patch, dangerous_if=patch_deletes, **_planned_by(_plan_patch))
 async def apply_patch(
     context: ToolContext, patch: str | None = None, hunks: list[Hunk] | None = None
 ) -> ToolResult:
@@ -113,13 +159,13 @@ async def apply_patch(
     return await _carry_out(context)
 
 
-@tool(aliases=("mkdir",), **_planned_by("path_plans", "plan_folder"))
+@tool(aliases=("mkdir",), **_planned_by(_plan_folder))
 async def create_directory(context: ToolContext, path: str) -> ToolResult:
     """Create a directory (a new folder), and any missing parents."""
     return await _carry_out(context)
 
 
-@tool(level="dangerous", aliases=("delete",), **_planned_by("path_plans", "plan_remove"))
+@tool(level="dangerous", aliases=("delete",), **_planned_by(_plan_remove))
 async def remove_file(context: ToolContext, path: str, recursive: bool = False) -> ToolResult:
     """Remove (delete) a file or directory from the workspace."""
     return await _carry_out(context)
@@ -133,7 +179,7 @@ def _overwrites(arguments: Arguments) -> bool:
     aliases=("copy",),
     targets=lambda given: Targets(reads=given["source"], writes=given["destination"]),
     dangerous_if=_overwrites,
-    **_planned_by("path_plans", "plan_copy"),
+    **_planned_by(_plan_copy),
 )
 async def copy_file(
     context: ToolContext, source: str, destination: str, overwrite: bool = False
@@ -150,7 +196,7 @@ async def copy_file(
     aliases=("move",),
     targets=lambda given: Targets(given["source"], (given["source"], given["destination"])),
     dangerous_if=_overwrites,
-    **_planned_by("path_plans", "plan_move"),
+    **_planned_by(_plan_move),
 )
 async def move_file(
     context: ToolContext, source: str, destination: str, overwrite: bool = False
@@ -167,7 +213,7 @@ async def move_file(
     level="dangerous",
     targets=of_batch,
     read_only_if=lambda arguments: arguments["dry_run"],
-    **_planned_by("batch_plans", "plan_batch"),
+    **_planned_by(_plan_batch),
 )
 async def batch(
     context: ToolContext,

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import count, listed, unknown_name
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.git.diff import Comparison, summary
 from seshat_jupyter.tools.git.log import commits
 from seshat_jupyter.tools.git.repository import GitError, Repository

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import count, listed
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.store.workspace.files import open_file
 from seshat_jupyter.tools.git.diff import Comparison, DiffEntry, patches, summary
 from seshat_jupyter.tools.git.repository import GitError, Repository, excluded, literal, quoted

@@ -89,7 +89,7 @@ async def patches(
     """Show the first files, with the room that the short ones leave shared among the long."""
     texts = [await _patch(scope, comparison, change) for change in changes[:MAX_PATCHES]]
     # Half a secret is not recognised, so redact before cutting.
-    texts = await asyncio.to_thread(list, map(scope.context.session.privacy.redact, texts))
+    texts = await asyncio.to_thread(list, map(scope.context.redact, texts))
     for done, index in enumerate(sorted(range(len(texts)), key=lambda n: len(texts[n]))):
         texts[index] = clip(texts[index], max(room // (len(texts) - done), 200))
         room -= len(texts[index])
@@ -112,7 +112,7 @@ async def _patch(scope: Scope, comparison: Comparison, change: DiffEntry) -> str
     else:
         body = await _text(comparison, change)
     if not why and may_hold_key(body):
-        keys = PrivateKeys(scope.context.session.privacy.redact)
+        keys = PrivateKeys(scope.context.redact)
         for side in (0, 1):
             with contextlib.suppress(FileError):
                 await asyncio.to_thread(keys.learn, await _content(comparison, change, side))

@@ -8,7 +8,7 @@ from itertools import groupby
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, shorten
-from seshat_jupyter.runtime.value_free import in_range, plain
+from seshat_jupyter.core.value_free import in_range, plain
 from seshat_jupyter.store.workspace.files import read_file
 from seshat_jupyter.tools.files.private_keys import PrivateKeys
 from seshat_jupyter.tools.git.notebooks import is_notebook, source_lines
@@ -77,7 +77,7 @@ async def describe_blame(scope: Scope, start: int, end: int | None) -> ToolResul
     # blame.ignoreRevsFile may name any file, and git's complaint about it quotes a line.
     options = ("--line-porcelain", "--no-textconv", "--no-ignore-revs-file")
     blamed = _blamed(await repository.lines("blame", *options, *ranges, "--", path))
-    redact = scope.context.session.privacy.redact
+    redact = scope.context.redact
     await asyncio.to_thread((keys := PrivateKeys(redact)).learn, content)
     lines, private, last = [], [], None
     for position, (number, commit, author, text) in enumerate(blamed, start):

@@ -8,8 +8,8 @@ from typing import Any
 
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import clip, listed
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.git.commits import cautions
 from seshat_jupyter.tools.git.diff import Comparison, patches, summary
 from seshat_jupyter.tools.git.log import commits
@@ -82,7 +82,7 @@ def _require_allowed(context: ToolContext, url: str) -> None:
     """The gate cannot check the host, because only the repository knows it."""
     if address := _ADDRESS.fullmatch(url):
         intent = replace(context.intent, hosts=(address[1].lower(),))
-        if rule := intent.first_match(context.turn.settings.deny):
+        if rule := intent.first_match(context.settings.deny):
             raise GitError(f"Denied: the rule {rule} forbids reaching {address[1]}.")
 
 

@@ -55,7 +55,7 @@ class Scope:
         return name if name.isprintable() else repr(name)
 
     def denied(self, path: str) -> bool:
-        return self._matches(path, self.context.turn.settings.deny)
+        return self._matches(path, self.context.settings.deny)
 
     def closed(self, path: str) -> str | None:
         """Say why a file that the call did not name may not be shown or staged."""
@@ -64,11 +64,11 @@ class Scope:
         context, place = self.context, self._place(path)
         if place.real == self.target:
             return None
-        unasked = [r for r in context.turn.settings.ask if not context.intent.first_match([r])]
+        unasked = [r for r in context.settings.ask if not context.intent.first_match([r])]
         if unasked and self._matches(path, unasked):
             return "a rule asks before it is read"
         intent = replace(context.intent, places=(place,))
-        if not intent.unopened(context.turn.settings.allow, ()):
+        if not intent.unopened(context.settings.allow, ()):
             return None
         if place.real.is_relative_to(context.workspace):
             return "it may hold secrets"

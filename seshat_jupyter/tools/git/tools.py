@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, tool
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 
 if TYPE_CHECKING:
     from seshat_jupyter.tools.git.scope import Scope
@@ -221,11 +221,11 @@ async def enter_worktree(
     from seshat_jupyter.tools.git.repository import GitError
     from seshat_jupyter.tools.git.worktrees import create_worktree
 
-    entered = context.session.resources.get(_Entered)
+    entered = context.resource(_Entered)
     if entered.worktree:
         raise GitError(f"You are in {entered.worktree.path} already. Use exit_worktree first.")
     made = entered.worktree = await create_worktree(context.workspace, name, branch)
-    context.session.move_workspace(made.workspace)
+    context.move_workspace(made.workspace)
     holds = "as it was kept" if made.reopened else "with committed files only"
     text = (
         f"The workspace is now {made.workspace}, on {made.branch or 'no branch'}, {holds}. "
@@ -239,7 +239,7 @@ async def _plan_exit(context: ToolContext, arguments: Arguments) -> Prepared:
     from seshat_jupyter.tools.git.repository import GitError
     from seshat_jupyter.tools.git.worktrees import unsaved_work
 
-    if (worktree := context.session.resources.get(_Entered).worktree) is None:
+    if (worktree := context.resource(_Entered).worktree) is None:
         raise GitError("This session is not in a worktree.")
     if arguments.get("action", "keep") == "keep":
         return Prepared(Preview(f"Leave {worktree.path}, and keep it.", "text"), worktree)
@@ -273,6 +273,6 @@ async def exit_worktree(
         await remove_worktree(worktree, discard_changes=discard_changes)
         fate = "deleted" if worktree.new_branch else "kept"
         outcome = f"Removed {worktree.path}. The branch {worktree.branch} was {fate}."
-    context.session.resources.get(_Entered).worktree = None
-    context.session.move_workspace(worktree.origin)
+    context.resource(_Entered).worktree = None
+    context.move_workspace(worktree.origin)
     return plain(f"{outcome} The workspace is {worktree.origin} again.")

@@ -14,6 +14,7 @@ from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.runtime.execution.steps import run_step
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
 
 
@@ -23,7 +24,7 @@ async def run_python(context: ToolContext, code: str) -> ToolResult:
 
     You and the user both see printed output, the last expression, figures and errors.
     """
-    return await context.on_main_thread(lambda: run_step(context.turn, code))
+    return await context.on_main_thread(lambda: run_step(turn_of(context), code))
 
 
 @tool(family="kernel", read_only=True, timeout=None)
@@ -61,10 +62,10 @@ async def _describe(
     context: ToolContext, describe: Callable[[dict[str, object], Disclosure], ToolResult]
 ) -> ToolResult:
     """Describe variables in full for the person, and under schema privacy again for the model."""
-    privacy = context.session.privacy
+    privacy = context.privacy
 
     def both() -> ToolResult:
-        variables = context.session.host.runner.variables()
+        variables = context.variables()
         result = describe(variables, EVERYTHING)
         if not privacy.schema_only:
             return result
@@ -83,7 +84,7 @@ async def _plan_load(context: ToolContext, arguments: Arguments) -> Prepared:
     path = context.workspace / given
     # The code is kept in the notebook, so a path that works from here stays as it was given.
     written = given if Path.cwd() == context.workspace else path
-    namespace, pandas = context.session.host.runner.namespace, sys.modules.get("pandas")
+    namespace, pandas = context.namespace, sys.modules.get("pandas")
     imported = pandas is not None and namespace.get("pd") is pandas
     alias = "pd" if imported or "pd" not in namespace else "pandas"
     plan = await asyncio.to_thread(
@@ -120,6 +121,6 @@ async def load_table(
         header_row: The line with the column names, from 1, or 0 for none.
     """
     plan = context.prepared
-    result = await context.on_main_thread(lambda: run_step(context.turn, plan.code))
+    result = await context.on_main_thread(lambda: run_step(turn_of(context), plan.code))
     text = "\n".join([f"Ran:\n{plan.code}", *plan.notes, result.text])
     return replace(result, text=text, changes=(*result.changes, *plan.notes))

@@ -9,8 +9,7 @@ from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.data.disclosure import EVERYTHING
 from seshat_jupyter.data.kinds import kind_of, library_of
 from seshat_jupyter.data.lookup import resolve
-from seshat_jupyter.runtime.tool_context import TurnState
-from seshat_jupyter.runtime.value_free import sees_no_values
+from seshat_jupyter.runtime.tool_context import TurnContext
 from seshat_jupyter.tools.math.columns import floats
 from seshat_jupyter.tools.math.report import Refusal
 from seshat_jupyter.tools.math.vectors import best_vector
@@ -23,11 +22,10 @@ class Named:
 
 
 class Namespace:
-    def __init__(self, turn: TurnState) -> None:
-        session = turn.session
-        guarded = sees_no_values(turn)
-        self._variables = (session.privacy if guarded else session.host.runner).variables()
-        self._disclosure = session.privacy.disclosure() if guarded else EVERYTHING
+    def __init__(self, context: TurnContext) -> None:
+        guarded = context.hides_values
+        self._variables = (context.privacy if guarded else context).variables()
+        self._disclosure = context.privacy.disclosure() if guarded else EVERYTHING
         self.form = best_vector()
 
     def find(self, reference: str) -> Named:

@@ -201,7 +201,7 @@ async def unit_convert(
 async def _look(context: ToolContext, read: Callable[["Namespace"], R]) -> R:
     from seshat_jupyter.tools.math.live import Namespace
 
-    return await context.on_main_thread(lambda: read(Namespace(context.turn)))
+    return await context.on_main_thread(lambda: read(Namespace(context)))
 
 
 async def _numbers(context: ToolContext, given: list[float] | str | None, most: int) -> list[float]:
@@ -214,7 +214,7 @@ async def _answer(
     context: ToolContext, work: Callable[[], "Report"], live: bool = False
 ) -> ToolResult:
     try:
-        return (await asyncio.to_thread(work)).result(context.session.privacy, live)
+        return (await asyncio.to_thread(work)).result(context.privacy, live)
     except ToolError as error:
         if not live:
             error.without_values = str(error)

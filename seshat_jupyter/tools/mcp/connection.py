@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable
-from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -144,9 +143,9 @@ class Connection:
         try:
             if missing := package("mcp", "mcp")():
                 raise ConfigError(missing)
-            sdk = await asyncio.to_thread(import_module, f"{__package__}.transports")
+            new_client = await asyncio.to_thread(_load_sdk)
             if not ended.done():
-                await self._converse(sdk.new_client, ended)
+                await self._converse(new_client, ended)
         except Exception as error:
             what = "stopped" if self.state == "connected" else "could not start"
             self._end(ended, f"{what}: {_cause(error)}")
@@ -232,3 +231,9 @@ def _cause(error: BaseException | None) -> str:
     status = getattr(getattr(error, "response", None), "status_code", None)
     said = f"HTTP {status}" if status else shorten(str(error), 1_000) or type(error).__name__
     return f"{said.rstrip('.')}."
+
+
+def _load_sdk() -> Callable[..., Any]:
+    from seshat_jupyter.tools.mcp.transports import new_client
+
+    return new_client

@@ -8,6 +8,7 @@ from typing import Any
 from seshat_jupyter.core.errors import PlainError, ToolError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, count, unknown_name
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.state.privacy import WITHHELD
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.mcp.connection import MAX_LISTED, Connection, all_pages
@@ -45,13 +46,13 @@ async def read_resource(context: ToolContext, uri: str, server: str | None) -> T
             raise PlainError(f"Say which server has it: {names}.")
         connections = holders
     answer = await connections[0].request(
-        lambda client: client.read_resource(uri), context.turn.settings.tool_timeout
+        lambda client: client.read_resource(uri), context.settings.tool_timeout
     )
     return await to_result(context, answer.contents)
 
 
 async def _chosen(context: ToolContext, name: str | None) -> list[Connection]:
-    link = SessionServers.of(context.session)
+    link = SessionServers.of(turn_of(context).session)
     if link is None or not (connections := link.connections):
         raise PlainError("No MCP server is configured. The user can add one with %agent_mcp add.")
     named = [c for c in connections if not name or name in (c.server.name, c.server.label)]
@@ -79,7 +80,7 @@ def _denied(context: ToolContext, connection: Connection) -> bool:
     any_tool, host = f"{connection.server.prefix}\0".lower(), host_of(connection.resolved.url)
     return any(
         rule.pattern is None or (rule.kind in (None, "host") and host_matches(host, rule.pattern))
-        for rule in context.turn.settings.deny
+        for rule in context.settings.deny
         if fnmatchcase(any_tool, rule.tool.lower())
     )
 
@@ -94,7 +95,7 @@ async def _listing(context: ToolContext, connection: Connection) -> list[Any] | 
         return found
 
     try:
-        return await connection.request(fetch, context.turn.settings.tool_timeout)
+        return await connection.request(fetch, context.settings.tool_timeout)
     except ToolError as error:
         return error
 

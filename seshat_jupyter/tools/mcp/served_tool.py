@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, TypeVar
 
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.mcp_servers import McpServer, tagged
@@ -15,9 +15,6 @@ from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.mcp.content import to_result
 from seshat_jupyter.tools.mcp.uris import uri_targets
 
-if TYPE_CHECKING:
-    from seshat_jupyter.tools.mcp.connection import Connection
-
 MAX_NAME = 64
 MAX_DESCRIPTION = 4_000
 
@@ -27,7 +24,22 @@ _PATH_KEY = re.compile(
 _URL_KEY = re.compile(r"(?i)(url|uri)s?$")
 
 
-def wrap_tools(connection: "Connection", listed: Iterable[Any]) -> tuple[Tool, ...]:
+T = TypeVar("T")
+
+
+class Server(Protocol):
+    """What a tool needs of its connection."""
+
+    @property
+    def server(self) -> McpServer: ...
+
+    @property
+    def resolved(self) -> McpServer: ...
+
+    async def request(self, send: Callable[[Any], Awaitable[T]], default_timeout: float) -> T: ...
+
+
+def wrap_tools(connection: Server, listed: Iterable[Any]) -> tuple[Tool, ...]:
     definitions = {definition.name: definition for definition in listed}
     names = tool_names(connection.server.prefix, definitions)
     return tuple(_wrap(connection, names[name], item) for name, item in definitions.items())
@@ -48,7 +60,7 @@ def tool_names(prefix: str, originals: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def _wrap(connection: "Connection", name: str, definition: Any) -> Tool:
+def _wrap(connection: Server, name: str, definition: Any) -> Tool:
     async def call(context: ToolContext, /, **arguments: Any) -> ToolResult:
         async def progress(done: float, total: float | None, message: str | None) -> None:
             amount = f"{done:g} of {total:g}" if total else f"{done:g}"
@@ -56,7 +68,7 @@ def _wrap(connection: "Connection", name: str, definition: Any) -> Tool:
 
         answer = await connection.request(
             lambda client: client.call_tool(definition.name, arguments, progress_callback=progress),
-            context.turn.settings.tool_timeout,
+            context.settings.tool_timeout,
         )
         return await to_result(context, answer.content, answer.structured_content, answer.is_error)
 

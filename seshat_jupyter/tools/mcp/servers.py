@@ -13,8 +13,7 @@ from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.text import unknown_name
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.agent_guard import require_person
-from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.system.event_loop import refuse_to_block_the_loop, run_to_end
 from seshat_jupyter.tools.mcp.sources import Configured, in_layers, server_files, stored_servers
 
@@ -68,7 +67,7 @@ class Servers:
         self.given = {server.label: Configured(server, "Client()") for server in servers}
         self.hidden -= self.given.keys()
 
-    def attach(self, session: Session) -> None:
+    def attach(self, session: SessionState) -> None:
         link = SessionServers(self, session)
         self.links = [*(other for other in self.links if not other.session.closed), link]
         session.preparers.append(link)
@@ -167,12 +166,12 @@ async def settle(connections: Iterable["Connection"], tool: str = "") -> None:
 class SessionServers:
     """A session's preparer. A subagent that is handed it gets no tool that this session lacks."""
 
-    def __init__(self, servers: Servers, session: Session) -> None:
+    def __init__(self, servers: Servers, session: SessionState) -> None:
         self.servers = servers
         self.session = session
 
     @staticmethod
-    def of(session: Session) -> "SessionServers | None":
+    def of(session: SessionState) -> "SessionServers | None":
         return next((link for link in session.preparers if isinstance(link, SessionServers)), None)
 
     @property
@@ -184,20 +183,20 @@ class SessionServers:
         return self.servers.running(self.own)
 
     async def __call__(self, turn: TurnState) -> None:
-        # The checkpoint of a direct call is named after its tool. Other tools wait for no server.
-        tool = turn.checkpoint.prompt if turn.direct else ""
+        # Other tools wait for no server.
+        tool = turn.host_call or ""
         if (tool and not tool.startswith("mcp")) or not self.servers.in_use(self.session.settings):
             return
         await self.sync(turn.session, tool)
         for key, text in self._news(tool).items():
             turn.warn_once(text, key)
 
-    async def sync(self, session: Session, tool: str = "") -> None:
+    async def sync(self, session: SessionState, tool: str = "") -> None:
         await self.servers.update(self.session.settings)
         await settle(self.connections, tool)
         self.supply(session)
 
-    def supply(self, session: Session) -> None:
+    def supply(self, session: SessionState) -> None:
         from seshat_jupyter.tools.mcp.credentials import learn_secrets
 
         tools: list[Tool] = []

@@ -7,8 +7,8 @@ from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import listed, unknown_name
 from seshat_jupyter.core.tool import tool
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
-from seshat_jupyter.runtime.toolset.surface import unavailability
+from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnContext
 from seshat_jupyter.tools.mcp.servers import SessionServers, is_served
 from seshat_jupyter.tools.mcp.uris import uri_targets
 
@@ -25,7 +25,7 @@ async def mcp(
     Args:
         tool: Such as mcp__github__create_issue.
     """
-    session = context.session
+    session = turn_of(context).session
     if (
         (link := SessionServers.of(session))
         and tool.startswith("mcp__")
@@ -62,8 +62,9 @@ async def mcp_read_resource(
     return await read_resource(context, uri, server)
 
 
-def lasting_context(turn: TurnState) -> dict[str, str]:
+def lasting_context(context: TurnContext) -> dict[str, str]:
     """Deferred tools are out of sight, so the model is told what there is to search for."""
+    turn = turn_of(context)
     session, lines = turn.session, []
     # A small model takes the names for Python functions.
     link = None if turn.model and turn.model.small else SessionServers.of(session)
@@ -71,9 +72,7 @@ def lasting_context(turn: TurnState) -> dict[str, str]:
         names = [
             tool.name
             for tool in connection.tools
-            if session.tools.find(tool.name) is tool
-            and not unavailability(tool, session.tools, turn.settings)
-            and not session.filters.objection(tool)
+            if session.tools.find(tool.name) is tool and context.can_use(tool.name)
         ]
         lines += [f"{connection.server.name}: {listed(names, 6)}"] if names else []
     lead = ["Load these tools with tool_search before you call them."] if lines else []

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.core.tool import Arguments
+from seshat_jupyter.core.value_free import in_range
 from seshat_jupyter.policy.addresses import WebError, parse_url
 from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import in_range
 from seshat_jupyter.tools.media import service
 from seshat_jupyter.tools.media.media_folder import checksum, require_folder, save
 from seshat_jupyter.tools.media.needs import file_stem
@@ -37,7 +37,7 @@ async def prepare(context: ToolContext, arguments: Arguments) -> Prepared:
     prompt = service.checked_text(context, "prompt", arguments["prompt"], MAX_PROMPT)
     in_range("count", wanted := arguments["count"], 1, MAX_COUNT)
     size = _checked_size(arguments["size"])
-    model = arguments["model"] or context.turn.settings.image_model
+    model = arguments["model"] or context.settings.image_model
     endpoint = service.endpoint_for(context, model)
     await asyncio.to_thread(require_folder, context)
     sources = []

@@ -48,5 +48,5 @@ def _require_allowed(context: ToolContext, path: Path) -> None:
     """The gate saw the usual name, and this may have another number or suffix."""
     place = Place(context.workspace / FOLDER / path.name, path, True)
     writing = replace(context.intent, places=(place,), hosts=())
-    if rule := writing.first_match(context.turn.settings.deny):
+    if rule := writing.first_match(context.settings.deny):
         raise MediaError(f"The rule {rule} forbids writing {FOLDER}/{path.name}.")

@@ -41,7 +41,7 @@ def checked_text(context: ToolContext, name: str, text: str, limit: int) -> str:
 
 def endpoint_for(context: ToolContext, model: str | None) -> Endpoint:
     """Return where the call goes, once the rules on hosts have let it."""
-    settings, intent = context.turn.settings, context.intent
+    settings, intent = context.settings, context.intent
     name = checked_text(context, "model", model or "", 200)
     address, key = settings.media_base_url or needs.OPENAI_API, needs.key_for(settings)
     try:
@@ -49,7 +49,7 @@ def endpoint_for(context: ToolContext, model: str | None) -> Endpoint:
     except ConfigError as error:
         problem = str(error).partition(". ")[0]
         raise MediaError(f"{problem}. Check media_base_url and media_api_key.") from None
-    unasked = not context.turn.direct and not intent.first_match(settings.ask)
+    unasked = not context.direct and not intent.first_match(settings.ask)
     if why := objection([intent], (endpoint.url.hostname or "").rstrip("."), settings, unasked):
         raise MediaError(why)
     return replace(endpoint, provider="media")

@@ -43,7 +43,7 @@ async def _content(context: ToolContext, name: str) -> tuple[str, bytes]:
 
 
 def _figure(context: ToolContext, name: str) -> Image:
-    variables = context.session.privacy.variables()
+    variables = context.privacy.variables()
     if name in variables:
         try:
             if isinstance(found := find_asset(name, variables, context.workspace), Picture):
@@ -55,7 +55,7 @@ def _figure(context: ToolContext, name: str) -> Image:
 
 def _only_image(context: ToolContext) -> tuple[str, bytes]:
     found: list[tuple[str, bytes]] = []
-    for record in context.turn.records:
+    for record in context.calls:
         if isinstance(view := record.result.view, Gallery):
             found += [(name, bitmap.content) for name, bitmap in view.images.items()]
         for image in record.result.images:

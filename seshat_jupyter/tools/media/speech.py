@@ -8,10 +8,10 @@ from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import clip, replace_surrogates
 from seshat_jupyter.core.tool import Arguments
+from seshat_jupyter.core.value_free import in_range
 from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import in_range
 from seshat_jupyter.store.workspace.files import read_file
 from seshat_jupyter.tools.media import service, sounds
 from seshat_jupyter.tools.media.media_folder import checksum, require_folder, save
@@ -40,7 +40,7 @@ async def prepare_speech(context: ToolContext, arguments: Arguments) -> Prepared
     if not voice.isprintable():
         raise MediaError("voice is a name on one line, such as alloy.")
     in_range("speed", speed, 0.25, 4)
-    endpoint = service.endpoint_for(context, context.turn.settings.speech_model)
+    endpoint = service.endpoint_for(context, context.settings.speech_model)
     await asyncio.to_thread(require_folder, context)
     card = f"{text}\n\nAsks {endpoint.name} at {endpoint.address} to say this"
     card += f" as {voice}, at speed {speed:g}, in {format}."
@@ -79,7 +79,7 @@ async def prepare_transcript(context: ToolContext, arguments: Arguments) -> Prep
         if not (code := re.fullmatch(r"([a-z]{2,3})([-_]\w{2,8})?", language.strip().lower())):
             raise MediaError("language is a code such as en or de. Leave it out to detect it.")
         language = code[1]
-    endpoint = service.endpoint_for(context, context.turn.settings.transcription_model)
+    endpoint = service.endpoint_for(context, context.settings.transcription_model)
     await asyncio.to_thread(require_folder, context)
     audio = await asyncio.to_thread(read_file, context.real_path(path), MAX_RECORDING_BYTES)
     if (format := sounds.format_of(audio)) is None:
@@ -110,5 +110,5 @@ async def transcribe(context: ToolContext, order: Order) -> ToolResult:
     content = f"{words}\n".encode()
     path = await asyncio.to_thread(save, context, order.stem, "txt", content)
     # Redacted before it is cut, or half a secret would get through.
-    shown = clip(await asyncio.to_thread(context.session.privacy.redact, words), SHOWN_CHARACTERS)
+    shown = clip(await asyncio.to_thread(context.redact, words), SHOWN_CHARACTERS)
     return ToolResult(f"{shown}\n\nSaved {path} ({checksum(content)}).\nMade from {order.source}.")

@@ -1,10 +1,9 @@
 """Tools that make images and speech. Each checks its call first, and runs what that prepared."""
 
-from importlib import import_module
 from typing import Literal
 
 from seshat_jupyter.core.results import Prepared, ToolResult
-from seshat_jupyter.core.tool import Arguments, Prepare, tool
+from seshat_jupyter.core.tool import Arguments, tool
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.media.needs import (
     a_model,
@@ -16,12 +15,22 @@ from seshat_jupyter.tools.media.needs import (
 SECONDS = 180
 
 
-def _prepared_by(module: str, function: str) -> Prepare:
-    async def prepare(context: ToolContext, arguments: Arguments) -> Prepared:
-        run: Prepare = getattr(import_module(f"seshat_jupyter.tools.media.{module}"), function)
-        return await run(context, context.intent.tool.signature.defaults | arguments)
+async def _prepare_image(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.media.images import prepare
 
-    return prepare
+    return await prepare(context, context.intent.tool.signature.defaults | arguments)
+
+
+async def _prepare_speech(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.media.speech import prepare_speech
+
+    return await prepare_speech(context, context.intent.tool.signature.defaults | arguments)
+
+
+async def _prepare_transcript(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.media.speech import prepare_transcript
+
+    return await prepare_transcript(context, context.intent.tool.signature.defaults | arguments)
 
 
 # None is `undoable`: undo removes the files, but must still say that a request was sent.
@@ -29,7 +38,7 @@ def _prepared_by(module: str, function: str) -> Prepare:
     family="media",
     needs_setting=a_model("image_model", "gpt-image-1.5"),
     targets=image_targets,
-    prepare=_prepared_by("images", "prepare"),
+    prepare=_prepare_image,
     timeout=SECONDS,
 )
 async def generate_image(
@@ -55,7 +64,7 @@ async def generate_image(
     family="media",
     needs_setting=a_model("image_model", "gpt-image-1.5", uploads="image"),
     targets=image_targets,
-    prepare=_prepared_by("images", "prepare"),
+    prepare=_prepare_image,
     timeout=SECONDS,
 )
 async def edit_image(
@@ -84,7 +93,7 @@ async def edit_image(
     aliases=["generate_audio"],
     needs_setting=a_model("speech_model", "gpt-4o-mini-tts"),
     targets=speech_targets,
-    prepare=_prepared_by("speech", "prepare_speech"),
+    prepare=_prepare_speech,
     timeout=SECONDS,
 )
 async def text_to_speech(
@@ -111,7 +120,7 @@ async def text_to_speech(
     family="media",
     needs_setting=a_model("transcription_model", "gpt-4o-transcribe", uploads="audio"),
     targets=transcript_targets,
-    prepare=_prepared_by("speech", "prepare_transcript"),
+    prepare=_prepare_transcript,
     timeout=SECONDS,
 )
 async def speech_to_text(

@@ -11,6 +11,7 @@ from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.messages import CallResult, Text, ToolCall
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.log import Entry
 from seshat_jupyter.system.processes import run_process
@@ -32,7 +33,7 @@ json.dump([(number, *match.span()) for number, match in enumerate(found) if matc
 
 
 async def search_history(context: ToolContext, pattern: str) -> ToolResult:
-    conversation, privacy = context.session.conversation, context.session.privacy
+    conversation, privacy = turn_of(context).session.conversation, context.privacy
     if not 0 < len(pattern) <= MAX_PATTERN:
         raise PlainError(f"Give a pattern of 1 to {MAX_PATTERN:,} characters.")
     lines = []

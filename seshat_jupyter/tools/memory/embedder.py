@@ -54,8 +54,8 @@ async def obtain(context: ToolContext) -> str | None:
     """Offer to download the model if it is not here. Return why it still cannot be used."""
     from seshat_jupyter.providers.local import hub
 
-    turn, declined = context.turn, context.session.resources.get(_Declined)
-    model = turn.settings.embedding_model
+    declined = context.resource(_Declined)
+    model = context.settings.embedding_model
     if not absence(model) or package("fastembed", "rag")() or model in declined:
         return absence(model)
     try:
@@ -65,9 +65,9 @@ async def obtain(context: ToolContext) -> str | None:
             f"Download it from {hub.shown_endpoint()}/{origin.repository}? "
             f"It is kept in {models_folder()} and runs on this computer."
         )
-        answer = await turn.ask(Question(question, (_DOWNLOAD, "Not now")))
+        answer = await context.ask(Question(question, (_DOWNLOAD, "Not now")))
         if answer == _DOWNLOAD:
-            await install(model, turn.emit)
+            await install(model, context.emit)
         elif answer is not None:
             declined.add(model)
     except SeshatError as error:

@@ -10,13 +10,12 @@ from pathlib import Path, PurePath
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import listed, replace_surrogates, shorten, unknown_name
+from seshat_jupyter.core.value_free import in_range
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import in_range
 from seshat_jupyter.store.index.ranking import Hit, Vectors, search
 from seshat_jupyter.store.index.storage import Index, IndexedDocument, stamp_of
 from seshat_jupyter.tools.files.walk import Guard, shown
 from seshat_jupyter.tools.memory import embedder
-from seshat_jupyter.tools.memory.index_tools import rag_ingest
 from seshat_jupyter.tools.memory.indexer import CODE, TEXT_PREFIX, Update, corpus_name
 
 MAX_RESULTS = 20
@@ -53,7 +52,7 @@ def _search_corpus(
     weight: float,
     wanted: Mapping[str, list[object]],
 ) -> ToolResult:
-    index = Index(context.session.host.project)
+    index = Index(context.project)
     if not (everything := index.sources(corpus)):
         names = [known.name for known in index.corpora() if known.name != WORKSPACE]
         told = f"{unknown_name('corpus', corpus, names)} rag_ingest makes one."
@@ -64,10 +63,10 @@ def _search_corpus(
         raise PlainError(
             f"No document passes the filter. It can test: {listed(keys, 30)}.", _WITHHELD
         )
-    model = context.turn.settings.embedding_model
+    model = context.settings.embedding_model
     meaning, absent = None, embedder.absence(model) if weight < 1 else None
     if weight < 1 and not absent:
-        vectors = context.session.resources.get(Vectors)
+        vectors = context.resource(Vectors)
         meaning = vectors.compare(index, corpus, model, _embedded(model, query))
         if len(meaning.ids) < sum(source.passages for source in everything):
             meaning, absent = None, "Some passages have no vectors yet: run rag_ingest again."
@@ -80,7 +79,7 @@ def _search_corpus(
             f"\n\nSearched by keywords only. {absent}" if absent else ""
         )
 
-    if not context.session.privacy.schema_only:
+    if not context.privacy.schema_only:
         return ToolResult(found(sources))
     own = [source for source in sources if source.schema_only]
     return ToolResult(
@@ -97,9 +96,9 @@ async def search_workspace(context: ToolContext, query: str, root: Path, limit: 
     await update.add_vectors()
 
     def find() -> ToolResult:
-        index, model = update.index, context.turn.settings.embedding_model
+        index, model = update.index, context.settings.embedding_model
         ids = [source.id for source in index.sources(WORKSPACE) if source.name in update.current]
-        vectors = context.session.resources.get(Vectors)
+        vectors = context.resource(Vectors)
         meaning = vectors.compare(index, WORKSPACE, model, _embedded(model, query))
         hits = search(index, ids, query, limit, _readable(context), meaning, 0.25)
         places = [f"{_name(hit.source, context)}, {hit.place}" for hit in hits]
@@ -123,7 +122,8 @@ def _embedded(model: str, query: str) -> object:
 
 def _readable(context: ToolContext) -> Callable[[IndexedDocument], bool]:
     """Rules bind as they are now, also on what was indexed before they were made."""
-    indexing = replace(context, intent=replace(context.intent, tool=rag_ingest))
+    ingest = context.find_tool("rag_ingest") or context.intent.tool
+    indexing = replace(context, intent=replace(context.intent, tool=ingest))
     guards = (Guard(context), Guard(indexing))
     return cache(lambda source: not (source.path and any(g.rule(source.path) for g in guards)))
 

@@ -14,7 +14,6 @@ from seshat_jupyter.core.text import count, listed, replace_surrogates
 from seshat_jupyter.documents.markdown import MAX_BYTES, DocumentError
 from seshat_jupyter.providers.local.progress import Bar
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import sees_no_values
 from seshat_jupyter.store.index.storage import Index, IndexedDocument, as_json, stamp_of
 from seshat_jupyter.store.workspace.files import read_file, sha256
 from seshat_jupyter.tools.files.walk import IGNORED, Guard, Walk, shown
@@ -56,13 +55,13 @@ class Update:
 
     @property
     def index(self) -> Index:
-        return Index(self.context.session.host.project)
+        return Index(self.context.project)
 
     async def read_path(self, root: Path, suffixes: Collection[str]) -> None:
         files = await asyncio.to_thread(self._files, root, suffixes)
         known = {s.name: s for s in await asyncio.to_thread(self.index.sources, self.corpus)}
         if due := await asyncio.to_thread(lambda: [f for f in files if self._is_due(f, known)]):
-            with Bar(self.context.turn.emit, "Indexing files", len(due)) as bar:
+            with Bar(self.context.emit, "Indexing files", len(due)) as bar:
                 for done, path in enumerate(due, 1):
                     try:
                         await asyncio.to_thread(self._read_file, path, known.get(str(path)))
@@ -73,14 +72,14 @@ class Update:
 
     def read_text(self, filename: str, text: str) -> None:
         name, digest = TEXT_PREFIX + self._redact(filename), sha256(text.encode(errors="replace"))
-        private = sees_no_values(self.context.turn)
+        private = self.context.hides_values
         old = next((s for s in self.index.sources(self.corpus) if s.name == name), None)
         source = IndexedDocument(self.corpus, name, "", digest, self._labels(old), private)
         self.index.put(source, text_passages(text, self._redact))
         self.tally["indexed"] += 1
 
     async def add_vectors(self) -> None:
-        model, index = self.context.turn.settings.embedding_model, self.index
+        model, index = self.context.settings.embedding_model, self.index
 
         def embed(blocks: list[range]) -> None:
             texts = ((block, index.texts(block)) for block in blocks)
@@ -88,7 +87,7 @@ class Update:
 
         if blocks := await asyncio.to_thread(index.without_vectors, self.corpus, model):
             done, total = 0, sum(map(len, blocks))
-            with Bar(self.context.turn.emit, "Embedding passages", total) as bar:
+            with Bar(self.context.emit, "Embedding passages", total) as bar:
                 for at in range(0, len(blocks), _BLOCKS_AT_ONCE):
                     await asyncio.to_thread(embed, batch := blocks[at : at + _BLOCKS_AT_ONCE])
                     bar.update(done := done + sum(map(len, batch)))
@@ -167,7 +166,7 @@ class Update:
         return self.metadata or (old.metadata if old else "{}")
 
     def _redact(self, text: str) -> str:
-        return storable(self.context.turn, text)
+        return storable(self.context, text)
 
     def _shown(self, path: Path) -> str:
         return shown(path, self.context.workspace)
@@ -189,7 +188,7 @@ async def ingest(
 ) -> ToolResult:
     if bool(path) == bool(text.strip() and filename.strip()) or (path and text):
         raise PlainError("Give either path, or both text and filename.")
-    labels = as_json(context.session.privacy.redactor.redact_data(dict(metadata or {})))
+    labels = as_json(context.privacy.redactor.redact_data(dict(metadata or {})))
     if len(labels) + len(filename) > MAX_METADATA or len(text) > MAX_TEXT_BYTES:
         raise PlainError(
             f"The limits are {MAX_TEXT_BYTES:,} characters of text, and {MAX_METADATA:,} of "

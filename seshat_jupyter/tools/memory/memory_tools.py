@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import tool
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnContext
 
 if TYPE_CHECKING:
     from seshat_jupyter.tools.memory.recall import Recall
@@ -38,7 +38,7 @@ class Observations:
 def _recall(context: ToolContext) -> "Recall":
     from seshat_jupyter.tools.memory.recall import Recall
 
-    return Recall(context.turn)
+    return Recall(context)
 
 
 @tool(family="memory", level="safe")
@@ -137,8 +137,8 @@ async def history_search(context: ToolContext, pattern: str) -> ToolResult:
     return await search_history(context, pattern)
 
 
-def lasting_context(turn: TurnState) -> dict[str, str]:
+def lasting_context(context: TurnContext) -> dict[str, str]:
     from seshat_jupyter.tools.memory.recall import always_told
 
-    pinned, notes = always_told(turn)
+    pinned, notes = always_told(context)
     return {"pinned_context": pinned, "project_memory": notes}

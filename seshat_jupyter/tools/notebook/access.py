@@ -9,6 +9,7 @@ from pathlib import Path
 from seshat_jupyter.core.editor import Bridge
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.documents.ipynb import MAX_BYTES, Document, Json
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.cell_changes import CellChanges, SeenCells
 from seshat_jupyter.store.workspace.files import (
@@ -46,7 +47,7 @@ async def open_notebook(
     """With `missing_ok`, a file that does not exist opens as a notebook without cells."""
     if not notebook_path.lower().endswith(".ipynb"):
         raise FileError(f"{notebook_path!r} is not a notebook: its name must end in .ipynb.")
-    path, host = context.real_path(notebook_path), context.session.host.notebook
+    path, host = context.real_path(notebook_path), context.notebook
 
     def from_disk() -> tuple[Document, str]:
         if missing_ok and not path.exists():
@@ -82,9 +83,9 @@ async def open_notebook(
 def remember(context: ToolContext, opened: Opened) -> None:
     """Note that the model has now seen this state of the notebook."""
     if opened.bridge:
-        context.session.resources.get(SeenCells).saw(opened.document.cells)
+        context.resource(SeenCells).saw(opened.document.cells)
     else:
-        context.session.resources.get(Versions)[opened.path] = opened.hash
+        context.resource(Versions)[opened.path] = opened.hash
 
 
 def require_unchanged(
@@ -94,11 +95,13 @@ def require_unchanged(
 
     In an editor, a change that names its cells by id depends on `only` those.
     """
-    resources = context.session.resources
     if opened.bridge:
-        stale = resources.get(SeenCells).differ(opened.document.cells, only)
+        stale = context.resource(SeenCells).differ(opened.document.cells, only)
     else:
-        stale = opened.hash not in (ABSENT, resources.get(Versions).get(opened.path, opened.hash))
+        stale = opened.hash not in (
+            ABSENT,
+            context.resource(Versions).get(opened.path, opened.hash),
+        )
     if stale:
         raise StaleFileError(opened.document.name)
 
@@ -128,9 +131,9 @@ async def save_rendered(context: ToolContext, opened: Opened, content: bytes) ->
     require_writable(opened)
     saved = await asyncio.to_thread(Document.parse, content, name)
     if opened.bridge:
-        edits = CellChanges.of(context.turn.checkpoint, opened.bridge, name)
+        edits = CellChanges.of(turn_of(context).checkpoint, opened.bridge, name)
         await context.on_main_thread(lambda: edits.apply(opened.live_cells, saved.cells))
-        context.session.resources.get(SeenCells).edited(opened.document.cells, saved.cells)
+        context.resource(SeenCells).edited(opened.document.cells, saved.cells)
         return saved
     await asyncio.to_thread(write_file, opened.path, content, opened.hash, context.files)
     return saved

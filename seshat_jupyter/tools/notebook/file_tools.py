@@ -9,6 +9,7 @@ from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import clip, count
 from seshat_jupyter.core.tool import Arguments, tool
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.documents.ipynb import Document, Json
 from seshat_jupyter.documents.ipynb.edits import (
     CellEdit,
@@ -21,7 +22,6 @@ from seshat_jupyter.documents.ipynb.edits import (
     rewritten,
 )
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.store.workspace.files import ABSENT
 from seshat_jupyter.tools.notebook.access import (
     Opened,
@@ -68,7 +68,7 @@ async def notebook_read(
         offset: Where to go on in a cell that was cut.
     """
     opened = await open_notebook(context, notebook_path)
-    document, privacy = opened.document, context.session.privacy
+    document, privacy = opened.document, context.privacy
     chosen = select(document, cells) if cells else None
     reading = Reading(document, lambda cell: cell["source"], privacy.redact, include_outputs)
     text, images = await asyncio.to_thread(reading.text, chosen, offset)
@@ -248,7 +248,7 @@ async def notebook_edit(
 
 async def _propose(context: ToolContext, plan: _Plan) -> ToolResult:
     """With no way into the editor, offer new code as a cell and leave the rest to the person."""
-    host, lines, offered = context.session.host.notebook, [], False
+    host, lines, offered = context.notebook, [], False
     assert host
     for change in plan.changes:
         new, old, index = change.new, change.old, change.index

@@ -9,28 +9,28 @@ from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.documents.ipynb.cells import tags_of
+from seshat_jupyter.runtime.kernels import Execution, Kernel
+from seshat_jupyter.runtime.kernels.kernel import OUR_PREFIX, refusal
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.system.interrupts import Interrupted
-from seshat_jupyter.tools.notebook.kernels import Execution, Kernel
-from seshat_jupyter.tools.notebook.kernels.kernel import OUR_PREFIX, refusal
-from seshat_jupyter.tools.notebook.kernels.pool import KernelPool
-from seshat_jupyter.tools.notebook.kernels.reports import Audience, report
+from seshat_jupyter.tools.notebook.kernel_pool import KernelPool
+from seshat_jupyter.tools.notebook.kernel_reports import Audience, report
 
 if TYPE_CHECKING:
     from seshat_jupyter.tools.notebook.access import Opened
 
 
 async def _host_id(context: ToolContext) -> str | None:
-    host = context.session.host.notebook
+    host = context.notebook
     return await context.on_main_thread(lambda: host.kernel_id) if host else None
 
 
 async def _kernel(
     context: ToolContext, kernel_id: str | None, name: str | None, notebook: Path | None = None
 ) -> Kernel:
-    pool = context.session.resources.get(KernelPool)
+    pool = context.resource(KernelPool)
     if kernel_id:
         return await pool.find(kernel_id, await _host_id(context))
     return await pool.reuse(name, notebook.parent if notebook else context.workspace, notebook)
@@ -207,7 +207,7 @@ async def notebook_kernel(
         kernel_id: Needed to restart, interrupt or stop.
         kernel_name: The kernelspec to start.
     """
-    pool = context.session.resources.get(KernelPool)
+    pool = context.resource(KernelPool)
     if action == "list":
         said = await pool.describe(await _host_id(context))
     elif action == "start":

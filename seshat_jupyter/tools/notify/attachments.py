@@ -42,7 +42,7 @@ def refuse_secrets(redactor: Redactor, text: str, where: str) -> None:
 async def gather(context: ToolContext, names: list[str]) -> list[Attachment]:
     if len(names := list(dict.fromkeys(names))) > MAX_FILES:
         raise NotifyError(f"A message takes at most {MAX_FILES} attachments.")
-    redactor, found = context.session.privacy.redactor, []
+    redactor, found = context.privacy.redactor, []
     for name in names:
         attachment = await context.on_main_thread(partial(_figure, context, name))
         if attachment is None:
@@ -55,7 +55,7 @@ async def gather(context: ToolContext, names: list[str]) -> list[Attachment]:
 
 def _figure(context: ToolContext, name: str) -> Attachment | None:
     try:
-        value: Any = resolve(context.session.host.runner.variables(), name)
+        value: Any = resolve(context.variables(), name)
     except SeshatError:
         return None
     if kind_of(value) not in ("figure", "axes"):
@@ -64,7 +64,7 @@ def _figure(context: ToolContext, name: str) -> Attachment | None:
         raise NotifyError(f"The figure {name} could not be drawn.")
     labels = value.figure.figure.findobj(lambda artist: hasattr(artist, "get_text"))
     words = "\n".join(str(label.get_text()) for label in labels)
-    refuse_secrets(context.session.privacy.redactor, words, f"the figure {name}")
+    refuse_secrets(context.privacy.redactor, words, f"the figure {name}")
     stem, kind = re.sub(r"\W+", "_", name).strip("_"), images[0].media_type
     data = base64.b64decode(images[0].data)
     return Attachment(f"{stem}.{kind.partition('/')[2]}", kind, data, f"the figure {name}")

@@ -35,8 +35,8 @@ class _Unconfirmed(dict[tuple[str, str, str], int]):
 
 
 async def compose(service: Service, context: ToolContext, arguments: Arguments) -> Prepared:
-    settings, redactor = context.turn.settings, context.session.privacy.redactor
-    await context.on_main_thread(context.session.privacy.learn_secrets)
+    settings, redactor = context.settings, context.privacy.redactor
+    await context.on_main_thread(context.privacy.learn_secrets)
     text = _text(service, arguments["body" if "body" in arguments else "text"])
     subject = _subject(arguments["subject"]) if "subject" in arguments else ""
     name, url, recipients = choose(service, settings, arguments.get("via"), _recipients(arguments))
@@ -61,17 +61,17 @@ async def compose(service: Service, context: ToolContext, arguments: Arguments) 
 
 def _refuse_repeat(context: ToolContext, message: Outgoing) -> bool:
     """Only the person can ask for another try. Return whether this is one."""
-    sent_in = context.session.resources.get(_Unconfirmed).get(message.key)
-    if sent_in == context.session.turn_number and not context.turn.direct:
+    sent_in = context.resource(_Unconfirmed).get(message.key)
+    if sent_in == context.turn_number and not context.direct:
         raise NotifyError("This text may already have been sent, so it was not sent again. Say so.")
     return sent_in is not None
 
 
 async def send(context: ToolContext) -> ToolResult:
     message: Outgoing = context.prepared
-    unconfirmed, stop = context.session.resources.get(_Unconfirmed), threading.Event()
+    unconfirmed, stop = context.resource(_Unconfirmed), threading.Event()
     repeated = _refuse_repeat(context, message)
-    unconfirmed[message.key] = context.session.turn_number
+    unconfirmed[message.key] = context.turn_number
     send = partial(deliver, message.route, message.subject, message.files, stop)
     try:
         failure = await asyncio.wait_for(in_thread(send, "seshat-notify"), MAX_SECONDS)
@@ -83,7 +83,7 @@ async def send(context: ToolContext) -> ToolResult:
         unconfirmed.pop(message.key, None)
     if failure:
         outcome, why = failure
-        why = shorten(context.session.privacy.redactor.redact(why), 800)
+        why = shorten(context.privacy.redactor.redact(why), 800)
         lead = f"Sending by {message.service.title} failed. {outcome}"
         return ToolResult(f"{lead} {why}".strip(), is_error=True, without_values=lead)
     attached = f", with {count(len(message.files), 'attachment')}" * bool(message.files)

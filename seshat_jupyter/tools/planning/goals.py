@@ -4,11 +4,12 @@ from typing import Literal
 
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.core.value_free import plain
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.planning.agenda import Agenda, Goal
 from seshat_jupyter.runtime.planning.boards import publish
 from seshat_jupyter.runtime.planning.goals import current_turn, start_counting
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.planning.plans import reveal
 from seshat_jupyter.tools.planning.reports import goal_status, within
 
@@ -27,19 +28,19 @@ def _objective(text: str) -> str:
 
 
 def _saved(context: ToolContext, agenda: Agenda, more: str = "") -> ToolResult:
-    if (goal := agenda.goal) and goal.status == "active" and context.session.running:
+    if (goal := agenda.goal) and goal.status == "active" and turn_of(context).session.running:
         start_counting(goal, agenda.conversation)
         reveal(context, "update_goal")
-    publish(context.session, agenda)
+    publish(turn_of(context).session, agenda)
     return plain(f"{goal_status(agenda)}{more}")
 
 
 def create(context: ToolContext, objective: str, token_budget: int | None) -> ToolResult:
     if token_budget is not None and token_budget < 1:
         raise PlainError("token_budget must be at least 1. Leave it out for no budget.")
-    agenda, more = Agenda(context.session.conversation), ""
+    agenda, more = Agenda(turn_of(context).session.conversation), ""
     old, goal = agenda.goal, Goal(_objective(objective), token_budget)
-    if old and not context.turn.direct:
+    if old and not context.direct:
         if old.status == "budget_limited":
             raise PlainError(_SPENT)
         if old.status != "complete":
@@ -58,7 +59,7 @@ def update(
     objective: str | None,
     status: Literal["active", "paused", "blocked", "complete", "cleared"] | None,
 ) -> ToolResult:
-    agenda, by_person = Agenda(context.session.conversation), context.turn.direct
+    agenda, by_person = Agenda(turn_of(context).session.conversation), context.direct
     if not (goal := agenda.goal):
         raise PlainError("There is no goal. Set one with create_goal.")
     if objective is None and status is None:

@@ -6,11 +6,12 @@ import textwrap
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
+from seshat_jupyter.core.value_free import plain
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.planning.agenda import Agenda, Plan, TaskStatus
 from seshat_jupyter.runtime.planning.boards import publish
 from seshat_jupyter.runtime.planning.plan_mode import switch
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.planning.progress import close_plan, set_status
 from seshat_jupyter.tools.planning.reports import both_ways, line, within
 
@@ -65,7 +66,7 @@ def _new_id(agenda: Agenda) -> str:
 
 
 def submit(context: ToolContext, slug: str, content: str, plan_id: str | None) -> ToolResult:
-    agenda = Agenda(context.session.conversation)
+    agenda = Agenda(turn_of(context).session.conversation)
     known = {plan.id: plan for plan in (agenda.plan, agenda.draft) if plan}
     if plan_id and plan_id not in known:
         choices = f"Give {' or '.join(known)}, or leave" if known else "Leave"
@@ -73,26 +74,26 @@ def submit(context: ToolContext, slug: str, content: str, plan_id: str | None) -
     revision = known[plan_id].revision + 1 if plan_id else 1
     slug = shorten(slug, 60) or "plan"
     agenda.draft = draft = Plan(plan_id or _new_id(agenda), slug, checked(content), revision)
-    publish(context.session, agenda)
+    publish(turn_of(context).session, agenda)
     calls = "exit_plan_mode"
-    calls = calls if context.turn.settings.plan_mode else f"enter_plan_mode and then {calls}"
+    calls = calls if context.settings.plan_mode else f"enter_plan_mode and then {calls}"
     return plain(f"Saved {draft.id}, revision {revision}. To put it to the user, call {calls}.")
 
 
 def proposal(context: ToolContext, given: str | None) -> str:
     """Return the text that the person is asked about."""
-    if not context.turn.settings.plan_mode:
+    if not context.settings.plan_mode:
         raise PlainError("Plan mode is not on. Just do the work, or call enter_plan_mode first.")
     if given is not None:
         return checked(given)
-    if not (draft := Agenda(context.session.conversation).draft):
+    if not (draft := Agenda(turn_of(context).session.conversation).draft):
         raise PlainError("No plan has been submitted. Give it as plan.")
     return draft.text
 
 
 async def approve(context: ToolContext, text: str) -> ToolResult:
     await context.on_main_thread(lambda: close_plan(context))
-    session, turn = context.session, context.turn
+    session = (turn := turn_of(context)).session
     agenda = Agenda(session.conversation)
     draft = agenda.draft or Plan(_new_id(agenda), "plan", text)
     agenda.plan, agenda.draft = Plan(draft.id, draft.slug, text, draft.revision), None
@@ -117,20 +118,22 @@ async def approve(context: ToolContext, text: str) -> ToolResult:
 
 def reveal(context: ToolContext, name: str) -> None:
     """Offer a tool that the model is about to need, unless a rule or profile keeps it away."""
-    surface = context.session.surface_for(context.turn.settings, context.turn.model)
-    context.session.sent_tools.reveal([tool for tool in surface.deferred if tool.name == name])
+    surface = turn_of(context).session.surface_for(context.settings, context.model)
+    turn_of(context).session.sent_tools.reveal(
+        [tool for tool in surface.deferred if tool.name == name]
+    )
 
 
 async def advance(context: ToolContext, number: int, status: TaskStatus, note: str) -> ToolResult:
-    agenda = Agenda(context.session.conversation)
+    agenda = Agenda(turn_of(context).session.conversation)
     if not agenda.plan:
         raise PlainError("There is no approved plan. For a checklist, use todo.")
     if not (step := next((step for step in agenda.steps if step.step == number), None)):
         raise PlainError(f"There is no step {number}. The plan has steps 1 to {len(agenda.steps)}.")
     note = within("note", note, 1_000)
     await set_status(context, agenda, step, status)
-    step.note, step.by_host = note, step.by_host or bool(note and context.turn.direct)
-    publish(context.session, agenda)
+    step.note, step.by_host = note, step.by_host or bool(note and context.direct)
+    publish(turn_of(context).session, agenda)
     left = [str(other.step) for other in agenda.steps if not other.finished]
     rest = f"Steps left: {', '.join(left)}." if left else "Every step is done."
     return both_ways(lambda private: f"{line(step, agenda, private)}\n{rest}")

@@ -12,6 +12,7 @@ from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count
 from seshat_jupyter.policy import gate
 from seshat_jupyter.policy.places import Place
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.planning.agenda import Agenda, Item, TaskStatus
 from seshat_jupyter.runtime.planning.boards import publish, segments_of
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -21,15 +22,15 @@ from seshat_jupyter.store.trust import hook_scripts
 
 
 def _checkpoint(context: ToolContext) -> Checkpoint:
-    running = context.session.running
-    return running.checkpoint if running else context.session.timeline.outside
+    running = turn_of(context).session.running
+    return running.checkpoint if running else turn_of(context).session.timeline.outside
 
 
 async def set_status(context: ToolContext, agenda: Agenda, item: Item, status: TaskStatus) -> None:
     working = status in ("in_progress", "completed", "failed")
     if status in ("in_progress", "completed") and (waiting := agenda.waits_for(item)):
         raise PlainError(f"Task {item.id} is blocked by {', '.join(waiting)}. Finish that first.")
-    if item.step and working and context.turn.settings.plan_mode:
+    if item.step and working and context.settings.plan_mode:
         raise PlainError("No step can be worked on in plan mode. Call exit_plan_mode first.")
     if item.undone and not working:
         item.label, item.undone = None, False
@@ -37,8 +38,8 @@ async def set_status(context: ToolContext, agenda: Agenda, item: Item, status: T
         # On that thread, cells from earlier calls have landed in the notebook by now.
         await context.on_main_thread(lambda: _mark(context, agenda, item, status))
     item.status = status
-    if status != "in_progress" and context.session.timeline.outside.label == item.label:
-        context.session.timeline.outside.label = None
+    if status != "in_progress" and turn_of(context).session.timeline.outside.label == item.label:
+        turn_of(context).session.timeline.outside.label = None
 
 
 def _mark(context: ToolContext, agenda: Agenda, step: Item, status: TaskStatus) -> None:
@@ -63,13 +64,13 @@ def close_plan(context: ToolContext) -> None:
     """What happens from here on belongs to no step of the earlier plan."""
     if (checkpoint := _checkpoint(context)).label:
         checkpoint.fold()
-    checkpoint.label = context.session.timeline.outside.label = None
+    checkpoint.label = turn_of(context).session.timeline.outside.label = None
 
 
 async def reverse(
     context: ToolContext, direction: Direction, plan_id: str | None, number: int | None
 ) -> ToolResult:
-    session = context.session
+    session = turn_of(context).session
     agenda = Agenda(session.conversation)
     if not agenda.plan:
         raise PlainError(f"There is no approved plan. %agent_{direction} works on a whole turn.")
@@ -110,23 +111,23 @@ async def reverse(
     step.undone = direction == "undo"
     publish(session, agenda)
     said = f"{direction.capitalize()} of {name}: {count(len(done.restored), 'change')} restored."
-    if context.turn.direct:
+    if context.direct:
         session.inbox.post(f"The user did this. {said}", f"The user did this. {said}")
     return ToolResult(str(replace(done, prompt=f"{name}, {step.subject}")), without_values=said)
 
 
 def _check_files(context: ToolContext, segments: list[Segment]) -> None:
     """Putting a file back is a write, which the call's arguments could not name to the gate."""
-    settings, workspace = context.turn.settings, context.workspace
+    settings, workspace = context.settings, context.workspace
     names = (n for s in segments if "files" in s.parts for n in s.parts["files"].names)
     places = tuple(Place.of(name, workspace, True) for name in names)
     intent = replace(context.intent, places=places)
     if verdict := gate.refusal(intent, settings):
         raise PlainError(f"Denied: {verdict.reason}. Nothing was changed.")
-    if context.turn.direct or settings.permission_mode == "bypass":
+    if context.direct or settings.permission_mode == "bypass":
         return
     hooks = (*settings.pre_tool_hooks, *settings.post_tool_hooks)
-    scripts = set(hook_scripts(context.session.host.project, hooks))
+    scripts = set(hook_scripts(context.project, hooks))
     asked = intent.first_match(rule for rule in settings.ask if rule.pattern)
     if asked or any(place.protection(workspace, scripts) for place in places):
         raise PlainError(

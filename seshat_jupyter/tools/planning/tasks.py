@@ -7,11 +7,12 @@ from typing import Any, Literal
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import listed, shorten
+from seshat_jupyter.core.value_free import plain
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.planning.agenda import Agenda, Item, TaskStatus
 from seshat_jupyter.runtime.planning.boards import publish
 from seshat_jupyter.runtime.state.jobs import Jobs
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.tools.planning.progress import set_status
 from seshat_jupyter.tools.planning.reports import both_ways, details, line, within
 
@@ -40,16 +41,16 @@ def _write(
         item.metadata = json.loads(within("metadata", json.dumps(merged), _MAX_METADATA))
     except (TypeError, ValueError):
         raise PlainError("metadata can hold only what JSON can.") from None
-    item.by_host = item.by_host or (context.turn.direct and bool(given or metadata))
+    item.by_host = item.by_host or (context.direct and bool(given or metadata))
 
 
 def _saved(context: ToolContext, agenda: Agenda, item: Item) -> ToolResult:
-    publish(context.session, agenda)
+    publish(turn_of(context).session, agenda)
     return both_ways(lambda private: line(item, agenda, private))
 
 
 def create(context: ToolContext, metadata: dict[str, Any] | None, **texts: str) -> ToolResult:
-    agenda = Agenda(context.session.conversation)
+    agenda = Agenda(turn_of(context).session.conversation)
     if len(agenda.items) >= MAX_TASKS:
         raise PlainError(f"There are {MAX_TASKS} tasks, which is the limit. Delete finished ones.")
     _write(context, item := agenda.add(""), metadata, **texts)
@@ -77,7 +78,7 @@ async def update(
     **texts: str | None,
 ) -> ToolResult:
     """Nothing is saved unless all of it is valid."""
-    agenda = Agenda(context.session.conversation)
+    agenda = Agenda(turn_of(context).session.conversation)
     item = _find(agenda, id)
     reworded = texts.get("subject") is not None or texts.get("description") is not None
     if item.step and (status == "deleted" or reworded):
@@ -87,7 +88,7 @@ async def update(
         )
     if status == "deleted":
         agenda.remove(item)
-        publish(context.session, agenda)
+        publish(turn_of(context).session, agenda)
         return plain(f"Deleted task {item.id}.")
     _write(context, item, metadata, **texts)
     for other in blocks:
@@ -100,7 +101,7 @@ async def update(
 
 
 def _is_job(context: ToolContext, id: str | int, kind: str | None) -> bool:
-    found = kind is None and context.session.resources.get(Jobs).find(str(id))
+    found = kind is None and context.resource(Jobs).find(str(id))
     return kind == "background" or bool(found)
 
 
@@ -108,7 +109,7 @@ async def get(context: ToolContext, id: str | int, kind: str | None) -> ToolResu
     if _is_job(context, id, kind):
         # Through the job's own tool, so that its rules and hooks bind.
         return await context.call("job_output", {"job_id": str(id)})
-    agenda = Agenda(context.session.conversation)
+    agenda = Agenda(turn_of(context).session.conversation)
     item = _find(agenda, id)
     return both_ways(lambda private: details(item, agenda, private))
 
@@ -116,7 +117,7 @@ async def get(context: ToolContext, id: str | int, kind: str | None) -> ToolResu
 async def stop(context: ToolContext, id: str | int, kind: str | None) -> ToolResult:
     if _is_job(context, id, kind):
         return await context.call("job_kill", {"job_id": str(id)})
-    if (item := _find(Agenda(context.session.conversation), id)).finished:
+    if (item := _find(Agenda(turn_of(context).session.conversation), id)).finished:
         raise PlainError(f"Task {item.id} is already {item.status}.")
     return await update(context, id, "stopped")
 
@@ -125,13 +126,13 @@ def listing(context: ToolContext, status: str, kind: str) -> ToolResult:
     def wanted(is_open: bool) -> bool:
         return status == "all" or is_open == (status == "running")
 
-    agenda = Agenda(context.session.conversation)
+    agenda = Agenda(turn_of(context).session.conversation)
     items = [
         item
         for item in agenda.items.values()
         if kind != "background" and wanted(item.undone or item.status in ("pending", "in_progress"))
     ]
-    jobs = context.session.resources.get(Jobs) if kind != "todo" else ()
+    jobs = context.resource(Jobs) if kind != "todo" else ()
 
     def describe(private: bool) -> str:
         lines = [line(item, agenda, private) for item in items]
@@ -153,7 +154,7 @@ async def checklist(
     if action == "add":
         return create(context, None, subject=text or "")
     if id is None:
-        items = Agenda(context.session.conversation).items.values()
+        items = Agenda(turn_of(context).session.conversation).items.values()
         named = [i.id for i in items if i.subject.casefold() == (text or "").strip().casefold()]
         if len(named) != 1:
             raise PlainError(f"To {action} an item, give its task_id. The action list shows them.")

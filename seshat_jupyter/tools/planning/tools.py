@@ -5,9 +5,10 @@ from typing import Any, Literal
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, tool
-from seshat_jupyter.runtime.planning import has_agenda
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
-from seshat_jupyter.runtime.value_free import plain
+from seshat_jupyter.core.value_free import plain
+from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.planning import uses_agenda
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnContext
 
 # A subagent answers to its parent: it has no person to plan with, and no turns to extend.
 _MAIN_AGENT: tuple[Literal["mono_run"]] = ("mono_run",)
@@ -20,9 +21,9 @@ async def enter_plan_mode(context: ToolContext) -> ToolResult:
     """Enter plan mode, to explore and design an approach for the user to approve first."""
     from seshat_jupyter.runtime.planning.plan_mode import switch
 
-    if context.turn.settings.plan_mode:
+    if context.settings.plan_mode:
         raise PlainError("Plan mode is already on. Leave it with exit_plan_mode.")
-    switch(context.turn, on=True)
+    switch(turn_of(context), on=True)
     return plain("Plan mode is on. Nothing may run or change until the user approves a plan.")
 
 
@@ -97,7 +98,7 @@ async def get_plan_status(context: ToolContext) -> ToolResult:
     from seshat_jupyter.runtime.planning.agenda import Agenda
     from seshat_jupyter.tools.planning.reports import both_ways, plan_status
 
-    agenda = Agenda(context.session.conversation)
+    agenda = Agenda(turn_of(context).session.conversation)
     text = f"\n\n{plan.text}" if (plan := agenda.draft or agenda.plan) else ""
     return both_ways(lambda private: plan_status(agenda, private) + text)
 
@@ -256,7 +257,7 @@ async def get_goal(context: ToolContext) -> ToolResult:
     from seshat_jupyter.runtime.planning.agenda import Agenda
     from seshat_jupyter.tools.planning.reports import goal_status
 
-    return plain(goal_status(Agenda(context.session.conversation)))
+    return plain(goal_status(Agenda(turn_of(context).session.conversation)))
 
 
 @tool(family="planning", level="safe", surfaces=_MAIN_AGENT)
@@ -275,14 +276,15 @@ async def update_goal(
     return update(context, objective, status)
 
 
-def lasting_context(turn: TurnState) -> dict[str, str]:
+def lasting_context(context: TurnContext) -> dict[str, str]:
+    turn = turn_of(context)
     texts, session = {"plan_mode": "", "agenda": ""}, turn.session
     if turn.settings.plan_mode:
         from seshat_jupyter.runtime.planning.plan_mode import instructions
 
         texts["plan_mode"] = instructions(turn)
     # A small model copies such a list out as its answer.
-    if has_agenda(session.conversation) and not (turn.model and turn.model.small):
+    if uses_agenda(session) and not (turn.model and turn.model.small):
         from seshat_jupyter.runtime.planning.agenda import Agenda
         from seshat_jupyter.tools.planning.reports import unfinished
 

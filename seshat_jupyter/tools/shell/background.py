@@ -6,9 +6,10 @@ import time
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, shorten
+from seshat_jupyter.core.value_free import plain
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.state.jobs import Jobs, JobStatus
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
-from seshat_jupyter.runtime.value_free import plain, sees_no_values
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.system.processes import Process
 from seshat_jupyter.tools.shell.command_lines import bash_argv, launch
 from seshat_jupyter.tools.shell.foreground import MAX_OUTPUT, ending, report
@@ -28,17 +29,20 @@ class ShellJob:
     _process: Process
     _watching: asyncio.Task[None]
 
-    def __init__(self, origin: TurnState, id: str, description: str, monitored: bool) -> None:
-        session = origin.session
+    def __init__(self, context: ToolContext, id: str, description: str, monitored: bool) -> None:
         self.id = id
         self.description = description
         self.status: JobStatus = "running"
-        self._inbox = session.inbox
-        self._unread = Unread(session.privacy.redact, MAX_OUTPUT)
+        self._tell_model = context.tell_model
+        self._unread = Unread(context.redact, MAX_OUTPUT)
         self._name = f"{id} ({description})"
         # A command may quote data, unless a model that has seen none wrote it.
-        self._private_name = self._name if sees_no_values(origin) else id
-        self._bulletins = Bulletins(session, self._name, self._private_name) if monitored else None
+        self._private_name = self._name if context.hides_values else id
+        self._bulletins = (
+            Bulletins(turn_of(context).session, self._name, self._private_name)
+            if monitored
+            else None
+        )
         self._last_output = 0.0
         self._waiters = 0
         self._stopped = False
@@ -103,7 +107,7 @@ class ShellJob:
             self._bulletins.post(ended=True)
         if not self._waiters:
             news = f"has ended. {ending(self._process)} Read it with job_output."
-            self._inbox.post(f"{self._name} {news}", f"{self._private_name} {news}")
+            self._tell_model(f"{self._name} {news}", f"{self._private_name} {news}")
 
     def _standing(self) -> str:
         if self.status == "running":
@@ -116,15 +120,14 @@ class ShellJob:
 async def start_job(
     context: ToolContext, command: str, description: str = "", monitored: bool = False
 ) -> ToolResult:
-    session, argv = context.session, bash_argv(context, command)
-    jobs = session.resources.get(Jobs)
+    argv, jobs = bash_argv(context, command), context.resource(Jobs)
     if sum(isinstance(job, ShellJob) and job.status == "running" for job in jobs) >= MAX_RUNNING:
         raise PlainError(f"{MAX_RUNNING} jobs are running already. End one with job_kill.")
-    description = shorten(session.privacy.redact(description or command), 80)
-    job = ShellJob(context.turn, jobs.new_id("job"), description, monitored)
+    description = shorten(context.redact(description or command), 80)
+    job = ShellJob(context, jobs.new_id("job"), description, monitored)
     await job.start(context, argv)
     jobs.add(job)
-    if session.closed:
+    if turn_of(context).session.closed:
         await job.stop()
     told = (
         "Its lines will reach you between steps." if monitored else "You will be told when it ends."

@@ -69,7 +69,7 @@ async def launch(
 
 def bash_argv(context: ToolContext, command: str) -> list[str]:
     argv = [_program("bash"), "--noprofile", "--norc", "-c", "--", _checked(command), "bash"]
-    return sandboxed(argv, context.turn.settings, context.workspace)
+    return sandboxed(argv, context.settings, context.workspace)
 
 
 def ssh_argv(host: str, command: str) -> list[str]:

@@ -45,7 +45,7 @@ def report(output: str, verdict: str, failed: bool = False) -> ToolResult:
 async def run(
     context: ToolContext, argv: Sequence[str], timeout: float, advice: Advice
 ) -> ToolResult:
-    whole, live = Captured(MAX_OUTPUT), Unread(context.session.privacy.redact, _SHOWN_PER_TICK)
+    whole, live = Captured(MAX_OUTPUT), Unread(context.redact, _SHOWN_PER_TICK)
 
     def receive(stream: int, text: str) -> None:
         whole.add(text)

@@ -3,7 +3,7 @@
 from collections import deque
 
 from seshat_jupyter.core.text import count
-from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.tools.shell.output import Unread
 
 BULLETIN_SECONDS = 1.0
@@ -17,7 +17,7 @@ _BUFFER = 20_000
 
 
 class Bulletins:
-    def __init__(self, session: Session, name: str, private_name: str) -> None:
+    def __init__(self, session: SessionState, name: str, private_name: str) -> None:
         self._session = session
         self._name = name
         self._private_name = private_name

@@ -8,8 +8,9 @@ from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import Preview, ToolResult
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
+from seshat_jupyter.core.value_free import in_range
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import in_range
 
 
 def _program(name: str, remedy: str) -> Callable[[], str | None]:
@@ -46,7 +47,7 @@ async def bash(
     if run_in_background:
         return await background.start_job(context, command)
     seconds = in_range("timeout, in seconds,", timeout, 0.1, 3_600)
-    advice = foreground.bash_advice(context.turn.settings.shell_sandbox)
+    advice = foreground.bash_advice(context.settings.shell_sandbox)
     return await foreground.run(context, command_lines.bash_argv(context, command), seconds, advice)
 
 
@@ -59,7 +60,7 @@ async def job_output(context: ToolContext, job_id: str, timeout_ms: int = 0) -> 
     """
     from seshat_jupyter.runtime.state.jobs import Jobs
 
-    job = context.session.resources.get(Jobs).get(job_id)
+    job = context.resource(Jobs).get(job_id)
     await job.wait(in_range("timeout_ms", timeout_ms, 0, 600_000) / 1_000)
     return job.new_output()
 
@@ -69,7 +70,7 @@ async def job_kill(context: ToolContext, job_id: str) -> ToolResult:
     """Kill a background job that this session started, and return its last output."""
     from seshat_jupyter.runtime.state.jobs import Jobs
 
-    job = context.session.resources.get(Jobs).get(job_id)
+    job = context.resource(Jobs).get(job_id)
     await job.stop()
     return job.new_output()
 
@@ -101,7 +102,7 @@ async def write_stdin(
     from seshat_jupyter.tools.shell import background
 
     wait = in_range("wait_ms", wait_ms, 0, 30_000) / 1_000
-    job = context.session.resources.get(Jobs).get(task_id)
+    job = context.resource(Jobs).get(task_id)
     if not isinstance(job, background.ShellJob):
         raise PlainError(f"{job.id} is not a command, so it has no standard input.")
     newline = "\n" if append_newline and (input or not close) else ""
@@ -120,10 +121,10 @@ async def monitor(context: ToolContext, command: str, description: str = "") -> 
     """
     from seshat_jupyter.tools.shell import background
 
-    turn = context.turn
+    turn = turn_of(context)
     blocked = (name for each in turn.lineage for name in each.session.filters.blocked)
     if "bash" in (
-        *context.session.tools.removed,
+        *turn.session.tools.removed,
         *turn.settings.active_profile.remove,
         *blocked,
     ):

@@ -6,13 +6,13 @@ from pathlib import Path
 from seshat_jupyter.core.rules import Rule
 from seshat_jupyter.policy.intent import restrains_every_tool
 from seshat_jupyter.policy.places import Place
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.tool_context import TurnContext
 
 
-def denying_rule(turn: TurnState, path: Path, tool: str = "read_file") -> Rule | None:
+def denying_rule(context: TurnContext, path: Path, tool: str = "read_file") -> Rule | None:
     """What `read_file` may not read is not read by another route either."""
-    workspace = turn.session.host.workspace
-    for rule in turn.settings.deny:
+    workspace = context.workspace
+    for rule in context.settings.deny:
         binds = fnmatchcase(tool, rule.tool.lower()) or restrains_every_tool(rule, writing=False)
         if not (binds and rule.pattern and rule.kind in (None, "path")):
             continue

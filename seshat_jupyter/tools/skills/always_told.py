@@ -5,8 +5,7 @@ import re
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.policy.places import Place
-from seshat_jupyter.runtime.tool_context import TurnState
-from seshat_jupyter.runtime.toolset.surface import unavailability
+from seshat_jupyter.runtime.tool_context import TurnContext
 from seshat_jupyter.tools.skills.access import denying_rule
 from seshat_jupyter.tools.skills.catalogue import discover
 from seshat_jupyter.tools.skills.definition import read_text
@@ -22,22 +21,23 @@ _LEAD = (
 )
 
 
-def standing_texts(turn: TurnState) -> dict[str, str]:
-    texts = {"skills": _skill_list(turn), "project_instructions": _instructions(turn)}
+def standing_texts(context: TurnContext) -> dict[str, str]:
+    texts = {"skills": _skill_list(context), "project_instructions": _instructions(context)}
     # A file must not be able to end its block and go on as the person.
     return {tag: re.sub(rf"(?i)<(?=\s*/\s*{tag})", "&lt;", text) for tag, text in texts.items()}
 
 
-def _skill_list(turn: TurnState) -> str:
-    if not _can_use_skills(turn):
+def _skill_list(context: TurnContext) -> str:
+    model = context.model
+    if not model or model.small or not model.calls_tools or not context.can_use("skill"):
         return ""
-    catalogue = discover(turn)
+    catalogue = discover(context)
     for notice in catalogue.notices[:_MAX_NOTICES]:
-        _tell_once(turn, notice)
+        _tell_once(context, notice)
     skills = [
         skill
         for skill in catalogue.skills.values()
-        if skill.for_model and not denying_rule(turn, skill.path, "skill")
+        if skill.for_model and not denying_rule(context, skill.path, "skill")
     ]
     if not skills:
         return ""
@@ -53,37 +53,27 @@ def _skill_list(turn: TurnState) -> str:
     return "\n".join(lines)
 
 
-def _can_use_skills(turn: TurnState) -> bool:
-    session, model = turn.session, turn.model
-    if model is None or model.small or not model.calls_tools:
-        return False
-    if (tool := session.tools.find("skill")) is None or tool.family != "skills":
-        return False
-    unavailable = unavailability(tool, session.tools, turn.settings)
-    return not (unavailable or session.filters.objection(tool))
-
-
-def _instructions(turn: TurnState) -> str:
-    workspace = turn.session.host.workspace
+def _instructions(context: TurnContext) -> str:
+    workspace = context.workspace
     place = Place.of("AGENTS.md", workspace, False)
-    if not os.path.lexists(place.named) or denying_rule(turn, place.named):
+    if not os.path.lexists(place.named) or denying_rule(context, place.named):
         return ""
     try:
         if place.named.is_symlink() and (why := place.sensitivity(workspace)):
             raise FileError(f"It is a link, and {why}.")
         text = read_text(place.real).strip()
     except FileError as error:
-        _tell_once(turn, f"AGENTS.md is not used. {error}")
+        _tell_once(context, f"AGENTS.md is not used. {error}")
         return ""
-    small = turn.model and turn.model.small
+    small = context.model and context.model.small
     limit = SMALL_MODEL_INSTRUCTIONS if small else MAX_INSTRUCTIONS
     if len(text) > limit:
-        _tell_once(turn, f"This model gets only the first {limit:,} characters of AGENTS.md.")
+        _tell_once(context, f"This model gets only the first {limit:,} characters of AGENTS.md.")
         # Redacted before it is cut, as half a secret would not be recognised.
-        text = turn.session.privacy.redact(text[: 2 * limit])[:limit] + "\n[The rest is cut.]"
+        text = context.redact(text[: 2 * limit])[:limit] + "\n[The rest is cut.]"
     return text and f"From this project's AGENTS.md. The user's own requests come first.\n\n{text}"
 
 
-def _tell_once(turn: TurnState, text: str) -> None:
-    if turn.session.filters.surface == "mono_run":
-        turn.warn_once(text)
+def _tell_once(context: TurnContext, text: str) -> None:
+    if not context.in_subagent:
+        context.warn_once(text)

@@ -8,7 +8,7 @@ from pathlib import Path
 from seshat_jupyter.core.errors import ConfigError, FileError
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.text import count, shorten, unknown_name
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.tool_context import TurnContext
 from seshat_jupyter.store.config import is_trusted
 from seshat_jupyter.store.trust import SKILL_FOLDERS
 from seshat_jupyter.tools.skills.access import denying_rule
@@ -49,9 +49,9 @@ class Catalogue:
         raise FileError(" ".join([unknown_name("skill", name, self.skills), *self.notices[:5]]))
 
 
-def discover(turn: TurnState) -> Catalogue:
+def discover(context: TurnContext) -> Catalogue:
     """The first skill of a name wins."""
-    project, catalogue = turn.session.host.project, Catalogue()
+    project, catalogue = context.project, Catalogue()
     # Trust does not cover what lies behind a linked folder, so a project's are not followed.
     roots = [project / folder for folder in SKILL_FOLDERS]
     found = [("project", *entry) for root in roots for entry in _walk(root, follow=False)]
@@ -67,7 +67,7 @@ def discover(turn: TurnState) -> Catalogue:
         if name in catalogue.skills:
             continue
         try:
-            skill = Skill(name, collection, path, _load(path, collection, turn))
+            skill = Skill(name, collection, path, _load(path, collection, context))
         except FileError as error:
             catalogue.notices.append(f"The skill in {path} is not used. {error}")
         else:
@@ -82,11 +82,11 @@ def _trusted(project: Path) -> bool:
         return False
 
 
-def _load(path: Path, collection: str, turn: TurnState) -> Definition:
-    if rule := denying_rule(turn, path):
+def _load(path: Path, collection: str, context: TurnContext) -> Definition:
+    if rule := denying_rule(context, path):
         raise FileError(f"The rule {rule} forbids reading it.")
     real = Path(os.path.realpath(path))
-    if collection == "project" and not real.is_relative_to(turn.session.host.project):
+    if collection == "project" and not real.is_relative_to(context.project):
         raise FileError("A link leads outside the project.")
     definition = parse(read_text(real))
     if not definition.text("description"):

@@ -5,7 +5,7 @@ from typing import Literal
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import tool
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnContext
 
 
 @tool(family="skills", level="safe")
@@ -19,7 +19,7 @@ async def skill(context: ToolContext, skill: str, args: str = "", offset: int = 
     """
     from seshat_jupyter.tools.skills.loader import use_skill
 
-    return await asyncio.to_thread(use_skill, context.turn, skill, args, offset)
+    return await asyncio.to_thread(use_skill, context, skill, args, offset)
 
 
 @tool(family="skills", read_only=True, parallel=True)
@@ -31,7 +31,7 @@ async def seshat_list_skills(
     """List the available skills and what each is for."""
     from seshat_jupyter.tools.skills.loader import list_skills
 
-    return await asyncio.to_thread(list_skills, context.turn, collection, offset)
+    return await asyncio.to_thread(list_skills, context, collection, offset)
 
 
 @tool(family="skills", read_only=True, parallel=True)
@@ -45,7 +45,7 @@ async def seshat_read_skill(
     """
     from seshat_jupyter.tools.skills.loader import read_skill
 
-    return await asyncio.to_thread(read_skill, context.turn, name, file, offset)
+    return await asyncio.to_thread(read_skill, context, name, file, offset)
 
 
 @tool(family="skills", read_only=True, parallel=True)
@@ -57,10 +57,10 @@ async def seshat_validate_skill(context: ToolContext, path: str) -> ToolResult:
     """
     from seshat_jupyter.tools.skills.validation import validate
 
-    return await asyncio.to_thread(validate, context.turn, context.real_path(path))
+    return await asyncio.to_thread(validate, context, context.real_path(path))
 
 
-def lasting_context(turn: TurnState) -> dict[str, str]:
+def lasting_context(context: TurnContext) -> dict[str, str]:
     from seshat_jupyter.tools.skills.always_told import standing_texts
 
-    return standing_texts(turn)
+    return standing_texts(context)

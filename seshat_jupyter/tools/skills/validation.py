@@ -7,7 +7,7 @@ from pathlib import Path
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, listed
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.tool_context import TurnContext
 from seshat_jupyter.tools.skills.access import denying_rule
 from seshat_jupyter.tools.skills.catalogue import MAX_DESCRIPTION
 from seshat_jupyter.tools.skills.definition import FILE_NAME, Definition, parse, read_text
@@ -23,8 +23,8 @@ _KNOWN = {
 }
 
 
-def validate(turn: TurnState, real: Path) -> ToolResult:
-    path = _skill_file(turn, real)
+def validate(context: TurnContext, real: Path) -> ToolResult:
+    path = _skill_file(context, real)
     folder, errors, warnings, unknown = path.parent.name, [], [], []
     if not _NAME.fullmatch(folder):
         errors.append(
@@ -48,7 +48,7 @@ def validate(turn: TurnState, real: Path) -> ToolResult:
     return ToolResult(text, without_values=private)
 
 
-def _skill_file(turn: TurnState, real: Path) -> Path:
+def _skill_file(context: TurnContext, real: Path) -> Path:
     if real.name.lower() == FILE_NAME and real.is_file():
         return real
     try:
@@ -56,7 +56,7 @@ def _skill_file(turn: TurnState, real: Path) -> Path:
     except (OSError, ValueError):
         raise FileError(f"{real} is neither a SKILL.md nor a folder that holds one.") from None
     # The gate has seen only the folder.
-    if rule := denying_rule(turn, path, "seshat_validate_skill"):
+    if rule := denying_rule(context, path, "seshat_validate_skill"):
         raise FileError(f"The rule {rule} forbids reading {path}.")
     if Path(os.path.realpath(path)) != path:
         raise FileError(f"{path} is a link. Give the path of the file that it leads to.")

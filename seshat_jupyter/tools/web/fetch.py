@@ -133,7 +133,7 @@ async def open_transport(proxy: SplitResult | None) -> httpx.AsyncBaseTransport:
 async def _response(
     context: ToolContext, url: Url, headers: Mapping[str, str], body: bytes | None
 ) -> AsyncIterator[httpx.Response]:
-    settings = context.turn.settings
+    settings = context.settings
     way = await addresses.route(url, settings.private_hosts, settings.web_proxy)
     proxy, hosts = (None, way) if isinstance(way, list) else (way, [url.host])
     async with await open_transport(proxy) as transport:

@@ -10,12 +10,13 @@ from seshat_jupyter.policy.addresses import Url, WebError, parse_url
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.policy.redaction import has_placeholder
 from seshat_jupyter.runtime.calls.authorize import Authorization, Refused
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
 
 
 def refuse_secrets(context: ToolContext, text: str, what: str) -> None:
     """This holds at every privacy level, since those are about the model and not about the web."""
-    redactor = context.session.privacy.redactor
+    redactor = context.privacy.redactor
     for form in {text, unquote(text), unquote_plus(text), unquote(unquote(text))}:
         if has_placeholder(form) or redactor.redact(form) != form:
             raise WebError(f"The {what} holds a secret, so nothing was sent. Leave that part out.")
@@ -43,14 +44,14 @@ def objection(intents: Iterable[Intent], host: str, settings: Settings, asks: bo
 
 def require_allowed(context: ToolContext, url: Url) -> None:
     """Refuse a host that a deny rule names, or that an ask rule names and nobody has approved."""
-    asks = not context.turn.direct and url.host not in context.intent.hosts
-    if why := objection([context.intent], url.host, context.turn.settings, asks):
+    asks = not context.direct and url.host not in context.intent.hosts
+    if why := objection([context.intent], url.host, context.settings, asks):
         raise WebError(why)
 
 
 async def cleared_redirect(context: ToolContext, source: Url, target: Url) -> Url:
     """Put a redirect to another site through hooks, rules and approval, as a call with that URL."""
-    turn = context.turn
+    turn = turn_of(context)
     if source.host == target.host:
         return target
     ruled = objection([context.intent], target.host, turn.settings, True)

@@ -14,7 +14,7 @@ def page_of(
     """Return one page, marked as untrusted, and how to get the next. `text` is already redacted."""
     if offset < 0 or (offset and offset >= len(text)):
         raise WebError(f"offset {offset} is outside the text, which has {len(text):,} characters.")
-    model = context.turn.model
+    model = context.model
     size = SMALL_PAGE_CHARACTERS if model and model.small else PAGE_CHARACTERS
     end = min(len(text), offset + size)
     if end < len(text):

@@ -9,10 +9,10 @@ from functools import partial
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.documents.markdown import DocumentError, Kind, document_parts
 from seshat_jupyter.policy.addresses import Url, WebError, is_named
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.value_free import plain
 from seshat_jupyter.store.workspace.files import ABSENT, write_file
 from seshat_jupyter.tools.web.fetch import Fetched, fetch
 from seshat_jupyter.tools.web.markup import decoded, to_markdown
@@ -49,7 +49,7 @@ class _Recent(dict[tuple[str, Url], _Text]):
 
 
 async def read_page(context: ToolContext, given: str, offset: int) -> ToolResult:
-    url, recent = outgoing_url(context, given), context.session.resources.get(_Recent)
+    url, recent = outgoing_url(context, given), context.resource(_Recent)
     if not offset or not (page := recent.get(("page", url))):
         fetched = await fetch(
             context,
@@ -60,8 +60,8 @@ async def read_page(context: ToolContext, given: str, offset: int) -> ToolResult
         )
         if fetched.status >= 300:
             return await asyncio.to_thread(_failure, fetched)
-        text = await asyncio.to_thread(lambda: context.session.privacy.redact(_as_text(fetched)))
-        named = is_named(fetched.url.host, fetched.url.port, context.turn.settings.private_hosts)
+        text = await asyncio.to_thread(lambda: context.redact(_as_text(fetched)))
+        named = is_named(fetched.url.host, fetched.url.port, context.settings.private_hosts)
         page = recent.keep(("page", url), _Text(fetched.url, text, _is_html(fetched) and not named))
     return _result(context, page, offset)
 
@@ -69,7 +69,7 @@ async def read_page(context: ToolContext, given: str, offset: int) -> ToolResult
 async def read_document(
     context: ToolContext, given: str, save_path: str | None, offset: int
 ) -> ToolResult:
-    url, recent = outgoing_url(context, given), context.session.resources.get(_Recent)
+    url, recent = outgoing_url(context, given), context.resource(_Recent)
     if save_path and context.real_path(save_path).exists():
         raise WebError(f"{save_path} already exists, and was left as it is. Choose another name.")
     if offset and not save_path and (document := recent.get(("document", url))):
@@ -94,7 +94,7 @@ async def read_document(
             raise
         said = f"{await _save(context, save_path, fetched.content)}It cannot be read. {error}"
         return plain(said)
-    redacted = await asyncio.to_thread(context.session.privacy.redact, text)
+    redacted = await asyncio.to_thread(context.redact, text)
     result = _result(context, recent.keep(("document", url), _Text(fetched.url, redacted)), offset)
     if not save_path:
         return result

@@ -10,14 +10,16 @@ from seshat_jupyter.core.messages import Message, Text
 from seshat_jupyter.core.model import Request
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, shorten
+from seshat_jupyter.core.value_free import in_range, plain
 from seshat_jupyter.policy.addresses import Url, WebError, parse_url, route
 from seshat_jupyter.providers.endpoint import resolve_endpoint
 from seshat_jupyter.providers.search import Hit, NativeSearch
+from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.loop.budget import OverBudget
 from seshat_jupyter.runtime.loop.requests import Requester
 from seshat_jupyter.runtime.state.models import ModelChoice, choose_model
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
-from seshat_jupyter.runtime.value_free import in_range, plain
+from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.web.needs import SEARCHING_PROVIDERS
 from seshat_jupyter.tools.web.outbound import objection, refuse_secrets, require_allowed
 from seshat_jupyter.tools.web.proxy import USER, GuardProxy
@@ -38,11 +40,11 @@ async def search(context: ToolContext, query: str, max_results: int) -> ToolResu
         raise WebError(f"A query has 1 to {MAX_QUERY_CHARACTERS} characters.")
     in_range("max_results", max_results, 1, MAX_RESULTS)
     refuse_secrets(context, query, "query")
-    choice, failure = choose_model(context.turn.settings), ""
+    choice, failure = choose_model(context.settings), ""
     if choice.provider in SEARCHING_PROVIDERS:
         try:
             async with asyncio.timeout(_NATIVE_SECONDS):
-                summary, hits = await _ask_provider(context.turn, choice, query)
+                summary, hits = await _ask_provider(turn_of(context), choice, query)
             return _result(context, f"Searched with {choice.label}.", summary, hits, max_results)
         except (SeshatError, OverBudget, TimeoutError) as error:
             cause = shorten(str(error), 300) or "It did not answer in time."
@@ -75,7 +77,7 @@ async def _ask_provider(turn: TurnState, choice: ModelChoice, query: str) -> tup
 
 async def _ask_duckduckgo(context: ToolContext, query: str, max_results: int) -> list[Hit]:
     """Only a proxy of our own keeps ddgs from the proxy variables, and within the address rules."""
-    settings = context.turn.settings
+    settings = context.settings
 
     async def way(url: Url) -> list[str] | SplitResult:
         require_allowed(context, url)
@@ -113,7 +115,7 @@ def _result(
             host = parse_url(hit.url).host
         except WebError:
             return False
-        return not objection([context.intent], host, context.turn.settings, False)
+        return not objection([context.intent], host, context.settings, False)
 
     shown = list(filter(may_show, hits))
     if not shown:

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall
+from seshat_jupyter.core.messages import CallResult, Message, Reason, Text, ToolCall
 from seshat_jupyter.providers.local.fences import (
     ANSWER_CUE,
     CHART_CUE,
@@ -20,6 +20,7 @@ from seshat_jupyter.runtime.small_models.code_checks import find_slip
 CHART = "Done: 1 chart drawn and shown to the user."
 
 CALL = ToolCall("1", "run_python", {"code": "print(x)"})
+FAILED, CHARTS = Reason("failed"), Reason("only_charts")
 FENCE = "```python\nprint(x)\n```"
 
 
@@ -43,19 +44,18 @@ def test_another_models_call_is_shown_as_a_comment():
 
 
 @pytest.mark.parametrize(
-    ("text", "is_error", "expected"),
+    ("text", "is_error", "reason", "expected"),
     [
-        ("4\n", False, f"Output:\n4\n\n{ANSWER_CUE}"),
-        ("4\n[Changed]\nx: int\nWarning: w", False, f"Output:\n4\nWarning: w\n\n{ANSWER_CUE}"),
-        ("", False, SILENCE_CUE),
-        (CHART, False, f"Output:\n{CHART}\n\n{CHART_CUE}"),
-        (f"4\n{CHART}", False, f"Output:\n4\n{CHART}\n\n{ANSWER_CUE}"),
-        ("KeyError: 'x'", True, f"The code failed:\nKeyError: 'x'\n\n{FIX_CUE}"),
-        ("The user denied this.", True, "The user denied this."),
+        ("4\n", False, None, f"Output:\n4\n\n{ANSWER_CUE}"),
+        ("", False, None, SILENCE_CUE),
+        (CHART, False, CHARTS, f"Output:\n{CHART}\n\n{CHART_CUE}"),
+        (f"4\n{CHART}", False, None, f"Output:\n4\n{CHART}\n\n{ANSWER_CUE}"),
+        ("KeyError: 'x'", True, FAILED, f"The code failed:\nKeyError: 'x'\n\n{FIX_CUE}"),
+        ("The user denied this.", True, None, "The user denied this."),
     ],
 )
-def test_a_result_is_followed_by_what_to_do(text, is_error, expected):
-    assert rendered("user", CallResult("1", text, is_error)) == expected
+def test_a_result_is_followed_by_what_to_do(text, is_error, reason, expected):
+    assert rendered("user", CallResult("1", text, is_error, (), reason)) == expected
 
 
 def test_a_new_prompt_takes_the_place_of_the_cue():
@@ -63,11 +63,14 @@ def test_a_new_prompt_takes_the_place_of_the_cue():
 
 
 def asked(prompt):
-    return Message("user", (Text("Variables:\nx: int"), Text(f"Question: {prompt}")))
+    return Message(
+        "user", (Text("Variables:\nx: int", lists_variables=True), Text(f"Question: {prompt}"))
+    )
 
 
-def tried(text, is_error=False):
-    return [Message("assistant", (CALL,)), Message("user", (CallResult("1", text, is_error),))]
+def tried(text, is_error=False, reason=None):
+    result = CallResult("1", text, is_error, (), reason)
+    return [Message("assistant", (CALL,)), Message("user", (result,))]
 
 
 @pytest.mark.parametrize(
@@ -100,10 +103,10 @@ def test_a_form_holds_for_its_own_question_only():
     assert as_plain_chat([*first, asked("Mean?"), *tried("2")])[-1].text.endswith(ANSWER_CUE)
 
 
-@pytest.mark.parametrize("error", ["line 1: print(x)\nKeyError: 'y'", "Not run: it reads no file."])
+@pytest.mark.parametrize("error", ["KeyError: 'y'", "Not run: it reads no file.", "In any words."])
 def test_failed_code_is_not_shown_and_each_retry_is_drawn_anew(error):
-    once = [asked("Sum?"), *tried(error, True)]
-    twice = [*once, *tried(error, True)]
+    once = [asked("Sum?"), *tried(error, True, FAILED)]
+    twice = [*once, *tried(error, True, FAILED)]
     [shown] = as_plain_chat(twice)
     assert shown.text.startswith(asked("Sum?").text) and "print(x)" not in shown.text
     assert shown.text.count(error.splitlines()[-1]) == 1
@@ -122,7 +125,7 @@ def test_a_table_in_place_of_a_value_is_sent_back_once():
     once = [asked("Who? Reply as: <shop>"), *table]
     assert as_plain_chat(once)[-1].text.endswith(f"{TABLE_CUE} shop.")
     assert sampling(once) == {"grammar": CODE_GRAMMAR}
-    for again in (table, tried("That already ran.", True)):
+    for again in (table, tried("That already ran.", True, Reason("repeated"))):
         assert as_plain_chat([*once, *again])[-1].text.endswith("Reply as: <shop>")
         assert "```" not in sampling([*once, *again])["grammar"]
     assert as_plain_chat([asked("Show it."), *table])[-1].text.endswith(ANSWER_CUE)
@@ -133,5 +136,7 @@ def test_after_loading_data_again_its_next_code_starts_with_a_reminder(code):
     slip = find_slip(code, {"sales": pd.DataFrame()})
     assert (
         "# Use the existing DataFrame sales"
-        in sampling([asked("?"), *tried(slip, True)])["grammar"]
+        in sampling([asked("?"), *tried(slip.text, True, Reason("failed", slip.variable))])[
+            "grammar"
+        ]
     )

@@ -14,6 +14,7 @@ from seshat_jupyter import (
     events,
     tool,
 )
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call, error, raw_call, reply
 
 
@@ -211,8 +212,8 @@ def test_a_rejected_image_does_not_trap_the_conversation(open_session, model):
 
 def test_files_attach_and_other_words_stay_text(open_session, model):
     session = open_session()
-    (session.host.workspace / "my notes.txt").write_text("café", encoding="utf-16")
-    (session.host.workspace / "big.csv").write_text("a,b\n" * 1_000_000)
+    (state_of(session).host.workspace / "my notes.txt").write_text("café", encoding="utf-16")
+    (state_of(session).host.workspace / "big.csv").write_text("a,b\n" * 1_000_000)
     model.add("Read.")
     session.submit_message('See @"my notes.txt", @big.csv. Ask @nobody or @' + "x" * 5000)
     prompt = last_prompt(model)

@@ -8,6 +8,8 @@ import pytest
 from support.requests import last_prompt, results, tool_names
 
 from seshat_jupyter import tool
+from seshat_jupyter.core.messages import CallResult, Reason
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.small_models.code_checks import find_slip, with_imports
 from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.testing import call, raw_call, reply
@@ -25,7 +27,7 @@ def namespace():
 @pytest.fixture
 def session(open_session, namespace, monkeypatch):
     session = open_session(namespace=namespace, permission_mode="bypass")
-    provider = session.host.models.get(choose_model(session.settings))
+    provider = state_of(session).host.models.get(choose_model(state_of(session).settings))
     prepare = provider.prepare
 
     async def as_small(*arguments):
@@ -105,7 +107,7 @@ def test_sound_code_is_no_slip(code, namespace):
 
 @pytest.mark.parametrize("plot", ["['a'].plot(kind='bar')", ".a.plot.barh()"])
 def test_bars_that_would_hide_each_other_are_not_drawn(plot, namespace):
-    assert "would hide each other" in find_slip(f"df.groupby('a'){plot}", namespace)
+    assert "would hide each other" in find_slip(f"df.groupby('a'){plot}", namespace).text
 
 
 def test_the_same_failing_code_runs_only_once(session, model, namespace):
@@ -176,3 +178,30 @@ def test_repeating_code_that_worked_does_not_discredit_the_answer(session, model
     model.add(*[fence("print(df.a.sum())")] * 3, "It is 6.")
     response = session.submit_message("Sum?")
     assert (response.text, response.stop_reason, ran(response)) == ("It is 6.", "end_turn", ["6"])
+
+
+def test_a_model_that_writes_fences_reads_its_output_and_no_bookkeeping(
+    session, model, monkeypatch
+):
+    state = state_of(session)
+    provider = state.host.models.get(choose_model(state.settings))
+    prepare = provider.prepare
+
+    async def without_tools(*arguments):
+        return replace(await prepare(*arguments), calls_tools=False)
+
+    monkeypatch.setattr(provider, "prepare", without_tools)
+    steps = ["x = 4\nprint(x)", "x = 4\nprint(x)", "df['b']", "df = pd.read_csv('no.csv')"]
+    model.add(*map(fence, [*steps, "df.plot()"]), "Done.")
+    session.submit_message("Go.")
+    blocks = [block for message in state.conversation.messages for block in message.blocks]
+    told = [block for block in blocks if isinstance(block, CallResult)]
+    assert blocks[0].lists_variables
+    assert (told[0].text, told[2].text) == ("4", "KeyError: 'b'")
+    assert [result.reason for result in told] == [
+        None,
+        Reason("repeated"),
+        Reason("failed"),
+        Reason("failed", "df"),
+        Reason("only_charts"),
+    ]

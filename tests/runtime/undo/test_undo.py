@@ -4,6 +4,7 @@ import pytest
 from support.requests import results
 
 from seshat_jupyter import TurnError
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call, reply
 
 
@@ -103,7 +104,7 @@ def test_load_table_shows_and_runs_the_same_pandas_call(open_session, model):
     session = open_session(
         namespace=space, on_approval=lambda request: asked.append(request) or True
     )
-    (session.host.workspace / "a.csv").write_text(
+    (state_of(session).host.workspace / "a.csv").write_text(
         "zip;price;day\n01234;1,5;03/04/2025\n99999;2,25;05/04/2025\n"
     )
     model.add(

@@ -8,10 +8,11 @@ from support.requests import results, tool_names
 from support.waiting import until
 
 from seshat_jupyter import Client
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.store.log import find_session
 from seshat_jupyter.system.event_loop import run_to_end
 from seshat_jupyter.testing import call, error, reply
-from seshat_jupyter.tools.agents.manager import manager_of, start_background
+from seshat_jupyter.tools.agents.managers import manager_of, start_background
 from seshat_jupyter.tools.channels.posts import threads
 
 
@@ -25,7 +26,7 @@ def held(gate, answer="Done."):
 
 
 def statuses(session):
-    return [row.status for row in session.boards["agents"].rows]
+    return [row.status for row in state_of(session).boards["agents"].rows]
 
 
 def test_a_report_comes_back_and_the_tree_is_live(session, model, home):
@@ -42,7 +43,7 @@ def test_a_report_comes_back_and_the_tree_is_live(session, model, home):
     assert "read_file" in tool_names(model.requests[1])
     assert "Delegate" not in model.requests[1].raw.decode()
     with pytest.raises(ValueError, match="session"):
-        find_session(manager_of(session).agents["agent-1"].session.id)
+        find_session(manager_of(state_of(session)).agents["agent-1"].session.id)
 
 
 def test_calls_in_one_reply_run_at_once(session, model):
@@ -64,9 +65,9 @@ def test_a_background_agent_outlasts_the_turn_reads_mail_and_reports(session, mo
     assert "agent-1 is running" in waited.text
     session.call_tool("send_agent_message", {"agent_id": "agent-1", "message": "Goats too"})
     gate.set()
-    until(lambda: threads(session))
+    until(lambda: threads(state_of(session)))
     assert "Goats too" in model.requests[-1].raw.decode()
-    assert "two goats" in str(threads(session))
+    assert "two goats" in str(threads(state_of(session)))
     assert "two goats" in session.call_tool("job_output", {"job_id": "agent-1"}).text
     session.submit_message("And?")
     assert "<news>\\nagent-1 completed.\\nTen, and two goats." in model.requests[-1].raw.decode()
@@ -74,7 +75,7 @@ def test_a_background_agent_outlasts_the_turn_reads_mail_and_reports(session, mo
 
 def test_a_host_can_start_one_without_a_call(session, model):
     model.add("Hello.")
-    agent = run_to_end(start_background(session, "Greet"))
+    agent = run_to_end(start_background(state_of(session), "Greet"))
     assert session.call_tool("wait_agent", {"agent_id": agent.id}).text.endswith("Hello.")
 
 
@@ -113,7 +114,7 @@ def test_limits_on_number_depth_and_steps(open_session, model):
     assert result.is_error
     assert "limit of 2 steps" in result.text
     assert "max_agent_depth" in model.requests[-1].raw.decode()
-    assert [row.depth for row in session.boards["agents"].rows] == [0, 1]
+    assert [row.depth for row in state_of(session).boards["agents"].rows] == [0, 1]
     gate = threading.Event()
     model.add(held(gate), held(gate))
     said = [session.call_tool("spawn_agent", {"prompt": "wait"}).text for _ in range(3)]
@@ -170,7 +171,7 @@ def test_an_interrupt_stops_only_the_agents_that_the_turn_started(session, model
     ).start()
     assert session.submit_message("Go").stop_reason == "interrupted"
     assert statuses(session) == ["running", "stopped", "stopped"]
-    (stop,) = session.boards["agents"].rows[0].actions
+    (stop,) = state_of(session).boards["agents"].rows[0].actions
     session.call_tool(stop.tool, stop.arguments)
     assert statuses(session) == ["stopped"] * 3
     gate.set()

@@ -9,8 +9,9 @@ import psutil
 import pytest
 from support.kernels import Kernel
 
+from seshat_jupyter.runtime.internals import state_of
+from seshat_jupyter.runtime.subagents import copies
 from seshat_jupyter.testing import call
-from seshat_jupyter.tools.agents import copies
 
 
 def told(model):
@@ -85,7 +86,7 @@ def test_a_grandchild_gets_copies_from_its_parent_and_an_interrupt_stops_its_cod
     threading.Thread(target=interrupt).start()
     assert session.submit_message("Go").stop_reason == "interrupted"
     assert Path("got7").exists()
-    assert [row.status for row in session.boards["agents"].rows] == ["stopped", "stopped"]
+    assert [row.status for row in state_of(session).boards["agents"].rows] == ["stopped", "stopped"]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from support.requests import everything_sent, results
 from support.waiting import until
 
 from seshat_jupyter import Client, Decision
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call, reply
 
 WRITE = call("write_file", path="out.txt", content="x")
@@ -92,7 +93,7 @@ def test_tightened_privacy_stops_an_agent_and_withholds_what_it_knew(open_sessio
     until(lambda: not model.remaining)
     session.configure(privacy="schema")
     gate.set()
-    until(lambda: session.inbox)
+    until(lambda: state_of(session).inbox)
     model.requests.clear()
     model.add(call("wait_agent", agent_id="agent-1"), call("list_agents"))
     model.add(call("shared_memory", action="read", key="k"), call("shared_memory", action="list"))
@@ -154,11 +155,13 @@ def start_and_leave(session, model, *steps):
 
 def test_between_turns_an_ask_waits_with_the_host_and_moves_into_the_next_turn(open_session, model):
     session, waiting = open_session(on_approval=lambda request: True), []
-    session.on_background_ask = lambda asked: waiting.append((asked, Future())) or waiting[-1][1]
+    state_of(session).on_background_ask = lambda asked: (
+        waiting.append((asked, Future())) or waiting[-1][1]
+    )
     start_and_leave(session, model, call("ask_user_question", question="Which?"), WRITE, "Done.")
     until(lambda: waiting)
     assert waiting[0][0].text == "agent-1 (general) asks: Which?"
-    assert session.boards["agents"].rows[0].status == "waiting"
+    assert state_of(session).boards["agents"].rows[0].status == "waiting"
     waiting[0][1].set_result("The left one")
     until(lambda: len(waiting) == 2)
     model.add(call("wait_agent", agent_id="agent-1"), "Over.")
@@ -170,9 +173,9 @@ def test_between_turns_an_ask_waits_with_the_host_and_moves_into_the_next_turn(o
 
 def test_stopping_an_agent_withdraws_its_ask(open_session, model):
     session, future = open_session(), Future()
-    session.on_background_ask = lambda asked: future
+    state_of(session).on_background_ask = lambda asked: future
     start_and_leave(session, model, WRITE)
-    until(lambda: session.boards["agents"].rows[0].status == "waiting")
+    until(lambda: state_of(session).boards["agents"].rows[0].status == "waiting")
     session.close()
     assert future.cancelled()
 
@@ -181,7 +184,7 @@ def test_stopping_an_agent_withdraws_its_ask(open_session, model):
 def test_without_a_screen_the_hosts_callback_decides_or_it_is_denied(open_session, model, approve):
     session = open_session(on_approval=approve)
     start_and_leave(session, model, WRITE, echo)
-    until(lambda: session.inbox)
+    until(lambda: state_of(session).inbox)
     assert Path("out.txt").exists() == bool(approve)
     assert ("nobody is there" in everything_sent(model)) != bool(approve)
 
@@ -194,4 +197,4 @@ def test_ctrl_c_at_an_agents_approval_interrupts_the_turn(open_session, model):
     session = open_session(on_approval=approve, allow=["agent"])
     with pytest.raises(KeyboardInterrupt):
         session.submit_message("Go")
-    assert session.boards["agents"].rows[0].status == "stopped"
+    assert state_of(session).boards["agents"].rows[0].status == "stopped"

@@ -9,8 +9,9 @@ from support.requests import everything_sent, results
 from support.waiting import until
 
 from seshat_jupyter import Client, Decision, ToolContext, tool
+from seshat_jupyter.runtime.internals import state_of
+from seshat_jupyter.runtime.subagents.manager import MAX_IDLE_KERNELS
 from seshat_jupyter.testing import call, reply
-from seshat_jupyter.tools.agents.manager import MAX_IDLE_KERNELS
 from seshat_jupyter.tools.channels.posts import threads
 
 WRITE = call("write_file", path="out.txt", content="x")
@@ -39,7 +40,7 @@ def test_a_goals_budget_binds_its_subagents(session, model, start):
 
 def test_an_agent_that_is_waited_for_has_only_the_time_that_the_turn_has_left(session, model):
     def age(request):
-        session.running._started -= 1_000
+        state_of(session).running._started -= 1_000
         return ERRAND
 
     model.add(age)
@@ -144,8 +145,8 @@ def test_the_person_gets_a_report_that_the_model_may_not_read(session, model):
     model.add("Hello.")
     session.submit_message("Hi", privacy="schema")
     gate.set()
-    until(lambda: threads(session))
-    assert "It is 91000." in threads(session)[0].messages[0].text
+    until(lambda: threads(state_of(session)))
+    assert "It is 91000." in threads(state_of(session))[0].messages[0].text
     model.add(call("read_channel_thread", thread_root_message_id=1), "Done.")
     session.submit_message("Read it", privacy="schema")
     assert "91000" not in everything_sent(model)
@@ -159,7 +160,7 @@ def test_a_new_conversation_starts_without_the_notes_and_reports_of_the_last(ses
     earlier = session.id
     session.reset()
     gate.set()
-    until(lambda: threads(session))
+    until(lambda: threads(state_of(session)))
     session.submit_message("Hello")
     assert b"OLD" not in model.requests[-1].raw
     session.resume(earlier)
@@ -199,7 +200,7 @@ def test_only_the_latest_agents_keep_what_they_opened(session, model):
     @tool(read_only=True)
     async def look(context: ToolContext) -> None:
         """Open something that outlives the call."""
-        context.session.resources.get(Browser)
+        context.resource(Browser)
 
     session.register_tool(look)
     for _ in range(MAX_IDLE_KERNELS + 2):

@@ -2,6 +2,7 @@ import time
 
 import pytest
 
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.tools.channels import actions, posts
 
 
@@ -16,9 +17,11 @@ def said():
 
     def texts(session, least=0):
         deadline = time.monotonic() + 30
-        while sum(thread.size for thread in posts.threads(session)) < least:
-            assert time.monotonic() < deadline, posts.threads(session)
+        while sum(thread.size for thread in posts.threads(state_of(session))) < least:
+            assert time.monotonic() < deadline, posts.threads(state_of(session))
             time.sleep(0.01)
-        return [[m.text for m in thread.messages] for thread in sorted(posts.threads(session))]
+        return [
+            [m.text for m in thread.messages] for thread in sorted(posts.threads(state_of(session)))
+        ]
 
     return texts

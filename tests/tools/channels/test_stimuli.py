@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 from support.kernels import Kernel
 
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.store.channels import MAX_PENDING, ChannelError, ChannelStore, Draft
-from seshat_jupyter.tools.channels import actions, posts
+from seshat_jupyter.tools.channels import actions
+from seshat_jupyter.tools.channels.waker import post_as_person
 
 # It stops halfway, with its messages written to the file but not committed.
 HALFWAY = """
@@ -29,6 +31,7 @@ channels.ChannelStore(Path.cwd()).dispatch(time.time())
 """
 RACE = """
 import os, time, seshat_jupyter
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.tools.channels import actions, posts
 actions.SETTLE_SECONDS = 0
 session = seshat_jupyter.current_session()
@@ -38,7 +41,7 @@ while not (os.path.exists("a") and os.path.exists("b")):
 for n in range(20):
     arguments = {"content": f"Run {n}", "dedupe_key": str(n)}
     assert not session.call_tool("create_channel_stimulus", arguments).is_error
-    posts.threads(session)
+    posts.threads(state_of(session))
 """
 
 
@@ -49,7 +52,8 @@ def store():
 
 def test_stimuli_wait_merge_and_outlive_their_session(open_session, store, said, monkeypatch):
     monkeypatch.setattr(actions, "SETTLE_SECONDS", 100)
-    posts.post_as_person(session := open_session(), "Train it")
+    session = open_session()
+    post_as_person(state_of(session), "Train it")
 
     def queue(content, **arguments):
         return session.call_tool("create_channel_stimulus", {"content": content} | arguments).text

@@ -3,18 +3,19 @@ import time
 import pytest
 from support.requests import last_prompt, results
 
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.store.channels import MAX_WAKES
 from seshat_jupyter.testing import call, reply
-from seshat_jupyter.tools.agents.manager import manager_of
+from seshat_jupyter.tools.agents.managers import manager_of
 from seshat_jupyter.tools.channels import actions, posts
-from seshat_jupyter.tools.channels.waker import Waker
+from seshat_jupyter.tools.channels.waker import Waker, post_as_person
 
 ON = {"channel_turns": True, "permission_mode": "bypass"}
 
 
 def agents_started(session):
     """Waits until nothing is left that could start one."""
-    waker, manager = session.resources.get(Waker), manager_of(session)
+    waker, manager = state_of(session).resources.get(Waker), manager_of(state_of(session))
     deadline = time.monotonic() + 30
     while waker._tasks or manager.running or manager._chores:
         assert time.monotonic() < deadline
@@ -24,7 +25,7 @@ def agents_started(session):
 
 def test_nothing_starts_a_turn_unless_it_is_switched_on(open_session, model, said):
     session, bystander = open_session(), open_session(**ON)
-    posts.post_as_person(session, "Anyone?")
+    post_as_person(state_of(session), "Anyone?")
     session.call_tool("create_channel_stimulus", {"content": "Idea"})
     assert said(bystander, 2) == [["Anyone?"], ["Idea"]]
     assert agents_started(session) == agents_started(bystander) == 0
@@ -33,12 +34,13 @@ def test_nothing_starts_a_turn_unless_it_is_switched_on(open_session, model, sai
 
 def test_an_agent_answers_in_the_thread_that_started_it(open_session, model, said):
     model.add(call("emit_output", content="Looking."), "Refunds.", "412 of them.")
-    posts.post_as_person(session := open_session(**ON), "Why the dip?")
+    session = open_session(**ON)
+    post_as_person(state_of(session), "Why the dip?")
     assert said(session, 3) == [["Why the dip?", "Looking.", "Refunds."]]
     assert "Why the dip?" in last_prompt(model)
-    posts.post_as_person(session, "How many?", 1)
+    post_as_person(state_of(session), "How many?", 1)
     assert said(session, 5)[0][3:] == ["How many?", "412 of them."]
-    authors = [message.author for message in posts.threads(session)[0].messages]
+    authors = [message.author for message in posts.threads(state_of(session))[0].messages]
     assert authors == ["user", "agent-1", "agent-1", "user", "agent-2"]
     assert agents_started(session) == 2
 
@@ -60,7 +62,7 @@ def test_agents_cannot_wake_each_other_for_ever(open_session, model, said):
     model.add(*[echo] * 100)
     session = open_session(**ON, max_agents=20)
     for rounds in (1, 2):
-        posts.post_as_person(session, "Go")
+        post_as_person(state_of(session), "Go")
         said(session, rounds * (2 + 2 * (MAX_WAKES + 1)))
         assert agents_started(session) == rounds * (MAX_WAKES + 1)
         assert str(said(session)).count("they start no more") == rounds
@@ -88,16 +90,17 @@ def test_a_subagent_with_few_tools_cannot_wake_one_with_all(open_session, model,
 @pytest.mark.parametrize("options", [{"deny": ["write_file"]}, {"profile": "review"}])
 def test_a_woken_agent_keeps_the_session_s_rules(open_session, model, said, options):
     model.add(call("write_file", path="made.txt", content="x"), "I cannot.")
-    posts.post_as_person(session := open_session(**ON, **options), "Write it")
+    session = open_session(**ON, **options)
+    post_as_person(state_of(session), "Write it")
     assert said(session, 2) == [["Write it", "I cannot."]]
     assert "not available" in results(model)[0]
-    assert not (session.host.workspace / "made.txt").exists()
+    assert not (state_of(session).host.workspace / "made.txt").exists()
 
 
 def test_a_woken_agent_keeps_to_the_spending_cap(open_session, model, said):
     model.add(reply("Costly.", usage=(50_000, 10)))
     (session := open_session(**ON, max_session_tokens=50_000)).submit_message("Spend it.")
-    posts.post_as_person(session, "More")
+    post_as_person(state_of(session), "More")
     assert "max_session_tokens" in said(session, 2)[0][1]
     assert len(model.requests) == 1
 
@@ -107,17 +110,19 @@ def test_under_schema_privacy_a_woken_agent_is_told_only_what_the_person_typed(
 ):
     open_session().call_tool("emit_output", {"content": "Zoë owes", "channel_id": "general"})
     model.add(call("read_channel_thread", thread_root_message_id=1), "It is withheld.")
-    posts.post_as_person(session := open_session(**ON, privacy="schema"), "Who owes?", 1)
+    session = open_session(**ON, privacy="schema")
+    post_as_person(state_of(session), "Who owes?", 1)
     assert said(session, 3)[0][2] == "It is withheld."
     assert "Who owes?" in last_prompt(model)
     assert "Zoë" not in str([request.body for request in model.requests])
-    assert posts.threads(session)[0].messages[2].value_free
+    assert posts.threads(state_of(session))[0].messages[2].value_free
 
 
 def test_the_thread_says_why_no_agent_started(open_session, model, said):
     model.add(reply("word " * 100, chunk_delay=0.5))
-    posts.post_as_person(session := open_session(**ON, max_agents=1), "One")
-    posts.post_as_person(session, "Two")
+    session = open_session(**ON, max_agents=1)
+    post_as_person(state_of(session), "One")
+    post_as_person(state_of(session), "Two")
     assert said(session, 3)[1][1].startswith("No agent was started. The limit of 1 subagent")
 
 

@@ -8,6 +8,7 @@ import pytest
 from support.kernels import Kernel
 from support.requests import results
 
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call, reply
 from seshat_jupyter.tools.files import formatters, replacement
 
@@ -124,7 +125,7 @@ def test_a_full_disk_halfway_through_a_patch_changes_nothing(files, monkeypatch,
 
     monkeypatch.setattr(os, "fsync", fsync)
     assert "disk is full" in files.refused("apply_patch", patch=PATCH)
-    assert files.session.timeline.done == []
+    assert state_of(files.session).timeline.done == []
 
 
 @pytest.mark.parametrize(

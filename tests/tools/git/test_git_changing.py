@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.tools.git import commits, repository
 from seshat_jupyter.tools.git.worktrees import create_worktree, remove_worktree, unsaved_work
 
@@ -143,14 +144,14 @@ def test_a_worktree_moves_the_workspace_only(repo):
     assert "not in a worktree" in repo.fails("exit_worktree")
     repo.ok("enter_worktree", name="try")
     inside = repo.path / "sub/.worktrees/try/sub"
-    assert repo.session.host.workspace == inside and Path.cwd() == repo.path
+    assert state_of(repo.session).host.workspace == inside and Path.cwd() == repo.path
     assert "already" in repo.fails("enter_worktree")
     (inside / "a").write_text("2\n")
     repo.ok("git_add", paths=["a"])
     assert "on worktree-try" in repo.ok("git_commit", message="Try")
     assert "Unmerged commits (1)" in repo.fails("exit_worktree", action="remove")
     repo.ok("exit_worktree")
-    assert repo.session.host.workspace == repo.path / "sub"
+    assert state_of(repo.session).host.workspace == repo.path / "sub"
     assert not repo.git("status", "--short") and Path("sub/a").read_text() == "1\n"
     repo.ok("git_branch", action="merge", name="worktree-try")
     assert Path("sub/a").read_text() == "2\n"
@@ -165,7 +166,9 @@ def test_removing_a_worktree_loses_nothing_unasked(repo):
     repo.write({".worktrees/w/result.parquet": "", ".worktrees/w/__pycache__/x": ""})
     assert "files (1):\n  result.parquet" in repo.fails("exit_worktree", action="remove")
     arguments = {"action": "remove", "discard_changes": True}
-    assert repo.session.tools.find("exit_worktree").effects(arguments).level == "dangerous"
+    assert (
+        state_of(repo.session).tools.find("exit_worktree").effects(arguments).level == "dangerous"
+    )
     repo.ok("exit_worktree", **arguments)
     assert not Path(".worktrees/w").exists() and repo.git("branch") == "* main"
 
@@ -180,7 +183,7 @@ def test_bad_worktrees_are_refused(repo, tmp_path):
     assert "not a worktree" in repo.fails("enter_worktree", name="mine")
     Path(".worktrees/out").symlink_to(tmp_path)
     assert "link" in repo.fails("enter_worktree", name="out")
-    assert repo.session.host.workspace == repo.path
+    assert state_of(repo.session).host.workspace == repo.path
 
 
 @pytest.mark.parametrize("branch", [None, "mine"])
@@ -206,7 +209,7 @@ def test_a_deleted_worktree_does_not_stand_for_the_main_checkout(repo):
     repo.write({"a": "mine"})
     repo.git("add", "a")
     repo.ok("enter_worktree")
-    shutil.rmtree(repo.session.host.workspace)
+    shutil.rmtree(state_of(repo.session).host.workspace)
     assert "no longer exists" in repo.fails("git_commit", message="x")
     repo.ok("exit_worktree", action="remove")
     assert repo.git("branch") == "* main"

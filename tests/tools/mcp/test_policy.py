@@ -6,7 +6,9 @@ from support.requests import results
 from seshat_jupyter import Client
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.policy.agent_guard import agent_code
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.testing import call, reply
 
@@ -34,7 +36,7 @@ def attempt(connect, model):
 @pytest.mark.parametrize("rule", ["mcp__trial__*", "*(host:127.0.0.1)", "*(path:private/**)"])
 def test_a_deny_rule_binds(connect, attempt, rule):
     session = connect(deny=[rule], permission_mode="bypass")
-    uri = (session.host.workspace / "private" / "a b.csv").as_uri()
+    uri = (state_of(session).host.workspace / "private" / "a b.csv").as_uri()
     told, reached = attempt(
         session,
         *both_ways("write", edits=[{"filePath": "private/a.csv"}]),
@@ -47,7 +49,7 @@ def test_a_deny_rule_binds(connect, attempt, rule):
 def test_the_gateway_calls_nothing_but_mcp_tools(connect, attempt):
     session = connect(permission_mode="bypass", profile="external")
     told, _ = attempt(session, call("mcp", tool="run_python", arguments={"code": "x = 1"}))
-    assert "Unknown MCP tool" in told[0] and "x" not in session.host.runner.namespace
+    assert "Unknown MCP tool" in told[0] and "x" not in state_of(session).host.runner.namespace
 
 
 def test_a_hook_binds(connect, attempt):
@@ -94,8 +96,14 @@ def test_a_path_argument_does_not_make_a_call_an_accepted_edit(connect, model, t
 def test_a_removed_tool_stays_removed_also_for_a_child(connect, attempt):
     session = connect(permission_mode="bypass")
     session.unregister_tool("mcp__trial__write")
-    child = Session(session.host, session.settings, Registry(session.tools), session.filters)
-    child.preparers = list(session.preparers)
+    child = SessionState(
+        state_of(session).host,
+        state_of(session).settings,
+        Registry(state_of(session).tools),
+        state_of(session).filters,
+    )
+    child.preparers = list(state_of(session).preparers)
+    child = Session(child)
     for each in (session, child):
         assert attempt(each, *both_ways("write"), both_ways("pid")[0])[1] == ["pid"]
 

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from support.website import Site, answer, redirect
 
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call
 from seshat_jupyter.tools.media import speech
 
@@ -171,7 +172,10 @@ def test_a_turn_edits_its_one_image_and_logs_no_base64(studio, start, model, hom
     assert studio.sent(studio.visits[1])["image"] == [("1.png", "image/png", cat)]
     assert studio.url in cards[1]
     assert f"Uploads media/cat.png ({len(cat)} bytes, sha256 {digest(cat)})" in cards[1]
-    for record in (session.conversation.log.path.read_text(), model.requests[-1].raw.decode()):
+    for record in (
+        state_of(session).conversation.log.path.read_text(),
+        model.requests[-1].raw.decode(),
+    ):
         assert digest(cat) in record
         assert not re.search("iVBORw0K|UklGR", record)
 

@@ -7,6 +7,11 @@ from types import SimpleNamespace
 import pytest
 from support.requests import last_prompt
 
+from seshat_jupyter.runtime.internals import state_of
+from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
+from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.runtime.tool_context import TurnContext
+from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.memory import MemoryStore
 from seshat_jupyter.testing import call
 from seshat_jupyter.tools.memory import conversation_search
@@ -114,7 +119,9 @@ def test_a_small_model_is_told_little(use, open_session):
     for number in range(7):
         use("memorize", content=f"note {number} " * 100)
     session, small = open_session(), SimpleNamespace(small=True, context_window=8192)
-    told = lasting_context(SimpleNamespace(session=session, settings=session.settings, model=small))
+    told = lasting_context(
+        TurnContext(TurnState(state_of(session), {}, ThreadBridge(), Checkpoint(""), model=small))
+    )
     assert sum(map(len, told.values())) < 2_300
     assert "note 6" in told["project_memory"]
     assert "note 1" not in told["project_memory"]
@@ -142,8 +149,8 @@ def test_a_damaged_file_warns_and_the_turn_goes_on(use, open_session, model):
 def test_history_has_calls_and_results_also_after_compaction(open_session, turn, model):
     session = open_session(permission_mode="bypass")
     turn(session, call("run_python", code="print('out' + 'liers: 17')  # winsorise"))
-    summary = replace(session.conversation.messages[0], blocks=())
-    session.conversation.add("compaction", summary, keep=0)
+    summary = replace(state_of(session).conversation.messages[0], blocks=())
+    state_of(session).conversation.add("compaction", summary, keep=0)
     patterns = [r"OUTLIERS: \d+", "winsoris", "print('out", "absent"]
     found = turn(session, *(call("history_search", pattern=pattern) for pattern in patterns))
     assert found[0] == "[message 3, result of run_python] outliers: 17"

@@ -17,9 +17,9 @@ from support.requests import results
 
 from seshat_jupyter import Client
 from seshat_jupyter.core.events import Output, ToolProgress
+from seshat_jupyter.runtime.kernels import kernel, outputs
 from seshat_jupyter.testing import call
-from seshat_jupyter.tools.notebook import kernel_tools
-from seshat_jupyter.tools.notebook.kernels import kernel, outputs, pool
+from seshat_jupyter.tools.notebook import kernel_pool, kernel_tools
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
 PICTURE = f"display({{'image/png': {PNG!r}, 'text/plain': 'dot'}}, raw=True)"
@@ -241,7 +241,7 @@ def test_bad_input_names_its_cause_and_changes_nothing(session, monkeypatch):
         assert result.is_error and cause in result.text
     assert Path("a.ipynb").read_bytes() == before
     assert "kernel_id" in session.call_tool("notebook_kernel", {"action": "stop"}).text
-    monkeypatch.setattr(pool, "MAX_KERNELS", 0)
+    monkeypatch.setattr(kernel_pool, "MAX_KERNELS", 0)
     assert "the limit" in run(session, "1").text
 
 
@@ -272,7 +272,7 @@ def test_schema_privacy_gives_the_model_no_values_and_the_card_has_the_code(star
 HOST = """
 import os, pathlib, signal, time
 from seshat_jupyter.system.event_loop import run_to_end
-from seshat_jupyter.tools.notebook.kernels import start_kernel
+from seshat_jupyter.runtime.kernels import start_kernel
 
 kernels = [run_to_end(start_kernel(name, pathlib.Path.cwd())) for name in ("python3", "bash")]
 run_to_end(kernels[0].execute("import subprocess; subprocess.Popen(['sleep', '99'])", timeout=30))

@@ -16,6 +16,7 @@ import pytest
 from support.isolation import isolated_environment
 
 from seshat_jupyter import Client
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.store.records import read_records
 
 
@@ -81,7 +82,7 @@ def write(path, source):
 ABANDON = """
 import os, pathlib
 from seshat_jupyter.system.event_loop import run_to_end
-from seshat_jupyter.tools.notebook.kernels import start_kernel
+from seshat_jupyter.runtime.kernels import start_kernel
 run_to_end(start_kernel(None, pathlib.Path.cwd()))
 os._exit(0)
 """
@@ -115,11 +116,11 @@ def test_other_kernels_are_joined_but_never_the_hosts(server, session):
     assert run(session, "y = 3; y", kernel_id=theirs).endswith("\n3")
 
     write("host.ipynb", "open('ran', 'w')")
-    path, host = Path("host.ipynb").resolve(), session.host
+    path, host = Path("host.ipynb").resolve(), state_of(session).host
     notebook = SimpleNamespace(kernel_id=theirs, path=path, bridge=None, is_at=lambda *_: False)
     with Client() as client:
         hosted = client.create_session()
-        hosted.host = replace(host, notebook=notebook)
+        state_of(hosted).host = replace(host, notebook=notebook)
         assert "Use run_python" in run(hosted, "y = 4", kernel_id=theirs)
         assert "There is no kernel" in run(hosted, "y = 4", kernel_id=f"{theirs}/")
         for action in ("restart", "interrupt", "stop"):

@@ -191,7 +191,7 @@ def test_the_editors_cells_are_checked_in_a_kernel_with_older_libraries(request,
     write("host.ipynb", "1 / 0")
     attach = (
         "import json as _json, types as _types, seshat_jupyter as _s\n"
-        "type(_s.current_session().host.notebook).bridge = _types.SimpleNamespace(\n"
+        "type(_s.current_session()._state.host.notebook).bridge = _types.SimpleNamespace(\n"
         "    read=lambda: _json.load(open('editor.ipynb')))"
     )
     for source in (attach, load, "b.loc[0, 'x'] = 2"):

@@ -1,6 +1,7 @@
 import pytest
 from support.kernels import Kernel
 
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call
 
 PROPOSE = call("exit_plan_mode", plan="1. Sort\n2. Sum")
@@ -46,6 +47,6 @@ def test_the_boards_follow_a_reset_and_a_resume(open_session, model):
     session.submit_message("go")
     first = session.id
     session.reset()
-    assert session.boards["tasks"].rows == ()
+    assert state_of(session).boards["tasks"].rows == ()
     session.resume(first)
-    assert [row.text for row in session.boards["tasks"].rows] == ["Sort"]
+    assert [row.text for row in state_of(session).boards["tasks"].rows] == ["Sort"]

@@ -10,6 +10,7 @@ from support.requests import results, tool_names
 from seshat_jupyter import tool
 from seshat_jupyter.core.approval import Decision
 from seshat_jupyter.core.settings import MODES
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.testing import call, reply
 from seshat_jupyter.tools.planning.plans import steps_in
@@ -45,7 +46,7 @@ def test_it_explores_then_asks_then_works_in_the_same_turn(open_session, model, 
     system, prompt = first.body["messages"]
     assert "plan mode" in str(prompt) and "plan mode" not in str(system)
     assert system == last.body["messages"][0]
-    assert [row.text for row in session.boards["plan"].rows] == ["1. Sort", "2. Sum"]
+    assert [row.text for row in state_of(session).boards["plan"].rows] == ["1. Sort", "2. Sum"]
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -60,11 +61,11 @@ def test_only_a_person_ends_plan_mode(open_session, model, space, mode, answer):
         pre_tool_hooks=[{"function": lambda call: {"decision": "allow"}}],
         on_approval=lambda request: asked.append(request.tool) or answer,
     )
-    session.granted.add("session", "exit_plan_mode", up_to="dangerous")
+    state_of(session).granted.add("session", "exit_plan_mode", up_to="dangerous")
     model.add(PROPOSE, CHANGE, "Done.")
     session.submit_message("Sort them.")
     assert asked == ["exit_plan_mode"]
-    assert session.settings.plan_mode is not bool(answer)
+    assert state_of(session).settings.plan_mode is not bool(answer)
     assert space["rows"] == ([1, 2, 3] if answer else [3, 1, 2])
 
 
@@ -92,7 +93,7 @@ def test_the_submitted_plan_is_shown_rejected_revised_and_edited(open_session, m
     assert [r.arguments["plan"] for r in asked] == [r.preview.text for r in asked]
     assert [r.preview.text for r in asked] == [PLAN, "1. Sort"]
     assert "No sums" in results(model)[1] and "revision 2" in results(model)[2]
-    assert [row.text for row in session.boards["plan"].rows] == ["1. Only this"]
+    assert [row.text for row in state_of(session).boards["plan"].rows] == ["1. Only this"]
 
 
 @pytest.mark.parametrize(
@@ -145,7 +146,7 @@ def test_a_plan_written_as_the_answer_is_asked_for_once(session, model):
 
 
 def test_a_small_models_list_is_put_to_the_person(session, turn, model, space, monkeypatch):
-    provider = session.host.models.get(choose_model(session.settings))
+    provider = state_of(session).host.models.get(choose_model(state_of(session).settings))
     prepare = provider.prepare
 
     async def as_small(*arguments):
@@ -163,9 +164,9 @@ def test_a_small_models_list_is_put_to_the_person(session, turn, model, space, m
 def test_a_project_switches_it_on_but_not_off_without_trust(open_session, monkeypatch):
     (config := Path(".seshat/config.toml")).parent.mkdir()
     config.write_text("plan_mode = true")
-    assert open_session().settings.plan_mode
+    assert state_of(open_session()).settings.plan_mode
     config.write_text("plan_mode = false")
-    assert any("plan_mode" in layer.withheld for layer in open_session().settings.layers)
+    assert any("plan_mode" in layer.withheld for layer in state_of(open_session()).settings.layers)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from pathlib import Path
 from support.requests import results
 
 from seshat_jupyter.core.approval import Decision
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call, reply
 
 WORK = call("run_python", code="rows.sort()")
@@ -36,7 +37,7 @@ def test_hooks(session, turn, model):
 
     session.configure(pre_tool_hooks=[hook("exit_plan_mode", "deny"), hook("run_python", "halt")])
     proposal = turn(call("exit_plan_mode", plan="1. Go"), plan_mode=True)
-    assert proposal.calls[0].decided_by == "a hook" and "plan" not in session.boards
+    assert proposal.calls[0].decided_by == "a hook" and "plan" not in state_of(session).boards
     model.add(call("create_goal", objective="x"), WORK)
     assert session.submit_message("Go.").stop_reason == "halted"
 

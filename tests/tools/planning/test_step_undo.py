@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from seshat_jupyter import TurnError
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.undo.kept_code import keep
 from seshat_jupyter.testing import call, reply
 
@@ -22,19 +23,21 @@ def mark(number, status):
 
 
 def ticks(session):
-    rows = session.boards["plan"].rows
+    rows = state_of(session).boards["plan"].rows
     return [" ".join([row.status, *(action.label for action in row.actions)]) for row in rows]
 
 
 def press(session, label):
-    [action] = [a for row in session.boards["plan"].rows for a in row.actions if a.label == label]
+    [action] = [
+        a for row in state_of(session).boards["plan"].rows for a in row.actions if a.label == label
+    ]
     result = session.call_tool(action.tool, action.arguments)
     assert not result.is_error, result.text
     return result.text
 
 
 def kept(session):
-    run = session.timeline.done[-1]
+    run = state_of(session).timeline.done[-1]
     return keep((), run.steps, run.effects, {}).code
 
 
@@ -62,7 +65,9 @@ def three_steps(step):
 
 def test_steps_tick_off_live(session, planned, three_steps):
     seen = []
-    session.on_board = lambda board: seen.append("".join(row.status[0] for row in board.rows))
+    state_of(session).on_board = lambda board: seen.append(
+        "".join(row.status[0] for row in board.rows)
+    )
     planned(*three_steps)
     assert seen == ["ppp", "rpp", "dpp", "drp", "ddp", "ddr", "ddd"]
 
@@ -89,7 +94,7 @@ def test_the_whole_turn_goes_and_comes_back_with_its_undone_step(
     planned(*three_steps)
     press(session, "Undo")
     session.undo()
-    assert state() == START and not session.boards["plan"].rows
+    assert state() == START and not state_of(session).boards["plan"].rows
     session.redo()
     assert state() == TWO and ticks(session) == ["done", "done Undo", "pending Redo"]
     press(session, "Redo")
@@ -141,7 +146,7 @@ def test_code_of_a_step_undone_in_the_turn_is_not_kept(session, planned, step, s
 def test_the_host_is_told_when_kept_code_stops_being_right(session, planned, three_steps):
     planned(*three_steps)
     told = []
-    session.timeline.on_reversal = lambda run, direction: told.append(direction)
+    state_of(session).timeline.on_reversal = lambda run, direction: told.append(direction)
     for label in ("Undo", "Undo", "Redo"):
         press(session, label)
     session.undo()
@@ -200,7 +205,9 @@ def test_steps_count_towards_undo_memory(session, planned, step, space):
     space["big"] = np.zeros(500_000)
     session.configure(undo_memory=10**8)
     planned(step(1, "big = big + 1"), step(2, "big = big + 1"))
-    assert session.timeline.trim(10**8) == 0 and session.timeline.trim(10**6) == 1
+    assert (
+        state_of(session).timeline.trim(10**8) == 0 and state_of(session).timeline.trim(10**6) == 1
+    )
     assert "undo_memory" in session.call_tool("undo_plan").text and space["big"][0] == 2
 
 
@@ -228,12 +235,12 @@ def test_any_mix_of_undo_and_redo_shows_the_state_of_the_ticks(
         lambda: session.call_tool("redo_plan"),
         lambda: turn(UNDO),
         lambda: turn(REDO),
-        lambda: session.timeline.done and session.undo(),
-        lambda: session.timeline.undone and session.redo(),
+        lambda: state_of(session).timeline.done and session.undo(),
+        lambda: state_of(session).timeline.undone and session.redo(),
     ]
     for move in random.Random(seed).choices(moves, [3, 2, 2, 1, 2, 3], k=20):
-        if session.timeline.done or move is moves[-1]:
+        if state_of(session).timeline.done or move is moves[-1]:
             move()
-        done = [row.status == "done" for row in session.boards["plan"].rows]
+        done = [row.status == "done" for row in state_of(session).boards["plan"].rows]
         assert done == sorted(done, reverse=True)
         assert state() == (START, ONE, TWO, THREE)[sum(done)]

@@ -3,6 +3,7 @@ import json
 import pytest
 from support.requests import last_prompt, results, tool_names
 
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call, reply
 
 WORK = call("run_python", code="rows.append(0)")
@@ -27,7 +28,7 @@ def test_tasks_todos_and_steps_are_one_store(session, planned, use):
     assert use("task_get", task_id="#5") == (
         'Task 5 [pending, blocked by 4] Check — owner: me\nAll of it\nMetadata: {"b": 2}'
     )
-    assert [row.status for row in session.boards["tasks"].rows] == ["pending", "waiting"]
+    assert [row.status for row in state_of(session).boards["tasks"].rows] == ["pending", "waiting"]
     use("todo", action="complete", text="ask ada")
     assert use("task_list", status="completed") == (
         "Step 1 (task 1) [completed] Load\nTask 4 [completed] Ask Ada"
@@ -74,19 +75,19 @@ def test_tasks_follow_undo_reset_and_resume(session, turn, use):
     turn(call("todo", action="add", text="First"))
     turn(call("todo", action="complete", task_id=1))
     session.undo()
-    assert session.boards["tasks"].rows[0].status == "pending"
-    log, id = session.conversation.log.path, session.id
+    assert state_of(session).boards["tasks"].rows[0].status == "pending"
+    log, id = state_of(session).conversation.log.path, session.id
     stored = [json.loads(line) for line in log.read_text().splitlines()]
     assert [line["data"]["version"] for line in stored if line["kind"] == "agenda"] == [1, 1]
     session.reset()
     turn()
-    assert not session.boards["tasks"].rows
+    assert not state_of(session).boards["tasks"].rows
     session.resume(id)
     assert use("task_list") == "Task 1 [pending] First"
 
 
 def test_an_entry_of_a_newer_version_is_left_out_and_named(session, model):
-    session.conversation.add("agenda", version=2, tasks="anything")
+    state_of(session).conversation.add("agenda", version=2, tasks="anything")
     events = []
     model.add("Hello.")
     session.submit_message("Hi.", on_event=events.append)
@@ -108,7 +109,7 @@ def test_a_goal_keeps_the_turn_going_until_it_is_met(session, model, space):
     assert (response.stop_reason, response.text) == ("end_turn", "Both added.")
     assert "Add two zeros" in last_prompt(model) and space["rows"].count(0) == 2
     assert "update_goal" in tool_names(model.requests[1])
-    assert session.boards["goal"].rows[0].status == "done"
+    assert state_of(session).boards["goal"].rows[0].status == "done"
 
 
 @pytest.mark.parametrize("status", ["paused", "blocked"])
@@ -153,7 +154,7 @@ def test_only_the_person_revives_a_goal_that_is_out_of_budget(session, turn, use
     turn(reply(*tries))
     assert all("Only the user" in text for text in results(model)) and len(results(model)) == 3
     assert "active, 0 of 9,000" in use("create_goal", objective="x", token_budget=9_000)
-    clear = session.boards["goal"].rows[0].actions[-1]
+    clear = state_of(session).boards["goal"].rows[0].actions[-1]
     assert use(clear.tool, **clear.arguments) == "There is no goal."
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.state.jobs import Jobs
 from seshat_jupyter.testing import call
 from seshat_jupyter.tools.shell import background
@@ -64,7 +65,7 @@ def test_job_kill_lets_a_job_clean_up_and_reaches_only_this_session(
     assert "Unknown job" in use("job_kill", job_id=str(alive()[0]))
     assert use("kill_shell", job_id="job-1") == "saved\n[job-1 was stopped.]"
     assert not alive()
-    assert not session.inbox
+    assert not state_of(session).inbox
 
 
 def test_jobs_are_limited_and_end_with_their_session(start, session, until, alive, monkeypatch):
@@ -78,11 +79,11 @@ def test_jobs_are_limited_and_end_with_their_session(start, session, until, aliv
 
 def test_the_model_hears_of_a_monitors_lines_and_of_its_end(session, model, until, quick_bulletins):
     def after_news(request):
-        until(lambda: session.inbox)
+        until(lambda: state_of(session).inbox)
         return call("write_stdin", task_id="job-1", input="", wait_ms=0)
 
     def after_the_end(request):
-        until(lambda: session.resources.get(Jobs).get("job-1").status == "completed")
+        until(lambda: state_of(session).resources.get(Jobs).get("job-1").status == "completed")
         return call("env", name="HOME")
 
     command = "echo loss $((6 * 7)); read x; sleep 0.2; printf 'last %s' $((6 * 8))"
@@ -95,10 +96,10 @@ def test_the_model_hears_of_a_monitors_lines_and_of_its_end(session, model, unti
 
 
 def test_a_flooding_monitor_does_not_crowd_out_other_news(session, use, quick_bulletins):
-    session.inbox.post("earlier news", "")
+    state_of(session).inbox.post("earlier news", "")
     use("monitor", command="for i in {1..30}; do seq 5000; sleep 0.02; done; echo finished")
     use("job_output", job_id="job-1", timeout_ms=20_000)
-    news = session.inbox.take(session.privacy)
+    news = state_of(session).inbox.take(state_of(session).privacy)
     assert "earlier news" in news
     assert "job_output has more" in news
     assert news.endswith("finished\n</news>")
@@ -110,7 +111,7 @@ def test_schema_privacy_withholds_a_monitors_lines(open_session, until):
     session = open_session(privacy="schema")
     session.call_tool("monitor", {"command": "cat people.csv"})
     result = session.call_tool("job_output", {"job_id": "job-1", "timeout_ms": 20_000})
-    told = session.inbox.take(session.privacy) + result.without_values
+    told = state_of(session).inbox.take(state_of(session).privacy) + result.without_values
     assert "printed 1 line." in told
     assert "Wilhelmina" not in told
 
@@ -128,7 +129,7 @@ def test_any_job_can_be_read_and_stopped(session, use):
         async def stop(self):
             self.status = "stopped"
 
-    session.resources.get(Jobs).add(agent := Agent())
+    state_of(session).resources.get(Jobs).add(agent := Agent())
     assert use("job_output", job_id="agent-1", timeout_ms=1_500) == "running"
     assert agent.waited == 1.5
     assert "no standard input" in use("write_stdin", task_id="agent-1", input="x")

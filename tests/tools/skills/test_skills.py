@@ -9,6 +9,7 @@ from support.requests import last_prompt, results, tool_names
 from seshat_jupyter import tool
 from seshat_jupyter.core.events import Notice
 from seshat_jupyter.core.home import seshat_home
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.store.config import ProjectReview
 from seshat_jupyter.store.trust import MCP_FILES, SKILL_FOLDERS
@@ -82,7 +83,7 @@ def test_no_list_for_a_model_that_cannot_use_it(open_session, model, monkeypatch
     if how == "removed":
         session.unregister_tool("skill")
     if how == "small":
-        provider = session.host.models.get(choose_model(session.settings))
+        provider = state_of(session).host.models.get(choose_model(state_of(session).settings))
         prepare = provider.prepare
 
         async def as_small(*arguments):

@@ -8,6 +8,7 @@ from ddgs.engines.duckduckgo import Duckduckgo
 from ddgs.exceptions import DDGSException
 from support.website import Site, redirect
 
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import call, error, raw_response, reply
 from seshat_jupyter.tools.web import needs
 
@@ -157,7 +158,7 @@ def test_bad_queries_and_secrets_are_not_sent(open_session, duck):
 def test_without_ddgs_it_needs_a_provider_that_searches(using, monkeypatch):
     monkeypatch.setattr(needs, "find_spec", lambda name: None)
     assert "seshat-jupyter[web]" in search(using("compat:scripted")).text
-    assert needs.a_search_engine(using("openai:scripted").settings) is None
+    assert needs.a_search_engine(state_of(using("openai:scripted")).settings) is None
 
 
 def test_the_real_ddgs_ignores_proxy_variables_and_keeps_the_address_rules(

@@ -4,7 +4,7 @@ import ast
 import re
 import textwrap
 
-from seshat_jupyter.tools.code.engine.source import parse
+from seshat_jupyter.analysis.syntax import parse_or_none
 from seshat_jupyter.tools.notebook.verification.syntax import parse_cell
 
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")
@@ -36,14 +36,14 @@ def as_python(cell: str) -> list[str] | None:
             if "?" in lines[row] and not re.search(r"\bpass\b", lines[row]):
                 asked = lines[row].rstrip().rstrip("?")
                 lines[row] = (
-                    asked if parse(asked.strip()) and asked.strip() else _masked(lines[row])
+                    asked if parse_or_none(asked.strip()) and asked.strip() else _masked(lines[row])
                 )
         elif _is_magic(node) and "get_ipython" not in lines[row]:
             last = row
             while lines[last].endswith("\\") and last + 1 < len(lines):
                 last += 1
             lines[row : last + 1] = [_masked(lines[row])] + [""] * (last - row)
-    return lines if parse("\n".join(lines)) else None
+    return lines if parse_or_none("\n".join(lines)) else None
 
 
 def _is_magic(node: ast.AST) -> bool:
@@ -56,11 +56,11 @@ def _masked(line: str) -> str:
     if timed := _TIMED.match(rest):
         filler = "" if lead.strip() else "0;"
         code = lead + filler.ljust(timed.end()) + rest[timed.end() :]
-        if parse(code.strip()):
+        if parse_or_none(code.strip()):
             return code
     kept = "0"
     # Our prompts are literal, and everything else expands {expression} and $name.
     for found in () if rest.startswith("%agent") else _EXPANDED.finditer(rest):
-        if found.start() > len(kept) and parse(f"0,{found[0]},0") and "#" not in found[0]:
+        if found.start() > len(kept) and parse_or_none(f"0,{found[0]},0") and "#" not in found[0]:
             kept = f"{kept.ljust(found.start() - 1)},{found[0]}"
     return lead + kept

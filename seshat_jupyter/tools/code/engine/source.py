@@ -2,12 +2,12 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from seshat_jupyter.analysis.syntax import parse_or_none
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.text import shorten
 
@@ -29,14 +29,6 @@ class Edit:
 def split_lines(text: str) -> list[str]:
     """Split only where Python does, keeping the ends."""
     return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text) or [""]
-
-
-def parse(code: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 @dataclass(frozen=True)
@@ -93,7 +85,7 @@ class Source:
 
     @cached_property
     def tree(self) -> ast.Module | None:
-        return parse(self.code)
+        return parse_or_none(self.code)
 
     @property
     def unreadable(self) -> list[str]:

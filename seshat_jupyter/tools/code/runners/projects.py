@@ -126,7 +126,7 @@ async def run(
     env = {**os.environ, **quiet, "MPLBACKEND": "Agg", "FORCE_COLOR": "", "CLICOLOR_FORCE": ""}
     env = {name: value for name, value in env.items() if value or "COLOR" not in name}
     return await run_process(
-        sandboxed(argv, context.turn.settings, context.workspace),
+        sandboxed(argv, context.settings, context.workspace),
         cwd=root,
         timeout=timeout,
         env=env,

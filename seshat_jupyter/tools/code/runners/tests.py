@@ -146,7 +146,7 @@ def prepare(context: ToolContext, given: Arguments) -> Prepared:
         raise FileError("Give the file as path, and the name of the test as filter.")
     root, languages = projects.detect(target, workspace, given.get("language"))
     # The sandbox has a temporary folder of its own.
-    parent = workspace if context.turn.settings.shell_sandbox else Path(tempfile.gettempdir())
+    parent = workspace if context.settings.shell_sandbox else Path(tempfile.gettempdir())
     scratch = parent / f".seshat-tests-{os.urandom(6).hex()}"
     job = SuiteRun(
         root, target, given.get("filter") or "", given.get("coverage", False), scratch, workspace

@@ -8,9 +8,9 @@ from pathlib import Path
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.results import Preview
 from seshat_jupyter.policy.intent import Intent
+from seshat_jupyter.runtime.kernels.kernel import refusal
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.notebook.access import open_notebook
-from seshat_jupyter.tools.notebook.kernels.kernel import refusal
 from seshat_jupyter.tools.notebook.verification.plan import Plan, make_plan
 
 
@@ -44,7 +44,7 @@ async def read_job(context: ToolContext, notebook_path: str | None) -> Verificat
 
 async def _host_notebook(context: ToolContext) -> tuple[ToolContext, str]:
     """Return the host's path, and the context that a call which named it would have had."""
-    host = context.session.host.notebook
+    host = context.notebook
     if host is None or (path := await context.on_main_thread(lambda: host.path)) is None:
         raise refusal("It is not known which notebook is open here. Give the notebook's path.")
     if not path.exists() and not await context.on_main_thread(lambda: host.bridge):
@@ -52,7 +52,7 @@ async def _host_notebook(context: ToolContext) -> tuple[ToolContext, str]:
     tool = context.intent.tool
     intent = Intent.of(tool, tool.effects({"notebook_path": str(path)}), context.workspace)
     # The gate saw no path, so a rule about this file has not had its say.
-    settings = context.turn.settings
+    settings = context.settings
     if (rule := intent.first_match(settings.deny)) and not context.intent.first_match([rule]):
         raise refusal(f"Denied: the rule {rule} covers {path.name}.")
     return replace(context, intent=intent), str(path)

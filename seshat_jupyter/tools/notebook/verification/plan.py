@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.documents.ipynb.cells import handles_of, tags_of
+from seshat_jupyter.runtime.kernels.kernel import refusal
 from seshat_jupyter.store.export import PlainCell, plain_cell
-from seshat_jupyter.tools.notebook.kernels.kernel import refusal
 from seshat_jupyter.tools.notebook.verification.flow import Use, uses_in
 
 SKIP_TAGS = ("expensive", "skip-execution")

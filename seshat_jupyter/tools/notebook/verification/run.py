@@ -14,8 +14,9 @@ from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.data.disclosure import Disclosure
 from seshat_jupyter.runtime.execution.runner import CodeRunner
+from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.kernels import Execution, Kernel, start_kernel
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.tools.notebook.kernels import Execution, Kernel, start_kernel
 from seshat_jupyter.tools.notebook.verification import variables
 from seshat_jupyter.tools.notebook.verification.job import Verification
 from seshat_jupyter.tools.notebook.verification.plan import Cell, Plan, make_plan
@@ -63,9 +64,9 @@ async def verify(context: ToolContext, job: Verification, seconds: float) -> Too
 
 def _environment(context: ToolContext) -> Mapping[str, str]:
     """What `%env` set since the start is hidden state too. Only the person's own run gets keys."""
-    host = context.session.host.notebook
+    host = context.notebook
     environment = host.environment if host else os.environ
-    return environment if context.turn.direct else without_keys(environment)
+    return environment if context.direct else without_keys(environment)
 
 
 async def _run_cells(context: ToolContext, kernel: Kernel, run: _Run, deadline: float) -> None:
@@ -88,12 +89,12 @@ async def _run_cells(context: ToolContext, kernel: Kernel, run: _Run, deadline: 
 
 async def _compare(context: ToolContext, kernel: Kernel, run: _Run, deadline: float) -> None:
     context.progress("Comparing variables\n")
-    runner, ignored = context.session.host.runner, run.plan.unchecked
+    ignored = run.plan.unchecked
     private = tempfile.TemporaryDirectory(prefix="seshat-verify-", ignore_cleanup_errors=True)
     folder = Path(private.name)
     try:
         code = await context.on_main_thread(
-            lambda: variables.ask(runner.variables(), ignored, folder)
+            lambda: variables.ask(context.variables(), ignored, folder)
         )
         seconds = max(deadline - time.monotonic(), _LEAST_PROBE_SECONDS)
         execution = await kernel.execute(code, timeout=seconds, silent=True)
@@ -102,7 +103,7 @@ async def _compare(context: ToolContext, kernel: Kernel, run: _Run, deadline: fl
             return
         await kernel.aclose()  # Its memory is free before its values are loaded here.
         run.outcome = await context.on_main_thread(
-            lambda: variables.judge(runner.variables(), ignored, folder, _disclosure(context))
+            lambda: variables.judge(context.variables(), ignored, folder, _disclosure(context))
         )
     finally:
         await asyncio.shield(asyncio.to_thread(private.cleanup))
@@ -112,16 +113,16 @@ def _disclosure(context: ToolContext) -> Disclosure:
     """Privacy knows only the live labels. Others may have been made from values, as by a pivot."""
     from seshat_jupyter.data.labels import shown_labels
 
-    usual = context.session.privacy.disclosure()
+    usual = context.privacy.disclosure()
     if usual.values:
         return usual
-    known = shown_labels(context.session.host.runner.variables(), usual)
+    known = shown_labels(context.variables(), usual)
     return Disclosure(False, lambda name, label: label in known and usual.shows_label(name, label))
 
 
 def _report(context: ToolContext, job: Verification, run: _Run, seconds: float) -> ToolResult:
-    runner = context.session.host.runner
-    report = Report(run.plan, context.session.privacy.code)
+    runner = turn_of(context).session.host.runner
+    report = Report(run.plan, context.privacy.code)
     if job.is_host:
         report.live, report.history = frozenset(runner.namespace), runner.sources
     if run.failed:
@@ -130,7 +131,7 @@ def _report(context: ToolContext, job: Verification, run: _Run, seconds: float) 
         report.variables(run.outcome)
     else:
         report.note(f"Variables were not compared: {run.uncompared}.")
-    if run.failed and not context.turn.direct and without_keys(os.environ) != dict(os.environ):
+    if run.failed and not context.direct and without_keys(os.environ) != dict(os.environ):
         report.note("Model providers' keys were withheld. If a cell needs one, use %agent_verify.")
     report.skips()
     if run.tolerated:

@@ -1,7 +1,7 @@
 import pytest
 
 from seshat_jupyter import ToolError
-from seshat_jupyter.runtime.value_free import in_range
+from seshat_jupyter.core.value_free import in_range
 
 
 @pytest.mark.parametrize(

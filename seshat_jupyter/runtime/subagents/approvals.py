@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 from seshat_jupyter.core.approval import ApprovalRequest, Question
 from seshat_jupyter.core.events import PermissionRequired
 from seshat_jupyter.runtime.loop.thread_bridge import ThreadTask, in_thread
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.state.session_state import TurnState
 from seshat_jupyter.system.interrupts import Interrupted
 
 R = TypeVar("R")
 
 _POLL_SECONDS = 0.05
-# The checkpoint of a direct call is named after its tool.
 _WAITS = (
     "agent",
     "task",
@@ -34,7 +33,7 @@ def attending(origin: TurnState) -> TurnState | None:
     if origin in served:
         return origin
     # Not a button's call, which is over in a moment and has nowhere to show an ask.
-    waiting = (a for a in served if not a.direct or a.checkpoint.prompt in _WAITS)
+    waiting = (a for a in served if not a.direct or a.host_call in _WAITS)
     return next(waiting, None)
 
 
@@ -63,7 +62,7 @@ async def on_thread_of(turn: TurnState, function: Callable[[], R]) -> R:
 
 
 async def ask(origin: TurnState, asked: ApprovalRequest | Question) -> tuple[Any, TurnState | None]:
-    """Return the answer, or None for nobody there, and the activity that showed the ask."""
+    """Return the answer, or None for nobody there, and the turn that showed the ask."""
     root = origin.session
     callback: Any = root.host.on_question if isinstance(asked, Question) else root.host.on_approval
     while True:

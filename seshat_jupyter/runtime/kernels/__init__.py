@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from seshat_jupyter.tools.notebook.kernels.kernel import Kernel
-from seshat_jupyter.tools.notebook.kernels.local import LocalLink
-from seshat_jupyter.tools.notebook.kernels.outputs import Execution, render
+from seshat_jupyter.runtime.kernels.kernel import Kernel
+from seshat_jupyter.runtime.kernels.local import LocalLink
+from seshat_jupyter.runtime.kernels.outputs import Execution, render
 
 __all__ = ["Execution", "Kernel", "render", "start_kernel"]
 
@@ -19,7 +19,7 @@ async def start_kernel(
     A local kernel gets `environment`, or by default ours without the model providers' keys.
     """
     if os.environ.get("JUPYTER_SERVER_URL"):
-        from seshat_jupyter.tools.notebook.kernels.remote import RemoteLink, Server
+        from seshat_jupyter.runtime.kernels.remote import RemoteLink, Server
 
         kernel = Kernel(RemoteLink(Server(), name, folder))
     else:

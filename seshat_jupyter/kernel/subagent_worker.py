@@ -2,37 +2,42 @@
 
 import json
 import pickle
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from IPython.core.getipython import get_ipython
+
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.settings import Settings
+from seshat_jupyter.kernel.recent_cells import CellHistory
+from seshat_jupyter.kernel.runner import KernelRunner
 from seshat_jupyter.policy.agent_guard import agent_code
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.runtime.calls.invocation import Invocation
 from seshat_jupyter.runtime.execution.runner import CodeRunner
 from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
-from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.host import Host
 from seshat_jupyter.runtime.state.models import ModelPool
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
+from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
+from seshat_jupyter.runtime.subagents import copies
+from seshat_jupyter.runtime.subagents.own_kernel import REPLY, REQUEST
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.runtime.toolset.surface import Filters
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.tools import builtin_tools
-from seshat_jupyter.tools.agents import copies
-from seshat_jupyter.tools.agents.own_kernel import REPLY, REQUEST
 
 
 class Worker:
     def __init__(self, runner: CodeRunner) -> None:
         here = Path.cwd()
-        host = Host(here, here, runner, ModelPool(), None, None, "", None, lambda _: {}, ())
+        host = Host(
+            here, here, runner, ModelPool(), None, None, "", None, lambda _: {}, (), ToolContext
+        )
         settings = Settings(save_sessions=False)
-        self._session = Session(host, settings, Registry(builtin_tools()), Filters())
+        self._session = SessionState(host, settings, Registry(builtin_tools()), Filters())
         self._loaded: set[Path] = set()
 
     def answer(self, request: dict[str, Any]) -> ToolResult:
@@ -56,7 +61,7 @@ class Worker:
         turn = TurnState(self._session, {}, ThreadBridge(), Checkpoint(tool.name))
         intent = Intent.of(tool, tool.effects(arguments), self._session.host.workspace)
         context = ToolContext(turn, "", intent, request["prepared"])
-        invocation = Invocation(tool, context, arguments)
+        invocation = Invocation(tool, turn, context, arguments)
         with agent_code():
             turn.thread.serve(invocation.run())
         assert invocation.result
@@ -66,9 +71,10 @@ class Worker:
 _workers: list[Worker] = []
 
 
-def serve(folder: str, make_runner: Callable[[], CodeRunner]) -> None:
+def serve(folder: str) -> None:
     if not _workers:
-        _workers.append(Worker(make_runner()))
+        shell = get_ipython()
+        _workers.append(Worker(KernelRunner(shell, CellHistory(shell))))
     result = _workers[0].answer(pickle.loads(Path(folder, REQUEST).read_bytes()))
     # JSON, because the parent must not run what this process makes.
     Path(folder, REPLY).write_text(json.dumps(asdict(replace(result, view=None))))

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.text import shorten
-from seshat_jupyter.tools.notebook.kernels import start_kernel
-from seshat_jupyter.tools.notebook.kernels.kernel import OUR_PREFIX, Kernel, refusal
-from seshat_jupyter.tools.notebook.kernels.local import DEFAULT_KERNEL, installed_kernels
-from seshat_jupyter.tools.notebook.kernels.remote import RemoteLink, Server
+from seshat_jupyter.runtime.kernels import start_kernel
+from seshat_jupyter.runtime.kernels.kernel import OUR_PREFIX, Kernel, refusal
+from seshat_jupyter.runtime.kernels.local import DEFAULT_KERNEL, installed_kernels
+from seshat_jupyter.runtime.kernels.remote import RemoteLink, Server
 
 MAX_KERNELS = 8
 

@@ -16,25 +16,26 @@ from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.runtime.execution.runner import CodeRunner
+from seshat_jupyter.runtime.loop.budget import OverBudget
+from seshat_jupyter.runtime.loop.start import switch_conversation
 from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge, in_thread
-from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.planning.goals import tokens_left
 from seshat_jupyter.runtime.state.conversation import Conversation
-from seshat_jupyter.runtime.tool_context import TurnState
-from seshat_jupyter.runtime.toolset.registry import Registry
-from seshat_jupyter.runtime.toolset.surface import unavailability
-from seshat_jupyter.store.checkpoints import Checkpoint
-from seshat_jupyter.tools.agents import approvals
-from seshat_jupyter.tools.agents.inheritance import (
+from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
+from seshat_jupyter.runtime.subagents import approvals
+from seshat_jupyter.runtime.subagents.inheritance import (
     STRICTNESS,
     ChildFilters,
     ChildGrants,
-    ChildLedger,
     ChildResources,
     narrowed,
 )
-from seshat_jupyter.tools.agents.instructions import READ_ONLY_TYPES
-from seshat_jupyter.tools.agents.notes import Scratchpads
-from seshat_jupyter.tools.agents.own_kernel import rerouted
+from seshat_jupyter.runtime.subagents.instructions import READ_ONLY_TYPES
+from seshat_jupyter.runtime.subagents.notes import Scratchpads
+from seshat_jupyter.runtime.subagents.own_kernel import rerouted
+from seshat_jupyter.runtime.toolset.registry import Registry
+from seshat_jupyter.runtime.toolset.surface import unavailability
+from seshat_jupyter.store.checkpoints import Checkpoint
 
 R = TypeVar("R")
 
@@ -65,13 +66,12 @@ def at_a_distance(notebook: OpenNotebook | None) -> OpenNotebook | None:
     )
 
 
-class ChildSession(Session):
-    """Its settings are those of `origin`, the activity that last set it to work, as they are now.
+class ChildSession(SessionState):
+    """Its settings are those of `origin`, the turn that last set it to work, as they are now.
 
     Its `host.runner` is an empty stand-in. Its code runs in its `OwnKernel`.
     """
 
-    ledger: ChildLedger
     resources: ChildResources
 
     def __init__(
@@ -89,15 +89,16 @@ class ChildSession(Session):
         tools = Registry(map(rerouted, parent.tools.everything()))
         tools.removed = parent.tools.removed  # The same set, so that a later removal binds.
         super().__init__(host, self.settings, tools, filters)
-        self.ledger = ChildLedger(parent.ledger)
-        self.granted = ChildGrants(self)
+        self.reserved = parent.reserved
+        self._ceiling: tuple[TurnState, int] | None = None
+        self.granted = ChildGrants(lambda: self.origin)
         self.told = parent.told
         self.preparers = list(parent.preparers)
         self.privacy.redactor = parent.privacy.redactor
         self.resources = ChildResources(parent.resources)
 
     @property
-    def root(self) -> Session:
+    def root(self) -> SessionState:
         return self.origin.lineage[-1].session
 
     @property
@@ -114,9 +115,21 @@ class ChildSession(Session):
     def follow(self, origin: TurnState, max_steps: int) -> None:
         self.origin, self.max_steps, self._derived = origin, max_steps, None
         origin.session.followed.add(origin)
-        self.ledger.note_goal(origin.lineage[-1])
+        self._note_goal(origin.lineage[-1])
         if not self.inbox:
             self._senders = []
+
+    def _note_goal(self, top: TurnState) -> None:
+        """The goal stops counting with the turn, which a background agent may outlast."""
+        left = tokens_left(top.session.conversation) if top is top.session.running else None
+        if left is not None:
+            self._ceiling = (top, top.spent.total_tokens + left)
+
+    def check_goal_budget(self, top: TurnState, input_tokens: int) -> None:
+        self._note_goal(top)
+        counted_for, most = self._ceiling or (None, 0)
+        if counted_for is top and top.spent.total_tokens + input_tokens >= most:
+            raise OverBudget("The next request could pass the goal's budget.")
 
     def also_follow(self, sender: TurnState) -> None:
         """Take on the restraints of a turn that sends it instructions."""
@@ -160,14 +173,14 @@ class ChildSession(Session):
         self.reload_settings()
         self.privacy.level = self.settings.privacy
         if self.privacy.schema_only and self.conversation.holds_values():
-            self._switch_to(self._archive.new(False))
+            switch_conversation(self, self.archive.new(False))
         self.privacy.learn_secrets()
         self.turn_number += 1
-        self._running = turn = ChildTurn(self, checkpoint, listener, seconds_used)
+        self.running = turn = ChildTurn(self, checkpoint, listener, seconds_used)
         try:
             yield turn
         finally:
-            self._running = None
+            self.running = None
             self.granted.end_turn()
 
 
@@ -223,6 +236,9 @@ class ChildTurn(TurnState):
     def halt(self, reason: str) -> None:
         for turn in self.lineage:
             TurnState.halt(turn, reason)
+
+    def check_budget(self, input_tokens: int) -> None:
+        self.session.check_goal_budget(self.lineage[-1], input_tokens)
 
     def objection(self, intent: Intent) -> str | None:
         notebook = self.session.host.notebook

@@ -16,7 +16,7 @@ from typing import Any
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.text import strip_ansi
-from seshat_jupyter.tools.notebook.kernels.kernel import refusal
+from seshat_jupyter.runtime.kernels.kernel import refusal
 
 DEFAULT_KERNEL = "python3"
 _SHUTDOWN_SECONDS = 2.0

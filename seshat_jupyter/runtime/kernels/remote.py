@@ -14,9 +14,9 @@ from urllib.parse import quote, urlsplit
 
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.runtime.kernels.kernel import START_SECONDS, refusal
+from seshat_jupyter.runtime.kernels.outputs import MAX_CELL_CHARACTERS
 from seshat_jupyter.store.records import read_records, write_record
-from seshat_jupyter.tools.notebook.kernels.kernel import START_SECONDS, refusal
-from seshat_jupyter.tools.notebook.kernels.outputs import MAX_CELL_CHARACTERS
 
 _RECORDS = "remote-kernels"
 

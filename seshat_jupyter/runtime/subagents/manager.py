@@ -1,25 +1,23 @@
 """The one manager of a session's subagents, at every depth. Everything here runs on the loop."""
 
 import asyncio
-import contextlib
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from typing import Any
 
 from seshat_jupyter.core.boards import Board, Row
-from seshat_jupyter.core.errors import ConfigError, PlainError, SeshatError
+from seshat_jupyter.core.errors import ConfigError, PlainError
 from seshat_jupyter.core.text import count, shorten, unknown_name
-from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
-from seshat_jupyter.runtime.session import MAX_PROMPT_CHARACTERS, Session
+from seshat_jupyter.core.value_free import in_range
+from seshat_jupyter.runtime.loop.start import MAX_PROMPT_CHARACTERS
 from seshat_jupyter.runtime.state.jobs import MAX_ENDED, Jobs
-from seshat_jupyter.runtime.tool_context import TurnState
-from seshat_jupyter.runtime.value_free import in_range
+from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
+from seshat_jupyter.runtime.subagents import copies
+from seshat_jupyter.runtime.subagents.child import ChildSession, at_a_distance
+from seshat_jupyter.runtime.subagents.instructions import ROLES
+from seshat_jupyter.runtime.subagents.own_kernel import Copies, OwnKernel
+from seshat_jupyter.runtime.subagents.subagent import Kind, Subagent
 from seshat_jupyter.store.checkpoints import Checkpoint
-from seshat_jupyter.tools.agents import copies
-from seshat_jupyter.tools.agents.child import ChildSession, at_a_distance
-from seshat_jupyter.tools.agents.instructions import ROLES
-from seshat_jupyter.tools.agents.own_kernel import Copies, OwnKernel
-from seshat_jupyter.tools.agents.subagent import Kind, Subagent
 
 USUAL_TURNS = 10
 MAX_TURNS = 50
@@ -27,16 +25,19 @@ MAX_IDLE_KERNELS = 3
 
 
 class Manager:
-    """Get it with `manager_of`.
+    """One for a session and all its subagents.
 
     Attributes:
         pending: Rows for work that has no agent yet, by whoever plans it.
+        on_report: Given a background agent's id, title and report, and whether that is free of
+            values. It may block.
     """
 
     def __init__(self) -> None:
         self.agents: dict[str, Subagent] = {}
         self.pending: dict[object, list[Row]] = {}
-        self.root: Session | None = None
+        self.root: SessionState | None = None
+        self.on_report: Callable[[str, str, str, bool], None] = lambda *report: None
         self._idle: list[Subagent] = []  # In the order in which they last ended.
         self._on_board: set[str] = set()
         self._last_origin: TurnState | None = None
@@ -48,12 +49,12 @@ class Manager:
     def running(self) -> list[Subagent]:
         return [agent for agent in self.agents.values() if agent.status == "running"]
 
-    def below(self, session: Session) -> list[Subagent]:
+    def below(self, session: SessionState) -> list[Subagent]:
         """A session's subagents and theirs, each after its parent."""
         own = [agent for agent in self.agents.values() if agent.parent is session]
         return [each for agent in own for each in (agent, *self.below(agent.session))]
 
-    def find(self, session: Session, id: str) -> Subagent:
+    def find(self, session: SessionState, id: str) -> Subagent:
         """An agent can only reach those below it, whose rights are no wider than its own."""
         known, id = self.below(session), id.strip()
         for agent in reversed(known):
@@ -158,11 +159,7 @@ class Manager:
             title = f"{agent.name}: {agent.description}"
             # What only the person may see stays out of a thread that models read.
             text = report.without_values if agent.clean else report.text
-            self._chore(
-                asyncio.to_thread(
-                    _report_in_channel, root, agent.id, title, text or "", agent.clean
-                )
-            )
+            self._chore(asyncio.to_thread(self.on_report, agent.id, title, text or "", agent.clean))
         self._chore(self._tidy())
 
     def _chore(self, work: Coroutine[Any, Any, None]) -> None:
@@ -202,20 +199,6 @@ class Manager:
         await asyncio.gather(*self._chores, return_exceptions=True)
 
 
-def manager_of(session: Session) -> Manager:
-    root = session.root if isinstance(session, ChildSession) else session
-    manager = root.resources.get(Manager)
-    manager.root = root
-    return manager
-
-
-async def start_background(session: Session, prompt: str, agent_type: str = "general") -> Subagent:
-    """Start a background agent with no tool call. Raise `ToolError` if a limit is in the way."""
-    session.reload_settings()
-    origin = TurnState(session, {}, ThreadBridge(), Checkpoint(shorten(prompt, 80)))
-    return await manager_of(session).start(origin, Kind(agent_type), prompt, background=True)
-
-
 async def take_copies(origin: TurnState, names: Sequence[str]) -> Copies | None:
     if not (names := list(dict.fromkeys(names))):
         return None
@@ -236,18 +219,10 @@ async def take_copies(origin: TurnState, names: Sequence[str]) -> Copies | None:
 
 def _checkpoint(parent: Checkpoint, agent: Subagent, background: bool) -> Checkpoint:
     """What a foreground agent changes in the workspace is undone with the parent's turn."""
-    if not (background or agent.kind.isolated):
+    if not (background or agent.kind.isolation):
         return Checkpoint(agent.name, parent.parts, [], parent.effects, parent.irreversible)
     if not agent.session.settings.active_profile.read_only:
         where = "in the background" if background else "in its worktree"
         for record in (parent.effects, parent.irreversible):  # A step of a plan needs both.
             record.append(f"whatever {agent.id} did {where}")
     return Checkpoint(agent.name)
-
-
-def _report_in_channel(root: Session, id: str, title: str, text: str, value_free: bool) -> None:
-    from seshat_jupyter.tools.channels.posts import report_finished
-
-    # The report has also gone to the parent, so a full disk loses nothing.
-    with contextlib.suppress(SeshatError, OSError):
-        report_finished(root, id, title, text, value_free)

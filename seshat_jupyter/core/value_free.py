@@ -1,13 +1,8 @@
 """Results and errors that hold none of the person's data, and so pass schema privacy."""
 
-from typing import TYPE_CHECKING
-
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
-
-if TYPE_CHECKING:
-    from seshat_jupyter.runtime.tool_context import TurnState
 
 
 def plain(text: str) -> ToolResult:
@@ -20,8 +15,3 @@ def in_range(name: str, value: float, least: float, most: float) -> float:
         given = shorten(str(value).removesuffix(".0"), 20)
         raise PlainError(f"{name} must be from {least:,} to {most:,}, not {given}.")
     return value
-
-
-def sees_no_values(turn: "TurnState") -> bool:
-    """The host's own call is the person's: they may read everything, and may pass their data."""
-    return turn.session.privacy.schema_only and not turn.direct

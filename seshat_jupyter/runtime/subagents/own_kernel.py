@@ -17,22 +17,17 @@ from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.runtime.tool_context import ToolContext, TurnState
+from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.kernels import Kernel, render
+from seshat_jupyter.runtime.kernels.local import LocalLink
+from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.undo.code_flow import outside_effects
-from seshat_jupyter.tools.notebook.kernels import Kernel, render
-from seshat_jupyter.tools.notebook.kernels.local import LocalLink
 
 REQUEST, REPLY = "request.pickle", "reply.json"
 
 # It binds no name in the subagent's namespace.
-_SERVE = """\
-exec('''
-from IPython import get_ipython
-from seshat_jupyter.kernel.recent_cells import CellHistory
-from seshat_jupyter.kernel.runner import KernelRunner
-from seshat_jupyter.tools.agents.worker import serve
-serve(folder, lambda: KernelRunner(get_ipython(), CellHistory(get_ipython())))
-''', {{'folder': {folder!r}}})"""
+_SERVE = "__import__('seshat_jupyter.kernel.subagent_worker', fromlist=['']).serve({folder!r})"
 
 _RUN_PYTHON = "Run Python in your own kernel, like a notebook cell. Variables persist."
 
@@ -69,9 +64,9 @@ class OwnKernel:
                 f"whatever {call} did in a subagent's kernel"
                 for call in sorted(outside_effects(arguments["code"], {}))
             ]
-            context.turn.checkpoint.effects += effects
-            context.turn.checkpoint.irreversible += effects
-        return await self._send(context.turn, request)
+            turn_of(context).checkpoint.effects += effects
+            turn_of(context).checkpoint.irreversible += effects
+        return await self._send(turn_of(context), request)
 
     async def pack(self, turn: TurnState, names: Sequence[str], path: Path) -> str:
         result = await self._send(turn, {"names": list(names), "to": path})
@@ -125,9 +120,7 @@ def _environment() -> dict[str, str]:
 
 def rerouted(tool: Tool) -> Tool:
     """Return the tool as a subagent has it: those that use variables run in its own kernel."""
-    home = getattr(tool.function, "__module__", "")
-    built_in = home in ("seshat_jupyter.tools.kernel.tools", "seshat_jupyter.tools.math.tools")
-    return _in_own_kernel(tool) if built_in and not hasattr(tool.function, "__wrapped__") else tool
+    return _in_own_kernel(tool) if tool.uses_variables else tool
 
 
 @functools.cache
@@ -137,11 +130,11 @@ def _in_own_kernel(tool: Tool) -> Tool:
 
     @functools.wraps(tool.function)
     async def there(context: ToolContext, **arguments: Any) -> Any:
-        kernel = context.session.resources.get(OwnKernel)
+        kernel = context.resource(OwnKernel)
         if kernel.in_use or not tool.read_only:
             return await kernel.call(context, tool.name, arguments)
         return await tool.function(context, **arguments)  # With no variables, no kernel is needed.
 
     if tool.name == "run_python":
         there.__doc__ = _RUN_PYTHON
-    return replace(tool, function=there, timeout=None, cache=False)
+    return replace(tool, function=there, timeout=None, cache=False, uses_variables=False)

@@ -1,10 +1,11 @@
 """One subagent: its runs, its mailbox and its report. It is a `Job` of its parent's session."""
 
 import asyncio
-import contextlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
 
 from seshat_jupyter.core.boards import Row, RowAction, RowStatus
 from seshat_jupyter.core.errors import SeshatError
@@ -12,21 +13,16 @@ from seshat_jupyter.core.events import Event, Notice, Output, RequestStarted, To
 from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.results import CallRecord, Response, ToolResult
 from seshat_jupyter.core.text import clip, count, shorten
+from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.execution.assets import Picture
-from seshat_jupyter.runtime.loop.turn import Task, Turn
+from seshat_jupyter.runtime.loop.task import Task
+from seshat_jupyter.runtime.loop.turn import Turn
 from seshat_jupyter.runtime.state.jobs import Jobs, JobStatus
-from seshat_jupyter.runtime.tool_context import TurnState
-from seshat_jupyter.runtime.value_free import plain
+from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.runtime.subagents.child import ChildSession, Listener
+from seshat_jupyter.runtime.subagents.instructions import instructions, without_attachments
+from seshat_jupyter.runtime.subagents.own_kernel import OwnKernel
 from seshat_jupyter.store.checkpoints import Checkpoint
-from seshat_jupyter.tools.agents.child import ChildSession, Listener
-from seshat_jupyter.tools.agents.instructions import instructions, without_attachments
-from seshat_jupyter.tools.agents.own_kernel import OwnKernel
-from seshat_jupyter.tools.git.worktrees import (
-    Worktree,
-    create_worktree,
-    remove_worktree,
-    unsaved_work,
-)
 
 MAX_REPORT_CHARACTERS = 20_000
 MAX_SHOWN = 8
@@ -40,6 +36,16 @@ _ROW_STATUS: dict[JobStatus, RowStatus] = {
 }
 
 
+class Isolation(Protocol):
+    """A folder of the agent's own, such as a git worktree."""
+
+    async def enter(self, workspace: Path) -> Path:
+        """Return the folder that stands for this one."""
+
+    async def leave(self, before_removing: Callable[[], Awaitable[None]]) -> str:
+        """Remove the folder if no work is lost by that, and say what became of it."""
+
+
 @dataclass(frozen=True)
 class Kind:
     """What stays the same over all the runs of a subagent."""
@@ -49,7 +55,7 @@ class Kind:
     nickname: str = ""
     tools: tuple[str, ...] | None = None
     fork: bool = False
-    isolated: bool = False
+    isolation: Isolation | None = None
 
 
 class Subagent:
@@ -85,7 +91,6 @@ class Subagent:
         self.task: asyncio.Task[None] | None = None
         self._listener = Listener(self._hear, self._set_waiting, queue)
         self._on_change = on_change
-        self._worktree: Worktree | None = None
         self._doing = self._answer = self._ending = ""
         self._notes: list[str] = []
         self._printed: list[str] = []
@@ -117,7 +122,8 @@ class Subagent:
         """Work to the end. Whatever happens, it is in the report."""
         status: JobStatus = "failed"
         try:
-            await self._enter_worktree()
+            if isolation := self.kind.isolation:
+                self.session.move_workspace(await isolation.enter(self.parent.host.workspace))
             response = await self._run_turn(prompt, checkpoint)
             while response.stop_reason == "end_turn" and self._has_mail and self.session.inbox:
                 self._has_mail = False
@@ -131,7 +137,9 @@ class Subagent:
             self._ending = str(error) if isinstance(error, SeshatError) else repr(error)
         self._winding_down = True  # What follows must not be cut short.
         await self.session.resources.get(Jobs).aclose()
-        await self._leave_worktree()
+        # Its kernel works in that folder.
+        if self.kind.isolation and (note := await self.kind.isolation.leave(self.kernel.aclose)):
+            self._notes.append(note)
         self.status, self._has_mail = status, False
 
     async def _run_turn(self, prompt: str, checkpoint: Checkpoint) -> Response:
@@ -154,23 +162,6 @@ class Subagent:
                 self._seconds_used = turn.seconds
         self._answer = response.text or self._answer
         return response
-
-    async def _enter_worktree(self) -> None:
-        if self.kind.isolated and self._worktree is None:
-            self._worktree = await create_worktree(self.parent.host.workspace)
-            self.session.move_workspace(self._worktree.workspace)
-
-    async def _leave_worktree(self) -> None:
-        if (worktree := self._worktree) is None:
-            return
-        with contextlib.suppress(SeshatError, OSError):
-            if not await unsaved_work(worktree):
-                await self.kernel.aclose()  # It works in that folder.
-                await remove_worktree(worktree)
-                self._worktree = None
-                self._notes.append("It changed no file, so its worktree was removed.")
-                return
-        self._notes.append(f"Its work is in {worktree.path}, on the branch {worktree.branch}.")
 
     def post(self, sender: TurnState, message: str) -> None:
         self.session.also_follow(sender)

@@ -8,9 +8,9 @@ from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, count, strip_ansi
 from seshat_jupyter.runtime.execution.capture import SHOWN_CHARACTERS
+from seshat_jupyter.runtime.kernels.kernel import Kernel
+from seshat_jupyter.runtime.kernels.outputs import MAX_IMAGES, Execution, render, text_of
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.tools.notebook.kernels.kernel import Kernel
-from seshat_jupyter.tools.notebook.kernels.outputs import MAX_IMAGES, Execution, render, text_of
 
 MAX_SHOWN = 50
 MAX_CHARACTERS = 12_000

@@ -1,25 +1,17 @@
-"""What a subagent takes over from those above it: rights, grants, budget and resources."""
+"""What a subagent takes over from those above it: rights, grants and resources."""
 
-import contextlib
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
-from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.settings import SETTINGS, Mode, Settings
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.grants import Grant, Grants
-from seshat_jupyter.runtime.loop.budget import Ledger, OverBudget
-from seshat_jupyter.runtime.planning.goals import tokens_left
-from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.jobs import Jobs
 from seshat_jupyter.runtime.state.resources import Resources
-from seshat_jupyter.runtime.tool_context import TurnState
+from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.runtime.toolset.surface import Filters
 from seshat_jupyter.store.workspace.versions import Versions
-
-if TYPE_CHECKING:
-    from seshat_jupyter.tools.agents.child import ChildSession
 
 STRICTNESS = ("off", "secrets", "schema")
 _RESTRAINTS = ("deny", "ask", "pre_tool_hooks", "post_tool_hooks")
@@ -67,7 +59,7 @@ def _strictest(modes: set[Mode]) -> Mode:
 
 @dataclass(frozen=True)
 class ChildFilters(Filters):
-    parent: Session | None = field(default=None, repr=False)
+    parent: SessionState | None = field(default=None, repr=False)
 
     def objection(self, tool: Tool) -> str | None:
         assert self.parent
@@ -79,12 +71,12 @@ class ChildFilters(Filters):
 class ChildGrants(Grants):
     """The parent's grants, and its own for a turn that outlasts the parent's."""
 
-    def __init__(self, session: "ChildSession") -> None:
+    def __init__(self, origin: Callable[[], TurnState]) -> None:
         super().__init__()
-        self._session = session
+        self._origin = origin
 
     def __iter__(self) -> Iterator[Grant]:
-        top, above = self._session.origin.lineage[-1], self._session.origin.session
+        top, above = self._origin().lineage[-1], self._origin().session
         # What was allowed for another turn of the person's is not for this agent.
         other_turn = above is top.session and top is not above.running
         inherited = (g for g in above.granted if not (other_turn and g.scope == "turn"))
@@ -93,7 +85,7 @@ class ChildGrants(Grants):
     def add(
         self, scope: Literal["turn", "session"], tool: str | None = None, **limits: Any
     ) -> Grant:
-        top = self._session.origin.lineage[-1]
+        top = self._origin().lineage[-1]
         if scope == "session" or top is top.session.running:
             return top.session.granted.add(scope, tool, **limits)
         return super().add(scope, tool, **limits)
@@ -114,30 +106,3 @@ class ChildResources(Resources):
         """Whether it holds a process, such as a kernel or a browser, or copies of variables."""
         closable = (r for r in self._made.values() if hasattr(r, "aclose"))
         return any(getattr(r, "in_use", True) for r in closable if not isinstance(r, Jobs))
-
-
-class ChildLedger(Ledger):
-    """The parent's ledger, and the budget of the goal that its turn works towards."""
-
-    def __init__(self, parent: Ledger) -> None:
-        self._open = parent._open
-        self._ceiling: tuple[TurnState, int] | None = None
-
-    def note_goal(self, top: TurnState) -> None:
-        """The goal stops counting with the turn, which a background agent may outlast."""
-        if (
-            top is top.session.running
-            and (left := tokens_left(top.session.conversation)) is not None
-        ):
-            self._ceiling = (top, top.spent.total_tokens + left)
-
-    @contextlib.asynccontextmanager
-    async def reserving(
-        self, turn: TurnState, model: ModelInfo, input_tokens: int
-    ) -> AsyncIterator[int | None]:
-        self.note_goal(top := turn.lineage[-1])
-        counted_for, most = self._ceiling or (None, 0)
-        if counted_for is top and top.spent.total_tokens + input_tokens >= most:
-            raise OverBudget("The next request could pass the goal's budget.")
-        async with super().reserving(turn, model, input_tokens) as room:
-            yield room

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten, unknown_name
-from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.tool_context import TurnState
-from seshat_jupyter.runtime.value_free import plain, sees_no_values
+from seshat_jupyter.core.value_free import plain
+from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 
 MAX_ENTRIES = 500
 MAX_KEY = 200
@@ -53,7 +52,7 @@ class SharedMemory:
             raise PlainError(f"Shared memory is full, with {MAX_ENTRIES} entries. Delete some.")
         author = getattr(by.session, "name", "the main agent")
         expires = time.monotonic() + (minutes * 60 or float("inf"))
-        self._entries[key] = _Entry(value, type, author, sees_no_values(by), expires)
+        self._entries[key] = _Entry(value, type, author, by.hides_values, expires)
         return plain("Written.")
 
     def _find(self, key: str) -> _Entry:
@@ -93,7 +92,7 @@ class Scratchpad:
     def update(self, by: TurnState, content: str, append: bool) -> ToolResult:
         kept = self._text if append else ""
         _check_size(text := "\n".join(filter(None, [kept, content])), "The scratchpad")
-        self._text, self._clean = text, sees_no_values(by) and (self._clean or not kept)
+        self._text, self._clean = text, by.hides_values and (self._clean or not kept)
         return plain(f"The scratchpad has {len(text):,} characters.")
 
     def for_model(self, turn: TurnState) -> str:
@@ -104,5 +103,5 @@ class Scratchpads(dict[str, Scratchpad]):
     """A session's, by conversation."""
 
 
-def scratchpad_of(session: Session) -> Scratchpad:
+def scratchpad_of(session: SessionState) -> Scratchpad:
     return session.resources.get(Scratchpads).setdefault(session.id, Scratchpad())

@@ -11,7 +11,7 @@ from typing import Protocol
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.errors import PlainError, ToolError
 from seshat_jupyter.core.text import replace_surrogates
-from seshat_jupyter.tools.notebook.kernels.outputs import Collector, Displays, Execution
+from seshat_jupyter.runtime.kernels.outputs import Collector, Displays, Execution
 
 OUR_PREFIX = "seshat-"
 START_SECONDS = 120.0

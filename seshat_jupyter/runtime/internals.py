@@ -1,0 +1,16 @@
+"""The way behind the public API, for our own hosts and for tools that steer the agent itself.
+
+pyproject.toml lists the modules that may import this.
+"""
+
+from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
+from seshat_jupyter.runtime.tool_context import TurnContext
+
+
+def state_of(session: Session) -> SessionState:
+    return session._state
+
+
+def turn_of(context: TurnContext) -> TurnState:
+    return context._turn

@@ -1,0 +1,40 @@
+"""What a turn is asked to do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from seshat_jupyter.core.model import Reply
+from seshat_jupyter.runtime.loop.extension import Ending, Extension, FollowUp
+from seshat_jupyter.runtime.state.privacy import Privacy
+from seshat_jupyter.store.checkpoints import Checkpoint
+
+
+@dataclass(frozen=True)
+class Task:
+    """A prompt, and what goes with it.
+
+    Attributes:
+        background: More for the model to know. It is called on the thread of the namespace.
+        must_run: The turn only counts as done if its last piece of code ran without an error.
+    """
+
+    prompt: str
+    background: Callable[[Privacy], str] = lambda privacy: ""
+    must_run: bool = False
+
+
+class MustRun(Extension):
+    """Asks once for the run that a repair needs."""
+
+    _asked = False
+
+    def hold_back(self, answer: Reply, ending: Ending | None) -> FollowUp | None:
+        if self._asked or ran_cleanly(self.turn.checkpoint):
+            return None
+        self._asked = True
+        return self.note("Check the repair: run the whole corrected code.")
+
+
+def ran_cleanly(checkpoint: Checkpoint) -> bool:
+    steps = [step for step in checkpoint.steps if not step.undone]
+    return bool(steps) and not steps[-1].error
