@@ -5,11 +5,9 @@ import codecs
 import contextlib
 import errno
 import os
-import re
 import signal
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,16 +15,15 @@ from typing import Self, cast
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.keys import without_keys
-from seshat_jupyter.core.text import omission
 from seshat_jupyter.system import reaper
+from seshat_jupyter.system.bounded_text import BoundedText
 
-__all__ = ["Captured", "Finished", "Process", "guard_process", "run_process"]
+__all__ = ["Finished", "Process", "guard_process", "run_process"]
 
 # Long enough for git to remove its lock files, and short enough for an interrupt.
 _GRACE_SECONDS = 0.3
 # How long output may trail the end: a daemon can hold the pipes open for ever.
 _TRAILING_SECONDS = 0.25
-_LONGEST_WORD = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +58,7 @@ async def run_process(
     Raises:
         ToolError: The program could not start.
     """
-    streams = {1: Captured(limit), 2: Captured(limit)}
+    streams = {1: BoundedText.halves(limit), 2: BoundedText.halves(limit)}
 
     def receive(stream: int, text: str) -> None:
         streams[stream].add(text)
@@ -80,51 +77,6 @@ async def run_process(
     truncated = any(stream.left_out for stream in streams.values())
     code = process.code if exited else None
     return Finished(code, streams[1].take(), streams[2].take(), not exited, truncated)
-
-
-class Captured:
-    """The start and the end of a stream of any length."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
-        self._clear()
-
-    def _clear(self) -> None:
-        self._head: list[str] = []
-        self._tail: deque[str] = deque()
-        self._head_room = self._limit // 2
-        self._tail_room = self._limit - self._head_room
-        self.left_out = 0
-
-    def add(self, text: str) -> None:
-        if start := text[: self._head_room]:
-            self._head.append(start)
-            self._head_room -= len(start)
-        if rest := text[len(start) :]:
-            self._tail.append(rest)
-            self._tail_room -= len(rest)
-        while self._tail_room < 0:
-            oldest = self._tail.popleft()
-            dropped = min(len(oldest), -self._tail_room)
-            if dropped < len(oldest):
-                self._tail.appendleft(oldest[dropped:])
-            self._tail_room += dropped
-            self.left_out += dropped
-
-    def take(self) -> str:
-        """Return what is held, and start afresh."""
-        head, tail, left_out = "".join(self._head), "".join(self._tail), self.left_out
-        self._clear()
-        if not left_out:
-            return head + tail
-        # Half a secret would not be recognised, so the words at the cut go as well.
-        before, after = _first_word(head[::-1]), _first_word(tail)
-        return head[: len(head) - before] + omission(left_out + before + after) + tail[after:]
-
-
-def _first_word(text: str) -> int:
-    gap = re.search(r"[\s\0]", text[:_LONGEST_WORD])
-    return gap.start() if gap else min(_LONGEST_WORD, len(text) // 2)
 
 
 class Process(asyncio.SubprocessProtocol):

@@ -7,42 +7,13 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from seshat_jupyter.core.text import omission, replace_surrogates, strip_ansi
+from seshat_jupyter.core.text import replace_surrogates, strip_ansi
 from seshat_jupyter.policy.redaction.pieces import Pieces
+from seshat_jupyter.system.bounded_text import BoundedText
 
 SHOWN_CHARACTERS = 200_000
 
 _OVERWRITTEN = re.compile(r"(?m)^[^\n]*\r(?=[^\n])")
-
-
-class BoundedText:
-    """Keeps the start and the end of any amount of text."""
-
-    def __init__(self, head: int, tail: int) -> None:
-        self._room = head
-        self._tail_size = tail
-        self._head: list[str] = []
-        self._tail = ""
-        self._overflow = 0
-
-    def add(self, text: str) -> str:
-        """Add text, and return the part of it that still fitted in the start."""
-        fitted = text[: self._room]
-        if fitted:
-            self._head.append(fitted)
-            self._room -= len(fitted)
-        if extra := len(text) - len(fitted):
-            self._overflow += extra
-            self._tail = (self._tail + text[-min(extra, self._tail_size) :])[-self._tail_size :]
-        return fitted
-
-    def ending(self) -> str:
-        """What did not fit in the start: a note of the gap, if any, and the last part."""
-        gap = self._overflow - len(self._tail)
-        return (omission(gap) if gap else "") + self._tail
-
-    def __str__(self) -> str:
-        return "".join(self._head) + self.ending()
 
 
 def as_seen(output: str) -> str:

@@ -15,10 +15,11 @@ from typing import Any
 
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import STEP_FILE_PREFIX, replace_surrogates
-from seshat_jupyter.runtime.execution.capture import BoundedText, as_seen, capture_streams
+from seshat_jupyter.runtime.execution.capture import as_seen, capture_streams
 from seshat_jupyter.runtime.execution.failures import Failure, describe_failure
 from seshat_jupyter.store.checkpoints import Step
 from seshat_jupyter.store.kept import PRINTED_CHARACTERS, comparable
+from seshat_jupyter.system.bounded_text import BoundedText
 
 MAX_IMAGES = 4
 

@@ -11,7 +11,8 @@ from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import clip, count, replace_surrogates
 from seshat_jupyter.documents.ipynb.cells import joined
-from seshat_jupyter.runtime.execution.capture import BoundedText, as_seen
+from seshat_jupyter.runtime.execution.capture import as_seen
+from seshat_jupyter.system.bounded_text import BoundedText
 
 MAX_STREAM_CHARACTERS = 1_000_000
 MAX_CELL_CHARACTERS = 50_000_000

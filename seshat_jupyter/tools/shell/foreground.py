@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count
 from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.system.bounded_text import BoundedText
 from seshat_jupyter.system.interrupts import Interrupted
-from seshat_jupyter.system.processes import Captured, Process
+from seshat_jupyter.system.processes import Process
 from seshat_jupyter.tools.shell.command_lines import launch
 from seshat_jupyter.tools.shell.output import Unread, readable
 
@@ -45,7 +46,7 @@ def report(output: str, verdict: str, failed: bool = False) -> ToolResult:
 async def run(
     context: ToolContext, argv: Sequence[str], timeout: float, advice: Advice
 ) -> ToolResult:
-    whole, live = Captured(MAX_OUTPUT), Unread(context.redact, _SHOWN_PER_TICK)
+    whole, live = BoundedText.halves(MAX_OUTPUT), Unread(context.redact, _SHOWN_PER_TICK)
 
     def receive(stream: int, text: str) -> None:
         whole.add(text)

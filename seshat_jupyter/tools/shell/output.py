@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from seshat_jupyter.core.text import strip_ansi
-from seshat_jupyter.system.processes import Captured
+from seshat_jupyter.system.bounded_text import BoundedText
 
 _LONGEST_KEY = 16_000
 _KEY_START = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY")
@@ -27,7 +27,7 @@ class Unread:
 
     def __init__(self, redact: Callable[[str], str], limit: int) -> None:
         self._redact = redact
-        self._captured = Captured(limit)
+        self._captured = BoundedText.halves(limit)
         self._held = ""
         self._fresh = False
 

@@ -7,7 +7,8 @@ import pytest
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.policy.redaction import Redactor
-from seshat_jupyter.system.processes import Captured, Finished, run_process
+from seshat_jupyter.system.bounded_text import BoundedText
+from seshat_jupyter.system.processes import Finished, run_process
 from seshat_jupyter.tools.shell.output import Unread
 
 LEARNED, TOKEN, BODY = "correct horse 9 battery", "ghp_" + "Zq81LmXc42" * 4, "MIIEvQ0BADANBg9k" * 4
@@ -36,7 +37,7 @@ def test_what_is_captured_is_the_start_the_end_and_a_true_count():
     for _ in range(300):
         limit = chance.randint(10, 300)
         pieces = ["".join(chance.choices("abc \n", k=chance.randint(0, 90))) for _ in range(5)]
-        captured, whole = Captured(limit), "".join(pieces)
+        captured, whole = BoundedText.halves(limit), "".join(pieces)
         for piece in pieces:
             captured.add(piece)
         text = captured.take()
