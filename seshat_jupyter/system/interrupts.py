@@ -1,6 +1,7 @@
-"""Holds an interrupt back until the thread that serves a turn can take it.
+"""Holds an interrupt back until bookkeeping is whole.
 
-Raised inside a future's or a queue's bookkeeping, it would lose a job, and the turn would hang.
+Raised inside a future's or a queue's, it would lose a job, and the turn would hang. Raised inside
+an undo, it would leave half of the variables restored.
 """
 
 import signal
@@ -22,9 +23,13 @@ class Interrupted(Exception):
 
 
 class HeldInterrupts:
-    """Within `with`, a first interrupt waits for `deliver` or `let_in`. A second does not wait."""
+    """Within `with`, an interrupt waits for `deliver`, `let_in` or the end of the block.
 
-    def __init__(self) -> None:
+    A second one does not wait, unless `hold_all` is set.
+    """
+
+    def __init__(self, hold_all: bool = False) -> None:
+        self._hold_all = hold_all
         self._usual: Callable[[int, FrameType | None], Any] = signal.default_int_handler
         self._holding = False
         self._waiting = False
@@ -65,8 +70,13 @@ class HeldInterrupts:
             self._waiting |= self._raised
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        if self._holding and not self._waiting:
+        if self._holding and (self._hold_all or not self._waiting):
             self._waiting = True
         else:
             self._waiting, self._raised = False, True
             self._usual(number, frame)
+
+
+def uninterrupted() -> HeldInterrupts:
+    """For a block that must run to its end, however often the person interrupts."""
+    return HeldInterrupts(hold_all=True)

@@ -11,11 +11,11 @@ from seshat_jupyter.data.snapshots.capture import MOST_OBJECTS, Capture
 from seshat_jupyter.data.snapshots.change import ABSENT, Step
 from seshat_jupyter.data.snapshots.comparison import Comparison, has_changed
 from seshat_jupyter.data.snapshots.identity import same
-from seshat_jupyter.data.snapshots.interrupts import uninterrupted
 from seshat_jupyter.data.snapshots.memory import Footprint
 from seshat_jupyter.data.snapshots.randomness import RandomState
 from seshat_jupyter.data.snapshots.state import TOO_LARGE, Sealed, State
 from seshat_jupyter.system.attempts import quietly
+from seshat_jupyter.system.interrupts import uninterrupted
 
 # What the bookkeeping for one object takes, beside its copy.
 _BYTES_PER_STATE = 400

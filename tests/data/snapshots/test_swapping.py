@@ -203,10 +203,11 @@ def interrupt():
     signal.raise_signal(signal.SIGINT)
 
 
-def test_an_interrupt_waits_for_the_swap(notebook, monkeypatch):
+@pytest.mark.parametrize("times", [1, 3])
+def test_an_interrupt_waits_for_the_swap(notebook, monkeypatch, times):
     book = notebook("a = [1]; b = [2]")
     checkpoint = book.turn("a.clear(); b.clear(); c = 3")
-    once(monkeypatch, "restore", interrupt)
+    once(monkeypatch, "restore", lambda: [interrupt() for _ in range(times)])
     with pytest.raises(KeyboardInterrupt):
         checkpoint.swap()
     assert book["a, b, 'c' in globals()"] == ([1], [2], False)
