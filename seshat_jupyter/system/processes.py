@@ -1,24 +1,22 @@
-"""Runs programs that see no key of ours, fill no memory, and never outlive the kernel."""
+"""Runs programs from the event loop, with output that fills no memory."""
 
 import asyncio
 import codecs
 import contextlib
 import errno
-import os
 import signal
 import subprocess
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, cast
+from typing import IO, Any, Self, cast
 
 from seshat_jupyter.core.errors import ToolError
-from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.system import reaper
 from seshat_jupyter.system.bounded_text import BoundedText
+from seshat_jupyter.system.launch import Guard, launch_options
 
-__all__ = ["Finished", "Process", "guard_process", "run_process"]
+__all__ = ["Finished", "Process", "run_process"]
 
 # Long enough for git to remove its lock files, and short enough for an interrupt.
 _GRACE_SECONDS = 0.3
@@ -80,7 +78,7 @@ async def run_process(
 
 
 class Process(asyncio.SubprocessProtocol):
-    """A program in a session of its own, with no terminal. Whoever starts one must `stop` it.
+    """A program in a session of its own, with no terminal. It must get a `stop` or a `leave`.
 
     Attributes:
         strays: How many processes it had left running when it exited.
@@ -101,37 +99,41 @@ class Process(asyncio.SubprocessProtocol):
     @classmethod
     async def start(
         cls,
-        argv: Sequence[str],
+        argv: Sequence[str] | str,
         on_output: Callable[[int, str], None],
         *,
         cwd: Path,
         env: Mapping[str, str] | None = None,
         open_stdin: bool = False,
+        stdin_file: IO[bytes] | None = None,
         merge_stderr: bool = False,
     ) -> Self:
-        """`on_output` gets the stream's number, 1 or 2, and its text."""
-        process = cls(on_output)
-        starting = asyncio.ensure_future(
-            asyncio.get_running_loop().subprocess_exec(
-                lambda: process,
-                *argv,
-                stdin=subprocess.PIPE if open_stdin else subprocess.DEVNULL,
-                stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
-                cwd=cwd,
-                env=without_keys(os.environ if env is None else env),
-                start_new_session=True,
-            )
-        )
+        """Start a program, or, given a string, a command line in the system's shell.
+
+        `on_output` gets the stream's number, 1 or 2, and its text.
+        """
+        process, loop = cls(on_output), asyncio.get_running_loop()
+        options: dict[str, Any] = {
+            **launch_options(env),
+            "stdin": stdin_file or (subprocess.PIPE if open_stdin else subprocess.DEVNULL),
+            "stderr": subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+            "cwd": cwd,
+        }
+        if isinstance(argv, str):
+            name, start = "The shell", loop.subprocess_shell(lambda: process, argv, **options)
+        else:
+            name, start = argv[0], loop.subprocess_exec(lambda: process, *argv, **options)
+        starting = asyncio.ensure_future(start)
         try:
             # Shielded, since a start that is cut short leaves no process id to kill.
             await asyncio.shield(starting)
-            guard_process(process.pid, process._release)
+            process._release.callback(Guard(process.pid).close)
         except BaseException as error:
             await asyncio.wait([starting])
             if starting.exception() is None:
                 await process.stop()
             if isinstance(error, OSError | ValueError):
-                raise ToolError(f"{argv[0]} could not start: {_cause(error, cwd)}.") from error
+                raise ToolError(f"{name} could not start: {_cause(error, cwd)}.") from error
             raise
         return process
 
@@ -184,10 +186,20 @@ class Process(asyncio.SubprocessProtocol):
                 await self.wait(1)
             await asyncio.wait([self._drained], timeout=_TRAILING_SECONDS)
         finally:
-            if (pipe := self._stdin) and pipe.get_write_buffer_size():
-                pipe.abort()
-            self._transport.close()
-            self._release.close()
+            self._close()
+
+    async def leave(self) -> None:
+        """Let go of a program that has exited. What it started lives on."""
+        try:
+            await asyncio.wait([self._drained], timeout=_TRAILING_SECONDS)
+        finally:
+            self._close()
+
+    def _close(self) -> None:
+        if (pipe := self._stdin) and pipe.get_write_buffer_size():
+            pipe.abort()
+        self._transport.close()
+        self._release.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast("asyncio.SubprocessTransport", transport)
@@ -214,41 +226,3 @@ def _cause(error: OSError | ValueError, cwd: Path) -> str:
         return f"the folder {cwd} does not exist"
     known = {errno.ENOENT: "it is not installed", errno.E2BIG: "its arguments are too long"}
     return known.get(error.errno or 0, str(error.strerror))
-
-
-_lifelines: set[int] = set()
-
-
-def guard_process(pid: int, release: contextlib.ExitStack) -> None:
-    """Leave a shell waiting on a pipe that closes when this process dies, however it dies."""
-    if sys.platform == "win32":
-        return
-    watched, lifeline = os.pipe()
-    _lifelines.add(lifeline)
-    release.callback(os.close, lifeline)
-    release.callback(_lifelines.discard, lifeline)
-    reap = [sys.executable, "-I", "-S", reaper.__file__, str(pid)]
-    try:
-        guard = subprocess.Popen(
-            ["/bin/sh", "-c", 'read line; exec "$@"', "seshat-guard", *reap],
-            stdin=watched,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd="/",
-            env={n: v for n, v in os.environ.items() if n == "LD_LIBRARY_PATH"},
-            start_new_session=True,
-        )
-    finally:
-        os.close(watched)
-    release.callback(guard.wait)
-    release.callback(guard.kill)
-
-
-def _drop_lifelines() -> None:
-    while _lifelines:
-        os.close(_lifelines.pop())
-
-
-if sys.platform != "win32":
-    # A multiprocessing worker would otherwise keep the pipes open after the kernel has died.
-    os.register_at_fork(after_in_child=_drop_lifelines)

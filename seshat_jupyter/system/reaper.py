@@ -5,27 +5,37 @@ The program leads a session. Its process group is not enough: `timeout`, for one
 
 import contextlib
 import os
+import shutil
 import signal
-import subprocess
 import sys
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from psutil import Process
 
 
-def family(leader: int) -> list[int]:
+def family(leader: int) -> list["Process"]:
     """Return the living processes in a leader's session and their descendants, parents first."""
-    if sys.platform == "win32":
+    import psutil
+
+    pids = psutil.pids()
+    if sys.platform == "win32":  # It has no sessions, and an orphan still names its dead parent.
+        with contextlib.suppress(psutil.Error):
+            return [first := psutil.Process(leader), *first.children(recursive=True)]
         return []
-    has_proc = Path("/proc/self/stat").exists()
-    parents = {} if has_proc else _parents_from_ps()
-    pids = [int(n) for n in os.listdir("/proc") if n.isdigit()] if has_proc else list(parents)  # noqa: PTH208
     found = set()
     for pid in pids:
         with contextlib.suppress(OSError):
             if os.getsid(pid) == leader:
                 found.add(pid)
-    if found and has_proc:
-        parents = _parents_from_proc(pids)
+    if not found:
+        return []
+    living, parents = {}, {}
+    for pid in pids:
+        with contextlib.suppress(psutil.Error), (process := psutil.Process(pid)).oneshot():
+            if process.status() != psutil.STATUS_ZOMBIE:
+                living[pid], parents[pid] = process, process.ppid()
     while children := {pid for pid, parent in parents.items() if parent in found} - found:
         found |= children
     ordered: list[int] = []
@@ -33,53 +43,55 @@ def family(leader: int) -> list[int]:
     while eldest := {pid for pid in left if parents[pid] not in left}:
         ordered += eldest
         left -= eldest
-    return ordered
+    return [living[pid] for pid in ordered]
 
 
-def _parents_from_proc(pids: Iterable[int]) -> dict[int, int]:
-    parents = {}
-    for pid in pids:
-        with contextlib.suppress(OSError, ValueError):
-            state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
-            if state != b"Z":
-                parents[pid] = int(parent)
-    return parents
-
-
-def _parents_from_ps() -> dict[int, int]:
-    try:
-        table = subprocess.check_output(["/bin/ps", "-A", "-o", "pid=,ppid=,stat="], text=True)
-    except (OSError, subprocess.SubprocessError):
-        return {}
-    rows = (line.split() for line in table.splitlines())
-    return {int(row[0]): int(row[1]) for row in rows if not row[-1].startswith("Z")}
-
-
-def send(members: Iterable[int], number: int) -> None:
+def send(members: Sequence["Process"], number: int) -> None:
     """Signal whole process groups, in the members' order.
 
     One by one, a script could see its child end and go on to its next command, and the reader of
     a pipe could take half of its input for all of it.
     """
+    import psutil
+
     groups = []
-    for pid in members:
-        with contextlib.suppress(OSError):
-            groups.append(os.getpgid(pid))
+    for member in members:
+        with contextlib.suppress(OSError, psutil.Error):
+            if sys.platform == "win32":
+                member.kill()
+            elif member.is_running():  # Or its id may be another's by now.
+                groups.append(os.getpgid(member.pid))
     for group in dict.fromkeys(groups):
         with contextlib.suppress(OSError):
             os.killpg(group, number)
 
 
-def kill(leader: int, known: Iterable[int] = ()) -> None:
+def kill(leader: int, known: Sequence["Process"] = ()) -> None:
     """`known` are members found earlier, which may since have lost their parent."""
+    members = [*family(leader), *known]
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
+        send(members, signal.SIGTERM)
     else:
-        send(family(leader), signal.SIGKILL)
-        for pid in (-leader, *known):
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
+        send(members, signal.SIGKILL)
+        with contextlib.suppress(OSError):  # A chain of quick forks can slip through the listing.
+            os.killpg(leader, signal.SIGKILL)
+
+
+def _was_reused(pid: int) -> bool:
+    """A guard starts after what it guards, so a younger process is a stranger."""
+    import psutil
+
+    try:
+        return psutil.Process(pid).create_time() > psutil.Process().create_time()
+    except psutil.NoSuchProcess:
+        return False
 
 
 if __name__ == "__main__":
-    kill(int(sys.argv[1]))
+    packages, leader, folder = sys.argv[1:]
+    sys.path.append(packages)
+    sys.stdin.buffer.read()
+    if leader and not _was_reused(int(leader)):
+        kill(int(leader))
+    if folder:
+        shutil.rmtree(folder, ignore_errors=True)

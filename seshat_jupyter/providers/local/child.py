@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from seshat_jupyter.core.text import strip_ansi
+from seshat_jupyter.system.launch import Program
 
 # What Python, the system and GPU drivers need. Keys and proxies are not among them.
 _INHERITED = re.compile(
@@ -28,34 +29,26 @@ _TAIL_LINES = 8
 class Child:
     """Runs one job. It ends when this process does, and an Interrupt does not reach it.
 
-    It is a plain `Popen`, because the event loop that Jupyter sets on Windows has no subprocesses.
+    It is a `Program`, because the event loop that Jupyter sets on Windows has no subprocesses.
     """
 
     def __init__(self, task: str, job: Mapping[str, Any]) -> None:
         environment = {k: v for k, v in os.environ.items() if _INHERITED.fullmatch(k)}
         # Threads that spin while they wait are several times slower when a core is busy elsewhere.
         environment.setdefault("OMP_WAIT_POLICY", "passive")
-        flags = 0
-        if sys.platform == "win32":
-            flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in stop)
-        self._process = subprocess.Popen(
+        self._process = Program(
             # -P: a numpy.py in the notebook's folder must not be imported.
             [sys.executable, "-P", "-m", f"{__package__}.worker", task],
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
             stderr=self._log,
             env=environment,
-            start_new_session=True,
-            creationflags=flags,
         )
-        assert self._process.stdin
-        assert self._process.stdout
-        self._lifeline, self._reports = self._process.stdin, self._process.stdout
+        assert self._process.input
         # The job holds the server's key, which other users could read on a command line.
-        with contextlib.suppress(OSError):  # it died at once, and `report` will show that
-            self._lifeline.write(json.dumps({**job, "parent": os.getpid()}).encode() + b"\n")
-            self._lifeline.flush()
+        # If the worker died at once, `report` will show that.
+        with contextlib.suppress(OSError), self._process.input as given:
+            given.write(json.dumps(dict(job)).encode() + b"\n")
 
     @property
     def pid(self) -> int:
@@ -63,11 +56,11 @@ class Child:
 
     @property
     def running(self) -> bool:
-        return self._process.poll() is None
+        return self._process.code is None
 
     async def report(self) -> dict[str, Any] | None:
         """Wait for the next report. None means that the process has ended."""
-        while line := await asyncio.to_thread(self._reports.readline):
+        while line := await asyncio.to_thread(self._process.output.readline):
             if line.startswith(b"{"):  # a sitecustomize may have printed first
                 report: dict[str, Any] = json.loads(line)
                 return report
@@ -78,13 +71,13 @@ class Child:
         """Return the exit status, or None if it still runs after `timeout` seconds."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                while self.running:  # noqa: ASYNC110 (Popen has nothing to await)
+                while self.running:  # noqa: ASYNC110 (it has nothing to await)
                     await asyncio.sleep(0.01)
-        return self._process.returncode
+        return self._process.code
 
     def last_words(self) -> str:
         """Say how the process ended, with the end of its log."""
-        status = self._process.returncode
+        status = self._process.code or 0
         if status >= 0:
             ending = f"Its process ended with status {status}."
         elif -status == signal.SIGKILL:
@@ -98,8 +91,8 @@ class Child:
 
     async def stop(self) -> None:
         self._process.kill()
-        with contextlib.suppress(OSError):
-            self._lifeline.close()
-        await self.wait()
-        self._reports.close()
-        self._log.close()
+        try:
+            await self.wait()  # Freeing a large model takes a while.
+        finally:
+            self._process.close()
+            self._log.close()

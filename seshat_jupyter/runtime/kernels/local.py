@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import logging
 import os
+import shutil
 import subprocess
-import sys
 import tempfile
 import threading
 from collections import deque
@@ -17,6 +17,8 @@ from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.text import strip_ansi
 from seshat_jupyter.runtime.kernels.kernel import refusal
+from seshat_jupyter.system import reaper
+from seshat_jupyter.system.launch import Guard
 
 DEFAULT_KERNEL = "python3"
 _SHUTDOWN_SECONDS = 2.0
@@ -60,8 +62,9 @@ class LocalLink:
                 "Use one of them, or install that kernel."
             )
         private, cleanup = tempfile.mkdtemp(prefix="seshat-kernel-"), self._cleanup
-        watchdog = _watchdog(private)
-        cleanup.push_async_callback(asyncio.to_thread, watchdog.communicate, b"\n")
+        guarding = cleanup.enter_context(contextlib.ExitStack())
+        cleanup.callback(shutil.rmtree, private, ignore_errors=True)
+        leftovers = cleanup.enter_context(contextlib.ExitStack())
         manager = AsyncKernelManager(
             kernel_name=self.name, connection_file=str(Path(private, "kernel.json")), log=_QUIET
         )
@@ -78,9 +81,10 @@ class LocalLink:
         except Exception as error:
             raise refusal(f"The {self.name} kernel could not be launched: {error}") from None
         # Other provisioners run the kernel elsewhere, and have no process here.
-        if (process := getattr(manager.provisioner, "process", None)) and watchdog.stdin:
-            watchdog.stdin.write(b"%d\n" % process.pid)
-            watchdog.stdin.flush()
+        process = getattr(manager.provisioner, "process", None)
+        guarding.callback(Guard(process and process.pid, private).close)
+        if process:
+            leftovers.callback(reaper.kill, process.pid)
             self._log.clear()
             threading.Thread(target=self._keep_log, args=[process.stderr], daemon=True).start()
         self._manager, self._shell = manager, manager.connect_shell()
@@ -114,24 +118,8 @@ class LocalLink:
         await asyncio.shield(self._cleanup.pop_all().aclose())
 
 
-def _watchdog(private: str) -> "subprocess.Popen[bytes]":
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-    script = str(Path(__file__).with_name("watchdog.py"))
-    return subprocess.Popen(
-        [sys.executable, "-I", "-S", script, str(os.getpid()), private],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=without_keys(os.environ),
-        start_new_session=True,
-        creationflags=flags,
-    )
-
-
 async def _shut_down(manager: Any) -> None:
-    # Asked first, so that it flushes its open files. The watchdog ends whatever is left.
+    # Asked first, so that it flushes its open files. Whatever is left is killed afterwards.
     manager.shutdown_wait_time = _SHUTDOWN_SECONDS
     with contextlib.suppress(Exception):
         await manager.shutdown_kernel(now=not await manager.is_alive())

@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 import socket
-import sys
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -93,15 +92,9 @@ class Server:
 
 
 def _is_running(pid: int) -> bool:
-    if sys.platform == "win32":
-        import psutil  # ipykernel brings it. Signal 0 would be a Ctrl-C here.
+    import psutil
 
-        return psutil.pid_exists(pid)
-    try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+    return psutil.pid_exists(pid)
 
 
 class RemoteLink:

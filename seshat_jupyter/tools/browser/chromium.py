@@ -13,7 +13,7 @@ from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.policy.addresses import WebError
 from seshat_jupyter.system import reaper
-from seshat_jupyter.system.processes import guard_process
+from seshat_jupyter.system.launch import Guard
 from seshat_jupyter.tools.web.proxy import USER, GuardProxy
 
 WIDTH, HEIGHT = 1280, 800
@@ -92,14 +92,15 @@ async def start(
     devtools = await browser.new_browser_cdp_session()
     for process in (await devtools.send("SystemInfo.getProcessInfo"))["processInfo"]:
         if process["type"] == "browser" and _is_ours(process["id"]):
-            guard_process(process["id"], guard)
+            guard.callback(Guard(process["id"]).close)
     return browser, devtools, folder
 
 
 def _is_ours(pid: int) -> bool:
     """In a Flatpak or the like, the id that Chromium reports is not its id out here."""
     with contextlib.suppress(OSError, AttributeError):
-        return os.getsid(pid) == pid != os.getsid(0) and pid in reaper.family(os.getsid(0))
+        ours = {member.pid for member in reaper.family(os.getsid(0))}
+        return os.getsid(pid) == pid != os.getsid(0) and pid in ours
     return False
 
 

@@ -23,6 +23,7 @@ from pydantic import ValidationError
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.mcp_servers import McpServer
+from seshat_jupyter.system.launch import Guard
 
 MAX_EVENT_BYTES = 50_000_000
 
@@ -64,8 +65,8 @@ async def _process(server: McpServer, project: Path, log: Write) -> AsyncIterato
     environment = without_keys(os.environ) | dict(server.env)
     command = [_program(server.command, folder, environment.get("PATH", "")), *server.args]
     if sys.platform != "win32":
-        guard = str(Path(__file__).with_name("guard.py"))
-        command = [sys.executable, "-I", "-S", guard, str(os.getpid()), *command]
+        supervisor = str(Path(__file__).with_name("supervisor.py"))
+        command = [sys.executable, "-I", "-S", supervisor, *command]
     parameters = StdioServerParameters(
         command=command[0], args=command[1:], env=environment, cwd=folder
     )
@@ -89,8 +90,15 @@ def _program(command: str, folder: Path, path: str) -> str:
 
 
 def _drain(descriptor: int, log: Write) -> None:
-    with os.fdopen(descriptor, "rb", buffering=0) as pipe:
-        while chunk := pipe.read(65_536):
+    """Log a server's stderr, and guard the server for as long as that is open."""
+    with os.fdopen(descriptor, "rb") as pipe, contextlib.ExitStack() as guarding:
+        if sys.platform != "win32":
+            for line in pipe:  # The system's loader may complain before the supervisor speaks.
+                if line.strip().isdigit():
+                    guarding.callback(Guard(int(line)).close)
+                    break
+                log(line)
+        while chunk := pipe.read1(65_536):
             log(chunk)
 
 

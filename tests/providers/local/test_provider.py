@@ -3,9 +3,9 @@ import os
 import subprocess
 import sys
 
-import psutil
 import pytest
 from support.models import model_path
+from support.processes import programs
 
 from seshat_jupyter.core.errors import ContextOverflowError, ModelError
 from seshat_jupyter.core.events import Notice, TextChunk
@@ -21,9 +21,9 @@ class Chat:
         self.run = runner.run
         self.events = []
         self.provider = create_provider(f"local:{model}", **options)
-        before = set(psutil.Process().children())
+        before = programs()
         self.info = self.run(self.provider.prepare(self.events.append, None))
-        (self.process,) = set(psutil.Process().children()) - before
+        (self.process,) = programs() - before
 
     def ask(self, *messages, emit=None, **options):
         messages = [user(m) if isinstance(m, str) else m for m in messages]

@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+from support.processes import programs
 
 from seshat_jupyter.core.errors import ModelError
 from seshat_jupyter.providers.local.server import Server
@@ -123,7 +124,7 @@ def test_a_cancelled_start_leaves_no_process(tiny_model):
     async def scenario():
         task = asyncio.create_task(Server.start(tiny_model, 512))
         await asyncio.sleep(0)
-        (child,) = set(psutil.Process().children()) - before
+        (child,) = programs() - before
         task.cancel()
         with pytest.raises(asyncio.CancelledError):
             await task
