@@ -19,12 +19,12 @@ def family(leader: int) -> list["Process"]:
     """Return the living processes in a leader's session and their descendants, parents first."""
     import psutil
 
-    pids = psutil.pids()
     if sys.platform == "win32":  # It has no sessions, and an orphan still names its dead parent.
         with contextlib.suppress(psutil.Error):
-            return [first := psutil.Process(leader), *first.children(recursive=True)]
+            first = psutil.Process(leader)
+            return [first, *first.children(recursive=True)]
         return []
-    found = set()
+    pids, found = psutil.pids(), set()
     for pid in pids:
         with contextlib.suppress(OSError):
             if os.getsid(pid) == leader:
@@ -54,12 +54,15 @@ def send(members: Sequence["Process"], number: int) -> None:
     """
     import psutil
 
+    if sys.platform == "win32":
+        for member in members:
+            with contextlib.suppress(psutil.Error):
+                member.kill()
+        return
     groups = []
     for member in members:
-        with contextlib.suppress(OSError, psutil.Error):
-            if sys.platform == "win32":
-                member.kill()
-            elif member.is_running():  # Or its id may be another's by now.
+        with contextlib.suppress(OSError):
+            if member.is_running():  # Or its id may be another's by now.
                 groups.append(os.getpgid(member.pid))
     for group in dict.fromkeys(groups):
         with contextlib.suppress(OSError):
