@@ -34,8 +34,8 @@ def made_of(*pieces, most=12):
 def spoil(data, value):
     """Replace or remove one part of a JSON value, at any depth, in place."""
     if places := list(_places(value)):
-        holder, key = places[data.draw(st.integers(0, len(places) - 1), "place")]
-        odd = data.draw(st.sampled_from([*_ODD, _REMOVED]), f"{key!r} becomes")
+        holder, key = places[data.draw(st.integers(0, len(places) - 1), label="place")]
+        odd = data.draw(st.sampled_from([*_ODD, _REMOVED]), label=f"{key!r} becomes")
         if odd is _REMOVED:
             del holder[key]
         else:

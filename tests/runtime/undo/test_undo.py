@@ -42,6 +42,7 @@ def test_rescaling_in_place_is_not_called_unrelated_data(turn, space):
     assert "unrelated" in warning
 
 
+@pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_undo_and_redo_move_variables_and_conversation_many_turns_deep(turn, session, space, model):
     original = space["df"].copy()
     turn("df.dropna(inplace=True)", prompt="first prompt")
