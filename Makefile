@@ -5,11 +5,20 @@ TEST_MODELS := smollm2-360m smollm2-1.7b embeddings
 BENCHMARKS := startup agent_loop notebook_run install_size responsiveness scale checkpoints \
   retrieval sidebar
 
-.PHONY: demo test test-models lint bench docs
+.PHONY: demo check test test-quick test-models lint bench docs
 
 # Running this is consent to download the embedded model. LAB_ARGS go to JupyterLab.
 demo: .venv/.demo
 	$(BIN)/seshat lab --download-model notebooks/quickstart.ipynb $(LAB_ARGS)
+
+# Where this is set, each test worker compiles every library that it imports, on every run.
+check test: export PYTHONDONTWRITEBYTECODE =
+
+check:
+	@$(MAKE) --no-print-directory -j 2 lint test-quick
+
+test-quick: .venv/.dev
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal --quick -r fE
 
 # The downloads mostly wait for the network, so the linters run meanwhile.
 test:

@@ -1,9 +1,11 @@
 import contextlib
+import gc
 import os
 import signal
 import socket
 
 import pytest
+from support import quick
 from support.isolation import isolated_environment
 from support.kernels import Kernel
 from support.standins import disarm
@@ -12,9 +14,25 @@ from seshat_jupyter import Client
 from seshat_jupyter.testing import ScriptedModel
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave out the slow tests")
+
+
+def pytest_configure(config):
+    quick.wanted = config.getoption("quick")
     # A shell starts a background job with interrupts ignored, and several tests send one.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(config, items):
+    if quick.wanted:
+        config.hook.pytest_deselected(items=list(filter(quick.is_slow, items)))
+        items[:] = [item for item in items if not quick.is_slow(item)]
+
+
+def pytest_collection_finish():
+    # The tests import so many libraries that each full garbage collection took a second.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

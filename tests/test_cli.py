@@ -2,6 +2,7 @@ import json
 import sys
 
 import nbformat
+import pytest
 from jupyter_client.kernelspec import KernelSpecManager
 from support.kernels import Kernel
 
@@ -54,6 +55,7 @@ def test_tools_prints_the_surface(capsys):
     assert "The profile review is read-only." in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_verify_fails_if_any_notebook_does_not_reproduce(capsys):
     for name, sources in {"good": ["x = 1", "x"], "bad": ["x", "x = 1"]}.items():
         cells = [nbformat.v4.new_code_cell(source) for source in sources]

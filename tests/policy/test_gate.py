@@ -41,6 +41,7 @@ def outcome(session, model, proposed, asked=()):
     return "ask" if len(asked) > before else "run" if ran else "deny"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attended", [True, False])
 @pytest.mark.parametrize("mode", MODES)
 def test_mode_by_level_by_rule_by_hook(full_client, model, mode, attended):

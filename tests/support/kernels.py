@@ -1,15 +1,18 @@
 """Real kernels, driven the way a frontend drives them."""
 
 import json
-import queue
 import sys
 import time
 from dataclasses import dataclass, field
 
+import zmq
+from jupyter_client.connect import port_names
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import KernelManager
 
 from support.isolation import REPOSITORY, missing
+from support.ports import reserved_port
+from support.quick import not_quick
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 OLDEST = (
@@ -22,6 +25,7 @@ PATIENCE = 60
 
 def interpreter(which):
     """`newest` has ipykernel 7 and pandas 3; `oldest` has ipykernel 6, IPython 8 and pandas 2."""
+    not_quick("kernel")
     if which == "oldest" and not OLDEST.exists():
         missing("the environment with the oldest dependencies (make test builds it)")
     return str(OLDEST) if which == "oldest" else sys.executable
@@ -69,7 +73,9 @@ class Cell:
 
 class Kernel:
     def __init__(self, which="newest", command=None):
-        self.manager = KernelManager()
+        not_quick("kernel")
+        ports = {name: reserved_port() for name in port_names}
+        self.manager = KernelManager(cache_ports=False, **ports)
         self.manager._kernel_spec = KernelSpec(argv=command or kernel_command(which))
         self.manager.start_kernel()
         self.client = self.manager.client()
@@ -145,13 +151,12 @@ class Kernel:
         self.client.shell_channel.send(message)
 
     def _receive(self):
-        for channel in (self.client.shell_channel, self.client.stdin_channel):
-            while channel.msg_ready():
+        client = self.client
+        channels = (client.shell_channel, client.stdin_channel, client.iopub_channel)
+        zmq.select([channel.socket for channel in channels], [], [], 0.02)
+        for channel in channels:
+            if channel.msg_ready():
                 self._handle(channel.get_msg())
-        try:
-            self._handle(self.client.iopub_channel.get_msg(timeout=0.02))
-        except queue.Empty:
-            return
 
     def _handle(self, message):
         self.messages.append(message)

@@ -4,7 +4,6 @@ import contextlib
 import json
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import time
@@ -16,6 +15,8 @@ from playwright.sync_api import expect
 
 from support.isolation import REPOSITORY, isolated_environment, missing
 from support.kernels import kernel_command
+from support.ports import reserved_port
+from support.quick import not_quick
 
 expect.set_options(timeout=45_000)
 
@@ -28,6 +29,7 @@ _SETTINGS = {
 
 
 def launch_browser(playwright):
+    not_quick("browser")
     names = ("chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     if not program:
@@ -52,15 +54,14 @@ class Lab:
     """
 
     def __init__(self, folder, program=("seshat_jupyter", "lab"), python=None, variables=None):
+        not_quick("server")
         if python is None:
             _install_sidebar(folder)
         self.root = folder / "notebooks"
         self.root.mkdir()
         self._home = folder
         self._token = secrets.token_hex(16)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
+        port = reserved_port()
         self.url = f"http://127.0.0.1:{port}"
         for name, values in _SETTINGS.items():
             path = folder / "settings" / f"{name}.jupyterlab-settings"
