@@ -1,20 +1,19 @@
 """One call of `statistics`: copy its columns on the main thread, then work on the copies."""
 
-import contextlib
 import math
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from seshat_jupyter.core.errors import PlainError, ToolError
 from seshat_jupyter.core.text import count, listed, shorten
-from seshat_jupyter.tools.math.columns import Coded, NotNumbers, coded, floats
+from seshat_jupyter.tools.math.columns import Coded, Floats, NotNumbers, coded, floats
 from seshat_jupyter.tools.math.comparisons import METHODS, Comparison, Method
 from seshat_jupyter.tools.math.live import Named, Namespace, matched
 from seshat_jupyter.tools.math.report import Refusal, Report
 from seshat_jupyter.tools.math.summaries import Figures, Sample, describe, modes
-from seshat_jupyter.tools.math.vectors import Vector
 
 MAX_GROUPS = 50
 MAX_PERCENTILES = 101
@@ -94,13 +93,13 @@ class Analysis:
         self._name = first.name
         self._label: Callable[[int], str] | None = None
         try:
-            self._values = floats(first.value, first.name, namespace.form)
+            self._values = floats(first.value, first.name)
             as_labels = request.operation == "mode" and _has_long_numbers(self._values)
         except NotNumbers:
             if not (as_labels := request.operation == "mode"):
                 raise
         if as_labels:
-            labelled = coded(first.value, first.name, namespace.form)
+            labelled = coded(first.value, first.name)
             self._values, self._label = labelled.codes, lambda n: _shown(labelled.label(n))
         if (given := request.by or request.other) is None:
             return
@@ -109,9 +108,9 @@ class Analysis:
             second, self._notes = matched(first, second)
         self._second_name = second.name
         if request.by:
-            self._grouping = coded(second.value, second.name, namespace.form)
+            self._grouping = coded(second.value, second.name)
         else:
-            self._other = floats(second.value, second.name, namespace.form)
+            self._other = floats(second.value, second.name)
         rows = len(self._grouping.codes if request.by else self._other)
         if by_row and rows != len(self._values):
             raise Refusal(
@@ -120,9 +119,8 @@ class Analysis:
             )
 
     def report(self) -> Report:
-        numpy = sys.modules.get("numpy")
         try:
-            with numpy.errstate(over="raise") if numpy else contextlib.nullcontext():
+            with np.errstate(over="raise"):
                 return self._compare(self._method) if self._method else self._describe()
         except (OverflowError, FloatingPointError):
             raise ToolError("The values are too large to work with. Rescale them.") from None
@@ -178,10 +176,10 @@ class Analysis:
             said += " The difference is first minus second."
         return Report(title, [*sizes, *figures.items()], notes=self._finished_notes(said))
 
-    def _clean(self, name: str, values: Vector) -> Sample:
-        kept = values.where(values.finite())
+    def _clean(self, name: str, values: Floats) -> Sample:
+        kept = values[np.isfinite(values)]
         if len(kept) < len(values):
-            missing = values.missing()
+            missing = int(np.isnan(values).sum())
             kinds = (
                 (missing, "missing value"),
                 (len(values) - len(kept) - missing, "infinite value"),
@@ -191,21 +189,21 @@ class Analysis:
         return Sample(name, kept)
 
     def _pairs(self) -> tuple[Sample, Sample]:
-        complete = self._values.finite(self._other)
-        first = Sample(self._name, self._values.where(complete))
+        complete = np.isfinite(self._values) & np.isfinite(self._other)
+        first = Sample(self._name, self._values[complete])
         if dropped := len(self._values) - first.n:
             self._notes.append(
                 f"Left out {count(dropped, 'pair')} of {len(self._values):,} "
                 "with a missing or infinite value."
             )
-        return first, Sample(self._second_name, self._other.where(complete))
+        return first, Sample(self._second_name, self._other[complete])
 
     def _groups(self) -> list[Sample]:
         codes, chosen = self._grouping.codes, self._chosen(self._grouping)
-        if unlabelled := codes.missing():
+        if unlabelled := int(np.isnan(codes).sum()):
             self._notes.append(f"Left out {count(unlabelled, 'row')} with no {self._second_name}.")
-        parts = [(label, self._values.where(codes.equal(code))) for label, code in chosen]
-        samples = [Sample(label, part.where(part.finite())) for label, part in parts]
+        parts = [(label, self._values[codes == code]) for label, code in chosen]
+        samples = [Sample(label, part[np.isfinite(part)]) for label, part in parts]
         rows = sum(len(part) for _, part in parts)
         if dropped := rows - sum(sample.n for sample in samples):
             self._notes.append(
@@ -237,9 +235,9 @@ class Analysis:
         return [*self._notes, *["No values were missing."] * complete, *filter(None, [convention])]
 
 
-def _has_long_numbers(values: Vector) -> bool:
+def _has_long_numbers(values: Floats) -> bool:
     """As floats, different 64-bit ids would count as one."""
-    known = Sample("", values.where(values.finite()))
+    known = Sample("", values[np.isfinite(values)])
     return max(map(abs, known.extremes)) >= 1e15
 
 

@@ -4,12 +4,15 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.kinds import classify, dtype_word, is_lazy
 from seshat_jupyter.tools.math.report import Refusal
-from seshat_jupyter.tools.math.vectors import NumpyVector, Vector
+
+Floats: TypeAlias = np.ndarray
 
 MAX_PYTHON_ITEMS = 20_000_000
 
@@ -26,50 +29,54 @@ class NotNumbers(Refusal):
 class Coded:
     """Each row as the number of its label, of which there are `size`."""
 
-    codes: Vector
+    codes: Floats
     size: int
     label: Callable[[int], object]
 
 
-def floats(value: Any, name: str, form: type[Vector]) -> Vector:
+def floats(value: Any, name: str) -> Floats:
     """True and False count as 1 and 0. Every library's missing value becomes NaN."""
     library = _library(value, name)
     if library == "pandas":
-        return form.of(_pandas_floats(value, name))
+        return _array(_pandas_floats(value, name))
     if library == "builtins" or (library == "numpy" and value.dtype.kind == "O"):
-        return form.of([_float(item, name) for item in _items(value)])
+        return _array([_float(item, name) for item in _items(value)])
     if library == "pyarrow":
         value = _decoded(value)
     if (word := dtype_word(value.type if library == "pyarrow" else value.dtype)) not in _NUMERIC:
         raise NotNumbers(name, f"{word} values")
     if library == "numpy":
         copy = value.astype("float64")
-        return form.of(copy.filled(math.nan) if hasattr(copy, "filled") else copy)
+        return _array(copy.filled(math.nan) if hasattr(copy, "filled") else copy)
     if library == "pyarrow":
-        return _from_arrow(value, form)
+        return _from_arrow(value)
     series = value.cast(sys.modules["polars"].Float64).fill_null(math.nan)
-    return form.of(series.to_numpy() if form is NumpyVector else series)
+    return _array(series.to_numpy())
 
 
-def coded(value: Any, name: str, form: type[Vector]) -> Coded:
+def coded(value: Any, name: str) -> Coded:
     library = _library(value, name)
     try:
         if library == "pandas":
             codes, labels = value.factorize()
-            codes = sys.modules["numpy"].where(codes < 0, math.nan, codes)
-            return Coded(form.of(codes), len(labels), labels.__getitem__)
+            codes = np.where(codes < 0, math.nan, codes)
+            return Coded(_array(codes), len(labels), labels.__getitem__)
         if library == "polars":
-            return _polars_coded(value, name, form)
+            return _polars_coded(value, name)
         if library == "pyarrow":
-            return _arrow_coded(_decoded(value), form)
+            return _arrow_coded(_decoded(value))
         if library == "numpy" and value.dtype.kind in "biuSU" and not hasattr(value, "mask"):
-            labels, codes = sys.modules["numpy"].unique(value, return_inverse=True)
-            return Coded(form.of(codes), len(labels), labels.__getitem__)
+            labels, codes = np.unique(value, return_inverse=True)
+            return Coded(_array(codes), len(labels), labels.__getitem__)
         seen: dict[object, int] = {}
         found = [math.nan if _is_null(x) else seen.setdefault(x, len(seen)) for x in _items(value)]
     except (TypeError, NotImplementedError):
         raise Refusal(f"{name} holds values, such as lists, that cannot be labels.") from None
-    return Coded(form.of(list(map(float, found))), len(seen), list(seen).__getitem__)
+    return Coded(_array(found), len(seen), list(seen).__getitem__)
+
+
+def _array(values: Any) -> Floats:
+    return np.asarray(values, dtype="float64")
 
 
 def _library(value: Any, name: str) -> str:
@@ -125,11 +132,11 @@ def _pandas_floats(series: Any, name: str) -> Any:
         raise NotNumbers(name, f"{word} values")
     if described is not series:
         numbers = [*described.astype("float64"), math.nan]  # A missing value's code is -1.
-        return sys.modules["numpy"].array(numbers)[series.array.codes]
+        return np.array(numbers)[series.array.codes]
     return series.to_numpy(dtype="float64", na_value=math.nan, copy=True)
 
 
-def _polars_coded(series: Any, name: str, form: type[Vector]) -> Coded:
+def _polars_coded(series: Any, name: str) -> Coded:
     if dtype_word(series.dtype) in ("list", "struct", "object"):
         raise TypeError
     series = series.fill_nan(None) if series.dtype.is_float() else series
@@ -137,34 +144,32 @@ def _polars_coded(series: Any, name: str, form: type[Vector]) -> Coded:
     polars = sys.modules["polars"]
     numbers = polars.int_range(len(labels), eager=True)
     codes = series.replace_strict(labels, numbers, default=None, return_dtype=polars.Float64)
-    return Coded(floats(codes, name, form), len(labels), labels.__getitem__)
+    return Coded(floats(codes, name), len(labels), labels.__getitem__)
 
 
 def _decoded(array: Any) -> Any:
     return array.cast(array.type.value_type) if dtype_word(array.type) == "category" else array
 
 
-def _arrow_coded(array: Any, form: type[Vector]) -> Coded:
+def _arrow_coded(array: Any) -> Coded:
     if dtype_word(array.type) == "float":  # Arrow would take NaN for a label.
-        return coded(_from_arrow(array, Vector).values, "", form)
+        return coded(_from_arrow(array).tolist(), "")
     encoded = array.dictionary_encode()
     if hasattr(encoded, "combine_chunks"):
         encoded = encoded.combine_chunks()
     labels = encoded.dictionary
-    return Coded(_from_arrow(encoded.indices, form), len(labels), lambda n: labels[n].as_py())
+    return Coded(_from_arrow(encoded.indices), len(labels), lambda n: labels[n].as_py())
 
 
-def _from_arrow(array: Any, form: type[Vector]) -> Vector:
-    array = array.cast("float64", safe=False)
-    if form is not NumpyVector or not len(array):
-        return form.of([math.nan if item is None else item for item in array.to_pylist()])
-    # Arrow's own to_numpy imports pandas.
-    numpy = sys.modules["numpy"]
+def _from_arrow(array: Any) -> Floats:
+    """Arrow's own to_numpy imports pandas."""
+    if not len(array := array.cast("float64", safe=False)):
+        return np.empty(0)
     array = array.combine_chunks() if hasattr(array, "combine_chunks") else array
     validity, data = array.buffers()
     rows = slice(array.offset, array.offset + len(array))
-    values = numpy.frombuffer(data, "float64", rows.stop)[rows]
+    values = np.frombuffer(data, "float64", rows.stop)[rows]
     if not array.null_count:
-        return form.of(values.copy())
-    present = numpy.unpackbits(numpy.frombuffer(validity, "uint8"), bitorder="little")[rows]
-    return form.of(numpy.where(present, values, math.nan))
+        return values.copy()
+    present = np.unpackbits(np.frombuffer(validity, "uint8"), bitorder="little")[rows]
+    return np.where(present, values, math.nan)

@@ -4,12 +4,17 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.tools.math import rank_tests
+from seshat_jupyter.tools.math.columns import Floats
+from seshat_jupyter.tools.math.libraries import stats
 from seshat_jupyter.tools.math.report import Refusal
-from seshat_jupyter.tools.math.student import critical, upper_tail
-from seshat_jupyter.tools.math.summaries import Figures, Sample, bounds, wilson, z_critical
+from seshat_jupyter.tools.math.summaries import Figures, Sample, bounds, t_critical, wilson
+
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Comparison:
         return figures | {"Cohen's d": (a.mean - b.mean) / math.sqrt(pooled)}
 
     def paired(self) -> Figures:
-        gaps = Sample("", self.first.vector.minus(self.second.vector))
+        gaps = Sample("", self.first.values - self.second.values)
         # Rounding alone makes 0.3 - 0.2 differ from 0.2 - 0.1.
         largest = max(map(abs, (*self.first.extremes, *self.second.extremes)))
         if math.sqrt(gaps.variance) <= 2 * math.ulp(largest):
@@ -47,50 +52,49 @@ class Comparison:
 
     def pearson(self) -> Figures:
         self._require_spread()
-        a, b, n = self.first, self.second, self.first.n
-        covariance = a.vector.minus(a.mean).dot(b.vector.minus(b.mean)) / (n - 1)
-        r = max(-1.0, min(1.0, covariance / math.sqrt(a.variance) / math.sqrt(b.variance)))
-        low, high = (r, r) if n > 3 else (-1.0, 1.0)
-        t = math.copysign(math.inf, r)
-        if abs(r) < 1:
-            t = r * math.sqrt((n - 2) / (1 - r * r))
-            half = z_critical(self.confidence) / math.sqrt(n - 3) if n > 3 else math.inf
-            low, high = math.tanh(math.atanh(r) - half), math.tanh(math.atanh(r) + half)
-        interval = bounds("", low, high, self.confidence)
-        return {"r": r} | interval | {"p-value": self._p(t, n - 2) if n > 2 else 1.0}
+        a, b = self.first.values, self.second.values
+        with warnings.catch_warnings(action="ignore"):  # Such as for nearly constant values.
+            result = stats().pearsonr(a, b)
+            low, high = result.confidence_interval(self.confidence)
+        r = float(result.statistic)
+        figures: Figures = {"r": r} | bounds("", float(low), float(high), self.confidence)
+        if 1 - abs(r) > _ROUNDING:
+            t = r * math.sqrt((len(a) - 2) / (1 - r * r))
+            return figures | {"p-value": self._p(t, len(a) - 2)}
+        # Points on a line make t infinite, however few they are. Shuffling them still tells.
+        p = rank_tests.chance_of_pairing(a, b) * (2 if self.alternative == "two-sided" else 1)
+        p = 1.0 if self.alternative == ("less" if r > 0 else "greater") else min(p, 1.0)
+        return figures | {"p-value": p, "p-value method": "exact, over all pairings"}
 
     def spearman(self) -> Figures:
         self._require_spread()
-        return self._by_scipy("spearmanr", "rho")
+        return self._ranked("rho", rank_tests.spearman)
 
     def kendall(self) -> Figures:
         self._require_spread()
-        return self._by_scipy("kendalltau", "tau-b")
+        return self._ranked("tau-b", rank_tests.kendall)
 
     def mann_whitney(self) -> Figures:
-        figures = self._by_scipy("mannwhitneyu", "U")
+        figures = self._ranked("U", rank_tests.mann_whitney)
         share = float(figures["U"] or 0) / self.first.n / self.second.n
         return self._medians() | {"chance that the first is higher (ties half)": share} | figures
 
     def wilcoxon(self) -> Figures:
-        gaps = Sample("", self.first.vector.minus(self.second.vector))
-        if gaps.extremes == (0, 0):
+        if not (rounded := self._rounded_gaps()).any():
             raise ToolError("No pair differs, so there is nothing to test.")
-        test = _scipy().wilcoxon
-        with warnings.catch_warnings(action="ignore"):
-            result = test(self._rounded_gaps(), alternative=self.alternative)
-        figures: Figures = {"median difference": gaps.percentiles([50])[0]}
-        return figures | {"W": float(result.statistic), "p-value": float(result.pvalue)}
+        median = float(np.median(self.first.values - self.second.values))
+        figures: Figures = {"median difference": median}
+        return figures | self._ranked("W", rank_tests.wilcoxon, rounded)
 
     def kolmogorov_smirnov(self) -> Figures:
-        return self._medians() | self._by_scipy("ks_2samp", "D")
+        return self._medians() | self._ranked("D", rank_tests.kolmogorov_smirnov)
 
     def fisher(self) -> Figures:
         a, b = self.first, self.second
         if a.ones is None or b.ones is None:
             raise Refusal("fisher_exact compares shares: values must be 0 and 1, or booleans.")
         table = [[a.ones, a.n - a.ones], [b.ones, b.n - b.ones]]
-        result = _scipy().fisher_exact(table, alternative=self.alternative)
+        result = stats().fisher_exact(table, alternative=self.alternative)
         a_low, a_high = wilson(a.ones, a.n, self.confidence)
         b_low, b_high = wilson(b.ones, b.n, self.confidence)
         gap = a.mean - b.mean
@@ -100,29 +104,27 @@ class Comparison:
         figures |= bounds("", low, high, self.confidence)
         return figures | {"odds ratio": float(result.statistic), "p-value": float(result.pvalue)}
 
-    def _rounded_gaps(self) -> Any:
+    def _rounded_gaps(self) -> Floats:
         """Keep 14 digits of each pair, or float noise would rank differences that are tied."""
-        import numpy
-
-        a, b = (numpy.asarray(sample.vector.values) for sample in (self.first, self.second))
-        size = numpy.maximum(abs(a), abs(b)).clip(1e-200, 1e14)
-        scale = 10.0 ** (14 - numpy.ceil(numpy.log10(size)))
-        return numpy.round((a - b) * scale) / scale
+        a, b = self.first.values, self.second.values
+        size = np.maximum(abs(a), abs(b)).clip(1e-200, 1e14)
+        scale = 10.0 ** (14 - np.ceil(np.log10(size)))
+        return np.round((a - b) * scale) / scale
 
     def _pooled(self) -> float:
         a, b = self.first, self.second
         return ((a.n - 1) * a.variance + (b.n - 1) * b.variance) / (a.n + b.n - 2)
 
     def _t_figures(self, gap: float, error: float, freedom: float) -> Figures:
-        half, t = critical(self.confidence, freedom) * error, gap / error
+        half, t = t_critical(self.confidence, freedom) * error, gap / error
         figures: Figures = {"mean, first": self.first.mean, "mean, second": self.second.mean}
         figures |= {"difference": gap} | bounds("", gap - half, gap + half, self.confidence)
         return figures | {"t": t, "degrees of freedom": freedom, "p-value": self._p(t, freedom)}
 
     def _p(self, t: float, freedom: float) -> float:
         if self.alternative == "two-sided":
-            return 2 * upper_tail(abs(t), freedom)
-        return upper_tail(t if self.alternative == "greater" else -t, freedom)
+            return 2 * float(stats().t.sf(abs(t), freedom))
+        return float(stats().t.sf(t if self.alternative == "greater" else -t, freedom))
 
     def _medians(self) -> Figures:
         first, second = (sample.percentiles([50])[0] for sample in (self.first, self.second))
@@ -133,16 +135,17 @@ class Comparison:
             if not sample.variance:
                 raise ToolError(f"{sample.name} does not vary, so it has no correlation.")
 
-    def _by_scipy(self, function: str, statistic: str) -> Figures:
-        test, alternative = getattr(_scipy(), function), self.alternative
-        import numpy
-
-        if function == "ks_2samp":  # SciPy speaks of the CDF, which is lower for higher values.
-            alternative = {"less": "greater", "greater": "less"}.get(alternative, alternative)
-        samples = (numpy.asarray(sample.vector.values) for sample in (self.first, self.second))
+    def _ranked(
+        self, statistic: str, test: Callable[..., rank_tests.Outcome], *samples: Floats
+    ) -> Figures:
         with warnings.catch_warnings(action="ignore"):  # Such as a switch to an approximation.
-            result = test(*samples, alternative=alternative)
-        return {statistic: float(result.statistic), "p-value": float(result.pvalue)}
+            found = test(*(samples or (self.first.values, self.second.values)), self.alternative)
+        method = "exact" if found.exact else "approximate"
+        return {
+            statistic: float(found.statistic),
+            "p-value": float(found.p),
+            "p-value method": method,
+        }
 
 
 @dataclass(frozen=True)
@@ -164,15 +167,3 @@ METHODS = {
     "ks_test": Method("Kolmogorov-Smirnov test", Comparison.kolmogorov_smirnov),
     "fisher_exact": Method("Fisher's exact test", Comparison.fisher),
 }
-
-
-def _scipy() -> Any:
-    from importlib import import_module
-
-    try:
-        return import_module("scipy.stats")
-    except ImportError:
-        raise Refusal(
-            "This operation needs SciPy: pip install scipy. "
-            "The t-tests and Pearson correlation work without it."
-        ) from None

@@ -3,16 +3,18 @@
 import ast
 import contextlib
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.data.disclosure import EVERYTHING
 from seshat_jupyter.data.kinds import kind_of, library_of
 from seshat_jupyter.data.lookup import resolve
 from seshat_jupyter.runtime.tool_context import TurnContext
-from seshat_jupyter.tools.math.columns import floats
+from seshat_jupyter.tools.math.libraries import required
 from seshat_jupyter.tools.math.report import Refusal
-from seshat_jupyter.tools.math.vectors import best_vector
+
+if TYPE_CHECKING:
+    from seshat_jupyter.tools.math.columns import Floats
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,6 @@ class Namespace:
         guarded = context.hides_values
         self._variables = (context.privacy if guarded else context).variables()
         self._disclosure = context.privacy.disclosure() if guarded else EVERYTHING
-        self.form = best_vector()
 
     def find(self, reference: str) -> Named:
         try:
@@ -55,13 +56,20 @@ class Namespace:
                     raise no_column from None
         return self.find(name)
 
-    def numbers(self, reference: str, most: int) -> list[float]:
-        """Return a short column in full, with NaN for missing values."""
+    def floats(self, reference: str) -> "Floats":
+        """Return a copy of a column, with NaN for missing values."""
         found = self.find(reference)
-        vector = floats(found.value, found.name, self.form)
-        if len(vector) > most:
-            raise Refusal(f"{found.name} has {len(vector):,} values, and the limit is {most:,}.")
-        return vector.head(most)
+        required("numpy")
+        from seshat_jupyter.tools.math.columns import floats
+
+        return floats(found.value, found.name)
+
+    def numbers(self, reference: str, most: int) -> list[float]:
+        """Return a short column in full."""
+        if len(values := self.floats(reference)) > most:
+            name = reference.strip()
+            raise Refusal(f"{name} has {len(values):,} values, and the limit is {most:,}.")
+        return list(map(float, values))
 
     def scalar(self, reference: str) -> float:
         found = self.find(reference)

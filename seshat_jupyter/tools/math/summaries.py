@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from statistics import NormalDist
 
+import numpy as np
+
 from seshat_jupyter.core.text import listed
+from seshat_jupyter.tools.math.columns import Floats
+from seshat_jupyter.tools.math.libraries import stats
 from seshat_jupyter.tools.math.report import Cell, number
-from seshat_jupyter.tools.math.student import critical
-from seshat_jupyter.tools.math.vectors import Vector
 
 USUAL_PERCENTILES = (25.0, 50.0, 75.0, 90.0, 95.0, 99.0)
 _MAX_MODES = 10
@@ -17,41 +19,37 @@ Figures = dict[str, Cell]
 
 
 class Sample:
-    def __init__(self, name: str, vector: Vector) -> None:
-        self.name, self.vector, self.n = name, vector, len(vector)
+    def __init__(self, name: str, values: Floats) -> None:
+        self.name, self.values, self.n = name, values, len(values)
 
     @cached_property
     def extremes(self) -> tuple[float, float]:
-        return self.vector.extremes() if self.n else (math.nan, math.nan)
+        return (float(self.values.min()), float(self.values.max())) if self.n else (math.nan,) * 2
 
     @cached_property
     def mean(self) -> float:
         low, high = self.extremes
         # Rounding must not give a constant column a spread.
-        return _finite(self.vector.total()) / self.n if low < high else low
+        return float(self.values.mean()) if low < high else low
 
     @cached_property
     def variance(self) -> float:
         if self.n < 2:
             return math.nan
-        centred = self.vector.minus(self.mean)
-        return _finite(centred.dot(centred)) / (self.n - 1)
+        return float(np.square(self.values - self.mean).sum()) / (self.n - 1)
 
     @cached_property
     def ones(self) -> int | None:
         """How many values are 1, if all the others are 0."""
         if not set(self.extremes) <= {0, 1}:
             return None
-        zeros, ones = (len(self.vector.where(self.vector.equal(value))) for value in (0, 1))
+        zeros, ones = (int((self.values == value).sum()) for value in (0, 1))
         return ones if zeros + ones == self.n else None
 
     def percentiles(self, wanted: Sequence[float]) -> list[float]:
         if not self.n:
             return [math.nan] * len(wanted)
-        places = [(self.n - 1) * percent / 100 for percent in wanted]
-        around = self.vector.ranked([f(place) for place in places for f in (math.floor, math.ceil)])
-        pairs = zip(places, around[::2], around[1::2], strict=True)
-        return [low + (high - low) * (place % 1) for place, low, high in pairs]
+        return list(map(float, np.percentile(self.values, wanted)))
 
 
 def describe(
@@ -59,7 +57,7 @@ def describe(
 ) -> Figures:
     figures: dict[str, Callable[[], Figures]] = {
         "mean": lambda: {"mean": sample.mean},
-        "sum": lambda: {"sum": _finite(sample.vector.total())},
+        "sum": lambda: {"sum": float(sample.values.sum())},
         "median": lambda: {"median": sample.percentiles([50])[0]},
         "variance": lambda: {"variance": sample.variance},
         "std_dev": lambda: {"std_dev": math.sqrt(sample.variance)},
@@ -75,8 +73,10 @@ def modes(sample: Sample, label: Callable[[int], str] | None) -> Figures:
     """With `label`, the sample holds codes."""
     if not sample.n:
         return {"n": 0, "mode": None, "times": 0}
-    values, times = sample.vector.commonest()
-    shown = [label(int(value)) if label else number(value) for value in values.head(_MAX_MODES)]
+    values, counts = np.unique(sample.values, return_counts=True)
+    times = int(counts.max())
+    values = values[counts == times]
+    shown = [label(int(value)) if label else number(value) for value in values[:_MAX_MODES]]
     mode = listed(sorted(shown) if label else shown, _MAX_MODES)
     mode += f" and {len(values) - len(shown):,} more" if len(values) > len(shown) else ""
     none = times == 1 and sample.n > 1
@@ -90,6 +90,10 @@ def bounds(name: str, low: float, high: float, confidence: float) -> Figures:
     }
 
 
+def t_critical(confidence: float, freedom: float) -> float:
+    return float(stats().t.isf((1 - confidence) / 2, freedom))
+
+
 def z_critical(confidence: float) -> float:
     return NormalDist().inv_cdf((1 + confidence) / 2)
 
@@ -99,12 +103,6 @@ def wilson(ones: int, n: int, confidence: float) -> tuple[float, float]:
     centre, half = ones + z * z / 2, z * math.sqrt(ones * (n - ones) / n + z * z / 4)
     low, high = ((centre + sign * half) / (n + z * z) for sign in (-1, 1))
     return low if ones else 0.0, high if ones < n else 1.0
-
-
-def _finite(total: float) -> float:
-    if not math.isfinite(total):
-        raise OverflowError
-    return total
 
 
 def _range(sample: Sample) -> Figures:
@@ -126,7 +124,7 @@ def _interval(sample: Sample, confidence: float) -> Figures:
     error = half = math.nan
     if sample.n > 1:
         error = math.sqrt(sample.variance / sample.n)
-        half = critical(confidence, sample.n - 1) * error
+        half = t_critical(confidence, sample.n - 1) * error
     figures: Figures = {"mean": sample.mean, "standard error": error}
     figures |= bounds("", sample.mean - half, sample.mean + half, confidence)
     if sample.ones is not None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import tool
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -95,7 +96,7 @@ async def calculator(
     )
 
 
-@tool(family="math", read_only=True, timeout=120)
+@tool(family="math", read_only=True, needs=package("numpy", "data"), timeout=120)
 async def statistics(
     context: ToolContext,
     operation: _Statistic,
@@ -178,14 +179,13 @@ async def unit_convert(
     Args:
         values: Numbers, or a live column such as df.height.
     """
-    from seshat_jupyter.tools.math.columns import floats
     from seshat_jupyter.tools.math.report import Refusal
 
     if (value is None) == (values is None):
         raise Refusal("Give either value or values.")
     column = None
     if isinstance(name := values, str):
-        column = await _look(context, lambda at: floats(at.find(name).value, name, at.form))
+        column = await _look(context, lambda at: at.floats(name))
     given = [value] if value is not None else values if isinstance(values, list) else []
 
     def work() -> "Report":
@@ -193,7 +193,7 @@ async def unit_convert(
 
         if column is None:
             return convert(given, from_unit, to_unit, category, None)
-        return convert(column.head(LIVE_ROWS), from_unit, to_unit, category, len(column))
+        return convert(column[:LIVE_ROWS].tolist(), from_unit, to_unit, category, len(column))
 
     return await _answer(context, work, column is not None)
 

@@ -1,6 +1,8 @@
+import math
 import subprocess
 import sys
 from decimal import Decimal
+from itertools import combinations, permutations, product
 
 import numpy as np
 import pandas as pd
@@ -13,12 +15,6 @@ from scipy import stats
 from support.requests import results
 
 from seshat_jupyter.testing import call, reply
-from seshat_jupyter.tools.math import live, student, vectors
-
-
-@pytest.fixture(params=["Vector", "NumpyVector", "PolarsVector"])
-def form(request, monkeypatch):
-    monkeypatch.setattr(live, "best_vector", lambda: getattr(vectors, request.param))
 
 
 def close(value):
@@ -26,7 +22,7 @@ def close(value):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_agrees_with_scipy(figures, variables, form, seed):
+def test_agrees_with_scipy(figures, variables, seed):
     random = np.random.default_rng(seed)
     n, level = int(random.integers(5, 200)), round(random.uniform(0.8, 0.99), 2)
     a, c = random.lognormal(size=n), random.normal(2, 3, size=n + 7)
@@ -74,11 +70,64 @@ def test_greater_always_means_that_the_first_is_higher(figures, test):
     assert figures("statistics", operation=test, alternative="greater", **samples)["p-value"] < 0.01
 
 
-def test_the_t_distribution_holds_far_out():
-    for freedom in (1, 1.5, 2, 30, 999, 1_001, 1e5, 2e7):
-        for t in (-3, 0, 1e-6, 0.5, 1.7, 1.8, 5, 30):
-            assert student.upper_tail(t, freedom) == close(stats.t.sf(t, freedom))
-        assert student.critical(0.999, freedom) == close(stats.t.ppf(0.9995, freedom))
+SIDES = ["two-sided", "less", "greater"]
+
+
+def p_of(figures, operation, a, b, side="two-sided"):
+    asked = {"data": list(map(float, a)), "other": list(map(float, b)), "alternative": side}
+    found = figures("statistics", operation=operation, **asked)
+    return found["p-value"], found.get("p-value method")
+
+
+def counted(observed, everything, side):
+    """The p-value by its definition."""
+    everything = np.array(everything)
+    less, greater = np.mean(everything <= observed + 1e-9), np.mean(everything >= observed - 1e-9)
+    return {"less": less, "greater": greater}.get(side, min(1, 2 * min(less, greater)))
+
+
+@pytest.mark.parametrize("operation", ["spearman", "kendall", "correlation"])
+@pytest.mark.parametrize("n", [2, 3, 4, 8, 9, 10, 20])
+def test_ordered_pairs_are_as_likely_as_one_shuffle(figures, operation, n):
+    a, b = np.arange(n) / 10, np.arange(n) * 0.7 + 3
+    once = 1 / math.factorial(n)
+    assert p_of(figures, operation, a, b)[0] == close(2 * once)
+    assert p_of(figures, operation, a, -b, "less")[0] == close(once)
+    assert p_of(figures, operation, a, b, "less")[0] == close(1)
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_small_samples_with_ties_get_exact_p_values(figures, seed):
+    random, side = np.random.default_rng(seed), SIDES[seed % 3]
+    a, b = (random.permutation([0, 3, *random.integers(0, 4, 3)]) for _ in "ab")
+    for operation, test in [("spearman", stats.spearmanr), ("kendall", stats.kendalltau)]:
+        every = [test(order, b).statistic for order in permutations(a)]
+        assert p_of(figures, operation, a, b, side) == (
+            close(counted(every[0], every, side)),
+            "exact",
+        )
+    pooled = np.array([*a, *b[:3]])
+    splits = [(pooled[list(at)], np.delete(pooled, at)) for at in combinations(range(8), 5)]
+    every = [stats.mannwhitneyu(*split).statistic for split in splits]
+    assert p_of(figures, "mann_whitney", a, b[:3], side)[0] == close(counted(every[0], every, side))
+    theirs = {"less": "greater", "greater": "less"}.get(side, side)
+    every = [stats.ks_2samp(*split, alternative=theirs).statistic for split in splits]
+    assert p_of(figures, "ks_test", a, b[:3], side)[0] == close(counted(every[0], every, "greater"))
+    gaps = (a - b)[a != b]
+    ranks = stats.rankdata(abs(gaps))
+    every = [ranks @ signs for signs in product([-1, 1], repeat=len(gaps))]
+    expected = counted(ranks @ np.sign(gaps), every, side)
+    assert p_of(figures, "wilcoxon", a, b, side)[0] == close(expected)
+
+
+@pytest.mark.parametrize("n", [9, 12, 100])
+def test_an_approximation_is_never_below_the_chance_of_the_sample(figures, n):
+    rare = [0] * (n - 1) + [1]
+    for operation in ("spearman", "kendall"):
+        assert p_of(figures, operation, rare, rare, "greater") == (close(1 / n), "approximate")
+    assert p_of(figures, "correlation", rare, rare, "greater")[0] == close(1 / n)
+    found = p_of(figures, "mann_whitney", [0, 1], [0] * (n + 60), "greater")
+    assert found == (close(2 / (n + 62)), "approximate")
 
 
 def test_shares(figures):
@@ -91,7 +140,7 @@ def test_shares(figures):
     assert [found["Wilson 95% CI low"], found["Wilson 95% CI high"]] == close(list(expected))
 
 
-def test_every_kind_of_column(run, variables, form):
+def test_every_kind_of_column(run, variables):
     values = [1, None, 2, 6]
     decimals = [value and Decimal(value) for value in values]
     for column in [
@@ -116,7 +165,7 @@ ROWS = {
 }
 
 
-def test_groups_in_every_kind_of_table(run, figures, variables, form):
+def test_groups_in_every_kind_of_table(run, figures, variables):
     frame = pd.DataFrame(ROWS)
     expected = stats.ttest_ind([1, 2, 4], [5, 7, 12], equal_var=False).statistic
     for table in [
@@ -134,7 +183,7 @@ def test_groups_in_every_kind_of_table(run, figures, variables, form):
         assert figures("statistics", operation="mode", variable="df", column="arm")["mode"] == "b"
 
 
-def test_edge_values(run, figures, form):
+def test_edge_values(run, figures):
     assert figures("statistics", operation="mode", data=[3, 1, 3, 1, 2])["mode"] == "1, 3"
     assert "no value repeats" in figures("statistics", operation="mode", data=[1, 2])["mode"]
     assert figures("statistics", operation="std_dev", data=[4])["std_dev"] == "undefined"
@@ -216,7 +265,7 @@ def test_schema_privacy_withholds_what_comes_from_live_values(open_session, mode
     assert "mean | 1.5" in results(model)[-1]
 
 
-def test_no_data_library_is_imported_for_the_person():
+def test_only_what_is_needed_is_imported_and_what_is_missing_names_the_extra():
     code = """
 import sys
 from seshat_jupyter import Client
@@ -224,23 +273,29 @@ rows, variables = {"x": [1.0, 2, None, 4, 9], "g": list("aabbb")}, {}
 session = Client(namespace=variables).create_session()
 def check(table, *absent):
     variables["t"] = table
-    asked = {"operation": "t_test", "variable": "t", "column": "x", "by": "g"}
-    assert "difference | -5" in session.call_tool("statistics", asked).text
+    asked = {"operation": "mean", "variable": "t", "column": "x", "by": "g"}
+    assert "b | 2 | 6.5" in session.call_tool("statistics", asked).text
     assert not set(absent) & set(sys.modules), absent
-check(rows, "numpy", "polars", "scipy")
+variables["n"], sys.modules["numpy"] = [4], None
+asked = {"operation": "add", "operands": "n"}
+assert "seshat-jupyter[data]" in session.call_tool("calculator", asked).text
+asked = {"expression": "x * 2", "variables": {"x": "n[0]"}}
+assert not session.call_tool("calculator", asked).is_error
+del sys.modules["numpy"]
+check(rows, "pandas", "polars", "scipy")
 import polars
-check(polars.DataFrame(rows), "numpy", "pyarrow")
+check(polars.DataFrame(rows), "pandas", "pyarrow")
 import pyarrow.csv
 polars.DataFrame(rows).write_csv("t.csv")
 check(pyarrow.csv.read_csv("t.csv"), "pandas", "scipy")
 sys.modules["scipy.stats"] = None
 asked = {"operation": "mann_whitney", "data": [1, 2], "other": [3, 4]}
-assert "pip install scipy" in session.call_tool("statistics", asked).text
+assert "seshat-jupyter[data]" in session.call_tool("statistics", asked).text
 """
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_float_noise_is_neither_a_spread_nor_a_rank(run, figures, form):
+def test_float_noise_is_neither_a_spread_nor_a_rank(run, figures):
     shifted = {"data": [0.1, 0.2, 0.3, 0.7], "other": [0.2, 0.3, 0.4, 0.8]}
     assert "same amount" in run("statistics", operation="paired_t_test", **shifted).text
     a, b = np.array([1, 2, 3, 7, 11, 23, 5]), np.array([2, 1, 4, 8, 10, 24, 9])
@@ -248,7 +303,7 @@ def test_float_noise_is_neither_a_spread_nor_a_rank(run, figures, form):
     assert (found["W"], found["p-value"]) == close(tuple(stats.wilcoxon(a, b)))
 
 
-def test_the_mode_tells_long_ids_apart(run, variables, form):
+def test_the_mode_tells_long_ids_apart(run, variables):
     variables["ids"] = pd.Series([2**60 + 1, 2**60 + 1, 2**60 + 2, 5])
     assert f"{2**60 + 1}\ntimes | 2" in run("statistics", operation="mode", variable="ids").text
 
