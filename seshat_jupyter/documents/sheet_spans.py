@@ -7,23 +7,30 @@ import re
 import zipfile
 from xml.etree import ElementTree
 
-_FILLED = re.compile(rb"""<(?:\w+:)?c\s(?=[^<>]*[^/<>]>)[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,10})""")
+_FILLED = re.compile(
+    rb"""<(?:\w+:)?c(?=[\s>])(?=[^<>]*(?<!/)>)(?:[^<>]*?\br=["']([A-Za-z]{1,7})(\d{1,10}))?"""
+)
 _BLOCK = 1 << 20
 _LONGEST_TAG = 1_000
 
 
 def spanned_cells(archive: zipfile.ZipFile, part: str, most: int) -> int:
-    """Return a sheet's rows times its columns. It stops at the first count past `most`."""
-    rows = columns = 0
-    block = b""
+    """Return a sheet's rows times its columns, or its count of cells if that is more.
+
+    Cells may repeat an address, or have none. It stops at the first count past `most`.
+    """
+    rows = columns = filled = 0
+    open_tag = b""
     with archive.open(part) as xml:
-        while rows * columns <= most and (more := xml.read(_BLOCK)):
-            block = block[-_LONGEST_TAG:] + more
+        while max(rows * columns, filled) <= most and (more := xml.read(_BLOCK)):
+            block = open_tag + more
+            open_tag = block[block.rfind(b">") + 1 :][-_LONGEST_TAG:]
             if cells := _FILLED.findall(block):
                 letters, numbers = zip(*cells, strict=True)
-                rows = max(rows, *map(int, set(numbers)))
+                rows = max(rows, *(int(number or 0) for number in set(numbers)))
                 columns = max(columns, *map(_column, set(letters)))
-    return rows * columns
+                filled += len(cells)
+    return max(rows * columns, filled)
 
 
 def _column(letters: bytes) -> int:

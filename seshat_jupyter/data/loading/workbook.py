@@ -127,21 +127,26 @@ def _choose_sheet(book: Any, file: TableFile, script: Script) -> Any:
     names = [sheet.name for sheet in sheets]
     if script.request.sheet is not None or len(names) == 1:
         name = pick(script.request.sheet or "1", names, "")
+        sheet = _load_sheet(book, file, name)
     else:
-        ranks = {}
+        best: list[str] = []
+        top = (False, False)
         for entry in sheets:
-            sheet = _load_sheet(book, file, entry.name)
-            if sheet.end:
-                is_data = _is_table(sheet) or sheet.height > 20
-                ranks[entry.name] = (entry.visible == SheetVisibleEnum.Visible, is_data)
-        if not ranks:
+            loaded = _load_sheet(book, file, entry.name)
+            if not loaded.end:
+                continue
+            is_data = _is_table(loaded) or loaded.height > 20
+            rank = (entry.visible == SheetVisibleEnum.Visible, is_data)
+            if not best or rank > top:
+                best, top, sheet = [entry.name], rank, loaded
+            elif rank == top:
+                best.append(entry.name)
+        if not best:
             raise LoadError("The workbook is empty.")
-        best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
         name = best[0] if len(best) == 1 else pick(None, names, f"{len(best)} sheets hold data")
         script.note(f"sheet {name!r} read: the others are empty, hidden or hold only notes")
     if len(book.sheet_names) > 1:
         script.arguments["sheet_name"] = name
-    sheet = _load_sheet(book, file, name)
     if not sheet.end:
         raise LoadError("The sheet is empty." + (" Pass another sheet." if len(names) > 1 else ""))
     return sheet

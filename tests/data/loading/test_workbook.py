@@ -6,6 +6,8 @@ from xml.sax.saxutils import escape
 import pandas as pd
 import pytest
 
+from seshat_jupyter.data.loading import workbook
+
 T = pd.Timestamp
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 TABLE = [["city", "units", "day"], ["Oslo", 3, date(2025, 1, 2)], ["Rome", 4, date(2025, 3, 4)]]
@@ -122,6 +124,13 @@ def test_empty_and_damaged_workbooks(refusal):
     assert "empty" in str(refusal(xlsx(Sales=[])))
     assert "damaged" in str(refusal(xlsx(Sales=TABLE)[:300]))
     assert "damaged" in str(refusal(b"\xd0\xcf\x11\xe0" + bytes(600)))
+
+
+def test_each_sheet_is_loaded_once_to_plan(load, monkeypatch):
+    loaded, load_sheet = [], workbook._load_sheet
+    monkeypatch.setattr(workbook, "_load_sheet", lambda *a: loaded.append(a[2]) or load_sheet(*a))
+    assert load(xlsx(Cover=[["Report"]], Sales=TABLE, Notes=[["x"]]), "t.xlsx").values == VALUES
+    assert loaded == ["Cover", "Sales", "Notes"]
 
 
 def test_a_far_stray_cell_is_not_taken_for_damage(load, refusal):

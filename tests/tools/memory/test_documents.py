@@ -1,7 +1,10 @@
+import io
+import zipfile
+
 import pytest
 from support.documents import archive, docx, pdf, xlsx
 
-from seshat_jupyter.documents import markdown
+from seshat_jupyter.documents import markdown, sheet_spans
 from seshat_jupyter.documents.markdown import DocumentError, Part, document_parts
 
 
@@ -50,6 +53,17 @@ def test_a_document_that_cannot_be_read_says_why(content, kind, cause, monkeypat
     monkeypatch.setattr(markdown, "MAX_UNPACKED_BYTES", 2_000_000)
     with pytest.raises(DocumentError, match=cause):
         document_parts(content, kind)
+
+
+@pytest.mark.parametrize("cell", ['<c r="A1"><v>1</v></c>', "<c><v>1</v></c>", "<x:c>1</x:c>"])
+def test_cells_count_though_they_span_nothing(cell, monkeypatch):
+    content = archive({"sheet.xml": (cell + '<c r="Z99"/><c/><col>') * 101})
+    monkeypatch.setattr(sheet_spans, "_BLOCK", 50)
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        assert sheet_spans.spanned_cells(book, "sheet.xml", 1_000) == 101
+    monkeypatch.setattr(markdown, "MAX_CELLS", 100)
+    with pytest.raises(DocumentError, match="over 100 cells"):
+        document_parts(content, "xlsx")
 
 
 def test_a_missing_library_names_the_extra(monkeypatch):
