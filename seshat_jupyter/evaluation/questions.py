@@ -9,6 +9,7 @@ from typing import Any
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.text import listed
+from seshat_jupyter.system.decoding import decode
 
 # One level of brackets may nest, for an answer that is a list.
 _ANSWER = re.compile(r"@(\w+)\[((?:[^\[\]]|\[[^\[\]]*\])*)\]")
@@ -88,10 +89,12 @@ def _by_id(path: Path, *needed: str) -> dict[str, dict[str, Any]]:
 def read_lines(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield each object of a JSON Lines file, after words that say where it is."""
     try:
-        lines = path.read_text("utf-8-sig").split("\n")
-    except (OSError, UnicodeError) as error:
-        raise ConfigError(f"Cannot read {path} as UTF-8 text: {error}") from None
-    for number, line in enumerate(lines, 1):
+        text = decode(path.read_bytes())
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error}") from None
+    if text is None:
+        raise ConfigError(f"Cannot read {path}: it is not a text file.")
+    for number, line in enumerate(re.split("\r\n?|\n", text), 1):
         if not line.strip():
             continue
         try:

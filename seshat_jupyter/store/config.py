@@ -18,6 +18,7 @@ from seshat_jupyter.store.trust import (
     trusted_content,
 )
 from seshat_jupyter.system.atomic_write import write_atomically
+from seshat_jupyter.system.decoding import decode
 
 VERSION = 1
 MAX_BYTES = 1_000_000
@@ -96,10 +97,10 @@ def _read(path: Path) -> str:
             return ""
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise ConfigError(f"{path} must be an ordinary file of at most 1 MB.")
-        content = path.read_bytes()
-        wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return content.decode("utf-16" if wide else "utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
+        if (text := decode(path.read_bytes())) is None:
+            raise ConfigError(f"Cannot read {path}: it is not a text file.")
+        return text
+    except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error}") from None
 
 

@@ -1,6 +1,5 @@
 """One notebook file: what it holds, and its bytes after an edit."""
 
-import codecs
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -13,11 +12,11 @@ from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.documents.ipynb import cells as parts
 from seshat_jupyter.documents.ipynb.cells import Json, joined
 from seshat_jupyter.documents.ipynb.splice import JsonText, Span
+from seshat_jupyter.system.decoding import Encoding, marked_encoding
 
 MAX_BYTES = 500_000_000
 
 _BLANK = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n'
-_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +40,8 @@ class Document:
         """An empty file, as `touch` leaves it, is a notebook without cells."""
         if len(content) > MAX_BYTES:
             raise FileError(f"{name} is past the limit of {MAX_BYTES / 1e6:g} MB.")
-        encoding = _UTF16.get(content[:2], "utf-8")
+        # Jupyter opens no code page, so a guess would only hide damage.
+        encoding = (marked_encoding(content) or Encoding()).name
         try:
             text = content.decode(encoding) if content.strip() else _BLANK
             notebook = json.loads(text.removeprefix("\ufeff"))

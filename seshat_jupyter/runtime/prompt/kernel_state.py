@@ -13,6 +13,7 @@ from seshat_jupyter.runtime.execution.assets import is_file_asset, read_image
 from seshat_jupyter.runtime.execution.runner import RanCell
 from seshat_jupyter.runtime.state.host import Host
 from seshat_jupyter.runtime.state.privacy import Privacy
+from seshat_jupyter.system.decoding import encoding_of
 
 MAX_ATTACHMENTS = 8
 SCHEMA_ONLY = (
@@ -142,9 +143,9 @@ def _start_of(path: Path, limit: int) -> _Attachment:
         image = read_image(path)
         return ("", (image,)) if image else ("It is not a usable image.", ())
     with path.open("rb") as file:
+        if (encoding := encoding_of(file, limit)) is None:
+            return "It is binary: open it with code.", ()
+        file.seek(0)
         start = file.read(limit)
-    wide = start.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = start.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    if "\0" in text:
-        return "It is binary: open it with code.", ()
+    text = encoding.decode(start).replace("\0", "")
     return f"{'It starts:' if size > len(start) else 'Content:'}\n{text}", ()

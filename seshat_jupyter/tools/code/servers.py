@@ -14,6 +14,7 @@ from seshat_jupyter.core.text import clip, shorten, unknown_name
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import read_file
+from seshat_jupyter.system.decoding import decode
 from seshat_jupyter.tools.code.project import MOST_BYTES, SUFFIXES
 from seshat_jupyter.tools.code.protocol import Server
 from seshat_jupyter.tools.code.report import Report
@@ -94,7 +95,7 @@ def _stamps(context: ToolContext, suffixes: set[str]) -> dict[Path, int]:
 
 
 def _lines(path: Path) -> list[str]:
-    return re.split(r"\r\n|\r|\n", read_file(path, MOST_BYTES).decode("utf-8-sig", "replace"))
+    return re.split(r"\r\n|\r|\n", decode(read_file(path, MOST_BYTES)) or "")
 
 
 def _position(lines: list[str], line: int | None, column: int | None, query: str) -> Json:

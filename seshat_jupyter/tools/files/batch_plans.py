@@ -13,11 +13,12 @@ from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace import trees
 from seshat_jupyter.store.workspace.files import open_file, read_file
+from seshat_jupyter.system.decoding import encoding_of
 from seshat_jupyter.tools.files.path_plans import Survey, own_path, planned
 from seshat_jupyter.tools.files.private_keys import PrivateKeys
 from seshat_jupyter.tools.files.replacement import MAX_BYTES, edit
 from seshat_jupyter.tools.files.targets import split_pattern
-from seshat_jupyter.tools.files.text import HEAD_BYTES, Text, form_of
+from seshat_jupyter.tools.files.text import Text
 from seshat_jupyter.tools.files.walk import Guard, Walk, shown
 from seshat_jupyter.tools.files.wildcards import Wildcard
 from seshat_jupyter.tools.files.write_plans import Draft
@@ -75,7 +76,7 @@ def _replace(
     draft, total = Draft(context), 0
     for path in paths:
         with open_file(path) as file:
-            if form_of(file.read(HEAD_BYTES)) is None:
+            if encoding_of(file, 0) is None:
                 skipped["binary"].append(draft.name(path))
                 continue
             if os.fstat(file.fileno()).st_size > MAX_BYTES:

@@ -66,12 +66,12 @@ def compare(before: bytes, after: bytes) -> list[str]:
     if one is None or other is None:
         return [f"@@ binary: {size_text(len(before))} becomes {size_text(len(after))} @@"]
     old, new = (
-        content[len(form.bom) :].decode(form.encoding, "replace").replace(form.newline, "\n")
+        form.decode(content).replace(form.newline, "\n")
         for content, form in ((before, one), (after, other))
     )
     saved = [f"@@ saved as {str(one) or 'utf-8, LF'}; then as {str(other) or 'utf-8, LF'} @@"]
     differs = "\n" in old and "\n" in new and one.newline != other.newline
-    differs |= bool(old and new) and (one.encoding, one.bom) != (other.encoding, other.bom)
+    differs |= bool(old and new) and (one.name, one.bom) != (other.name, other.bom)
     return [*(saved if differs else ()), *_hunks(split_lines(old), split_lines(new))]
 
 

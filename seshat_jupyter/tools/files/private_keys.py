@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from seshat_jupyter.store.workspace.files import open_file
-from seshat_jupyter.tools.files.text import HEAD_BYTES, Form, form_of
+from seshat_jupyter.system.decoding import Encoding, encoding_of
 
 _LONGEST = 20_000
 _CHUNK = 2**22
@@ -30,11 +30,11 @@ class PrivateKeys:
         sample = f"-----BEGIN PRIVATE KEY-----\n{'A' * 64}"
         self._mark = "" if (mark := redact(sample)) == sample else mark  # Redaction may be off.
 
-    def learn(self, content: bytes, form: Form | None = None) -> None:
-        form = form or form_of(content[:HEAD_BYTES]) or Form()
-        if not self._mark or "PRIVATE KEY".encode(form.encoding) not in content:
+    def learn(self, content: bytes, encoding: Encoding | None = None) -> None:
+        name = (encoding or encoding_of(content, 0) or Encoding()).name
+        if not self._mark or "PRIVATE KEY".encode(name) not in content:
             return
-        for after in _BEGIN.split(content.decode(form.encoding, "replace"))[1:]:
+        for after in _BEGIN.split(content.decode(name, "replace"))[1:]:
             body, ended, _ = after[:_LONGEST].partition("-----END")
             if ended and _FULL_LINE.search(body):
                 self._lines.update(_BODY_LINE.findall(body))
@@ -44,10 +44,10 @@ class PrivateKeys:
             return
         self._files.add(path)
         with open_file(path) as file:
-            held, form = b"", form_of(file.read(HEAD_BYTES))
+            held, encoding = b"", encoding_of(file, 0)
             file.seek(0)
             while chunk := file.read(_CHUNK):
-                self.learn(held := held[-4 * _LONGEST :] + chunk, form)
+                self.learn(held := held[-4 * _LONGEST :] + chunk, encoding)
 
     def hide(self, text: str) -> str:
         return _RUN.sub(self._hidden, text) if self._lines else text

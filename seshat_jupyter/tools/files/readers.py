@@ -22,7 +22,7 @@ from seshat_jupyter.store.workspace.safe_paths import explained
 from seshat_jupyter.tools.files.file_changes import compare
 from seshat_jupyter.tools.files.private_keys import PrivateKeys
 from seshat_jupyter.tools.files.replacement import MAX_BYTES
-from seshat_jupyter.tools.files.text import HEAD_BYTES, Form, form_of, size_text
+from seshat_jupyter.tools.files.text import Form, form_of, size_text
 from seshat_jupyter.tools.files.walk import Guard, shown
 
 BUDGET = 10_000
@@ -32,6 +32,7 @@ MAX_IMAGE_BYTES = 50 * 10**6
 _LINE_WIDTH = 2_000
 _LONGEST_LINE = 1_000_000
 _CHUNK = 2**20
+_KEY_BYTES = 65_536  # How much of a huge file is searched for private keys.
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff")
 
 
@@ -44,13 +45,14 @@ def read(
     _require_file(context, path)
     with open_file(path) as file:
         size = os.fstat(file.fileno()).st_size
-        whole = file.read(MAX_BYTES + 1 if size <= MAX_BYTES else HEAD_BYTES)
+        whole = file.read(MAX_BYTES + 1 if size <= MAX_BYTES else _KEY_BYTES)
         complete = max(size, len(whole)) <= MAX_BYTES
         facts = [size_text(max(size, len(whole)))]
         digest = f"sha256 {sha256(whole)}" if complete else "too large for a sha256"
         if complete and path.suffix.lower() != ".ipynb":
             context.resource(Versions)[path] = sha256(whole)
-        if (form := form_of(whole, encoding)) is None:
+        file.seek(0)
+        if (form := form_of(whole if complete else file, encoding, MAX_BYTES)) is None:
             return _binary(path, f"{name} ({facts[0]}, {digest})")
         redact = context.redact
         (keys := PrivateKeys(redact)).learn(whole, form)
@@ -59,7 +61,7 @@ def read(
     if complete:
         facts.append(count(_Lines(io.BytesIO(whole), form).skip(len(whole) + 1), "line"))
     head = f"{name} ({', '.join(filter(None, [*facts, str(form), digest]))})"
-    if form.encoding == "cp1252" and not encoding:
+    if form.guessed and not encoding:
         head += "\n[It is not UTF-8. If letters look wrong, pass encoding.]"
     if path.suffix.lower() == ".ipynb":
         head += "\n[This is a notebook's raw JSON. notebook_read shows its cells.]"
@@ -101,7 +103,7 @@ class _Lines:
     def __init__(self, file: BinaryIO, form: Form) -> None:
         file.seek(len(form.bom))
         self._stop = "\r" if form.newline == "\r" else "\n"
-        self._text = io.TextIOWrapper(file, form.encoding, "replace", self._stop)
+        self._text = io.TextIOWrapper(file, form.name, "replace", self._stop)
         self._held, self._at = "", 0
 
     def more(self) -> bool:

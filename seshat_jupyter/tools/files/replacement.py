@@ -56,8 +56,8 @@ def _hint(text: Text, old: str) -> str:
         for n in (n for n, line in enumerate(lines) if line == wanted[0]):
             if lines[n : n + len(wanted)] == wanted:
                 return f"Line {n + 1} starts the same words with other spaces or tabs: copy those."
-    if not old.isascii() and text.form.encoding == "cp1252":
-        return "It is not UTF-8, and was read as cp1252: pass encoding if that is wrong."
+    if not old.isascii() and text.form.guessed:
+        return f"It is not UTF-8, and was read as {text.form.name}: pass encoding if that is wrong."
     return "Read the file, and copy the text exactly, without line numbers."
 
 

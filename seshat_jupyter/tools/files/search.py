@@ -8,9 +8,11 @@ import re
 import shutil
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 from pathlib import Path
+from typing import BinaryIO
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import count, replace_surrogates
@@ -19,7 +21,8 @@ from seshat_jupyter.store.workspace.files import open_file
 from seshat_jupyter.store.workspace.safe_paths import READ_FLAGS
 from seshat_jupyter.tools.files.private_keys import PrivateKeys, may_hold_key
 from seshat_jupyter.tools.files.programs import RUNAWAY, WORKER, Child, check_regex
-from seshat_jupyter.tools.files.text import HEAD_BYTES, Form, form_of
+from seshat_jupyter.tools.files.replacement import MAX_BYTES
+from seshat_jupyter.tools.files.text import Form, form_of
 from seshat_jupyter.tools.files.walk import Walk, shown
 from seshat_jupyter.tools.files.wildcards import Wildcard
 
@@ -99,7 +102,7 @@ class Search:
         rg = shutil.which("rg")
 
         def suits_rg(file: tuple[str, Form]) -> bool:
-            plain = file[1].encoding == "utf-8" and file[1].newline != "\r" and "\n" not in file[0]
+            plain = file[1].name == "utf-8" and file[1].newline != "\r" and "\n" not in file[0]
             return bool(rg) and plain
 
         while not self._timed_out and (some := list(islice(files, _FILES_AT_ONCE))):
@@ -120,7 +123,7 @@ class Search:
             "ignore_case": self.ignore_case,
             "context": self.around,
             "width": _READ_WIDTH,
-            "files": [(path, f.encoding, len(f.bom), f.newline[-1]) for path, f in files],
+            "files": [(path, f.name, len(f.bom), f.newline[-1]) for path, f in files],
         }
 
     def _run(
@@ -140,30 +143,21 @@ class Search:
         return any_found or child.timed_out or status in (0, 1)
 
 
-def _named_head(path: str) -> tuple[int, bytes]:
-    with open_file(Path(path)) as file:
-        return os.fstat(file.fileno()).st_size, file.read(HEAD_BYTES)
-
-
-def _walked_head(path: str) -> tuple[int, bytes]:
+def _opened(path: str, walked: bool) -> AbstractContextManager[BinaryIO]:
     """The walk has just found it to be a regular file, so its folders are not checked again."""
-    descriptor = os.open(path, READ_FLAGS)
-    try:
-        return os.fstat(descriptor).st_size, os.read(descriptor, HEAD_BYTES)
-    finally:
-        os.close(descriptor)
+    return os.fdopen(os.open(path, READ_FLAGS), "rb", 0) if walked else open_file(Path(path))
 
 
 def _texts(paths: Iterable[str], walk: Walk, lenient: bool) -> Iterator[tuple[str, Form]]:
     for path in paths:
         try:
-            size, head = (_walked_head if lenient else _named_head)(path)
+            with _opened(path, lenient) as file:
+                size, form = os.fstat(file.fileno()).st_size, form_of(file, within=MAX_BYTES)
         except (FileError, OSError):
             if not lenient:
                 raise
             walk.skip("unreadable", path)
             continue
-        form = form_of(head)
         if form and size <= MAX_FILE_BYTES:
             yield path, form
             continue

@@ -133,7 +133,7 @@ def _saved_like(before: bytes | None, content: str, name: str) -> bytes:
     content = content.removeprefix("\ufeff") if form.bom else content
     content = content if "\r" in content else content.replace("\n", form.newline)
     with contextlib.suppress(UnicodeError):
-        return form.bom + content.encode(form.encoding)
+        return form.bom + content.encode(form.name)
     return Text(name, content, Form()).encode()
 
 
@@ -194,7 +194,7 @@ def _draft_section(draft: Draft, section: patches.Section, path: Path) -> None:
 
 def _utf8(text: Text) -> Text:
     with contextlib.suppress(UnicodeError):
-        if text.form.encoding == "utf-8":
+        if text.form.name == "utf-8":
             text.raw.encode()
             return text
     raise FileError(f"{text.name} is not UTF-8, so it cannot be patched. Use edit_file.")

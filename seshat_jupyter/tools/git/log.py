@@ -10,6 +10,7 @@ from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.core.value_free import in_range, plain
 from seshat_jupyter.store.workspace.files import read_file
+from seshat_jupyter.system.decoding import decode
 from seshat_jupyter.tools.files.private_keys import PrivateKeys
 from seshat_jupyter.tools.git.notebooks import is_notebook, source_lines
 from seshat_jupyter.tools.git.repository import GitError, Repository
@@ -63,7 +64,7 @@ async def describe_blame(scope: Scope, start: int, end: int | None) -> ToolResul
         "ls-files", "--", scope.pathspec
     ):
         raise GitError(f"{scope.shown(path)} has never been committed.")
-    cells = source_lines(content.decode(errors="replace")) if is_notebook(path) else {}
+    cells = source_lines(decode(content) or "") if is_notebook(path) else {}
     total = content.count(b"\n") + (content[-1:] not in (b"", b"\n"))
     numbers = list(cells) if cells else range(1, total + 1)
     if not 1 <= start <= len(numbers) or (end is not None and end < start):

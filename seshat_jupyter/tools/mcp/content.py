@@ -14,6 +14,7 @@ from seshat_jupyter.core.text import clip, count
 from seshat_jupyter.documents.images import fit_image
 from seshat_jupyter.runtime.state.privacy import WITHHELD
 from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.system.decoding import encoding_of
 
 MAX_CHARACTERS = 200_000
 MAX_IMAGES = 8
@@ -56,8 +57,10 @@ def _as_text(block: Any, images: list[Image]) -> str:
         return f"[Image {len(images)}]"
     if kind is None:  # Servers often send a text file as a blob.
         with contextlib.suppress(ValueError):
-            if "\0" not in (text := base64.b64decode(data).decode("utf-8-sig")):
-                return text
+            content = base64.b64decode(data)
+            encoding = encoding_of(content)
+            if encoding and (media_type.startswith("text/") or not encoding.guessed):
+                return encoding.decode(content)
     size = count(len(data.rstrip("=")) * 3 // 4, "byte")
     return f"[{media_type}, {size}, which cannot be shown]"
 

@@ -12,6 +12,7 @@ from seshat_jupyter.core.mcp_servers import McpServer, parse_mcp_server
 from seshat_jupyter.core.settings import Layer, Settings
 from seshat_jupyter.store.config import MAX_BYTES, is_trusted
 from seshat_jupyter.store.trust import MCP_FILES
+from seshat_jupyter.system.decoding import decode
 
 _STRING = r'("(?:[^"\\]|\\.)*")'
 
@@ -70,8 +71,8 @@ def _in_file(path: Path, problems: list[str]) -> Iterator[Configured]:
 def _read_tables(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise ConfigError("it is over 1 MB.")
-    content = path.read_bytes()
-    text = content.decode(json.detect_encoding(content))
+    if (text := decode(path.read_bytes())) is None:
+        raise ConfigError("it is not a text file.")
     # Editors allow comments and trailing commas here. Line breaks stay, for error messages.
     for extra in (r"//[^\n]*|/\*.*?(?:\*/|\Z)", r",(?=\s*[}\]])"):
         text = re.sub(

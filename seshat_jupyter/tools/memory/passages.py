@@ -8,7 +8,7 @@ from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import replace_surrogates, strip_ansi
 from seshat_jupyter.documents.ipynb import Document, Json
 from seshat_jupyter.documents.markdown import Kind, document_parts
-from seshat_jupyter.tools.files.text import form_of
+from seshat_jupyter.system.decoding import decode
 
 Passage = tuple[str, str]
 Redact = Callable[[str], str]
@@ -32,8 +32,8 @@ def file_passages(content: bytes, suffix: str, redact: Redact, outputs: bool) ->
         parts = [(part.place, part.text) for part in document_parts(content, DOCUMENTS[suffix])]
     elif suffix == ".ipynb":
         parts = list(_cells(Document.parse(content, "It"), outputs))
-    elif form := form_of(content):
-        return text_passages(content[len(form.bom) :].decode(form.encoding, "replace"), redact)
+    elif (whole := decode(content)) is not None:
+        return text_passages(whole, redact)
     else:
         raise FileError("It is a binary file, of a kind that cannot be indexed.")
     cut = ((redact(place), text_passages(text, redact)) for place, text in parts)

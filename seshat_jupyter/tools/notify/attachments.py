@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import codecs
 import io
 import mimetypes
 import re
@@ -20,6 +19,7 @@ from seshat_jupyter.data.lookup import resolve
 from seshat_jupyter.data.profile import profile
 from seshat_jupyter.policy.redaction import Redactor
 from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.system.decoding import encoding_of
 from seshat_jupyter.tools.notify.destinations import NotifyError
 
 MAX_FILES = 10
@@ -101,9 +101,8 @@ def _file(given: str, path: Path, redactor: Redactor) -> Attachment:
 
 def _readable(content: bytes) -> str:
     """Of binary data, keep the runs of text: searching all the noise would take many seconds."""
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if wide or b"\0" not in content:
-        return content.decode("utf-16" if wide else "utf-8", "replace")
+    if (encoding := encoding_of(content)) and (encoding.bom or b"\0" not in content):
+        return encoding.decode(content)
     return b"\n".join(re.findall(rb"[\t\n\r -~]{6,}", content)).decode()
 
 

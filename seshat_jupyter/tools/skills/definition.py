@@ -6,6 +6,7 @@ from pathlib import Path
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.store.workspace.files import read_file
+from seshat_jupyter.system.decoding import decode
 
 FILE_NAME = "skill.md"
 MAX_BYTES = 1_000_000
@@ -43,13 +44,8 @@ class Definition:
 
 def read_text(path: Path) -> str:
     """Read a path that has no link left in it, in whatever form an editor saved it."""
-    content = read_file(path, MAX_BYTES)
-    wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    try:
-        text = content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
-    if "\0" in text:
+    text = decode(read_file(path, MAX_BYTES))
+    if text is None or "\0" in text:
         raise FileError(f"{path} is not a text file.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

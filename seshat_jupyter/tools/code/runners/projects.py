@@ -13,6 +13,7 @@ from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import strip_ansi
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import read_file
+from seshat_jupyter.system.decoding import decode
 from seshat_jupyter.system.processes import Finished, run_process
 from seshat_jupyter.tools.shell.sandbox import sandboxed
 
@@ -74,11 +75,7 @@ def program(name: str) -> str:
 
 
 def text_of(path: Path) -> str:
-    return (
-        read_file(path.resolve(), 50_000_000).decode("utf-8-sig", "replace")
-        if path.is_file()
-        else ""
-    )
+    return (decode(read_file(path.resolve(), 50_000_000)) or "") if path.is_file() else ""
 
 
 def npm_scripts(root: Path) -> dict[str, str]:
