@@ -14,6 +14,7 @@ from typing import Literal
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.text import replace_surrogates, shorten
 from seshat_jupyter.documents.sheet_spans import spanned_cells
+from seshat_jupyter.system.decoding import encoding_of
 
 Kind = Literal["pdf", "docx", "xlsx", "html"]
 
@@ -22,6 +23,7 @@ MAX_HTML_BYTES = 20_000_000
 MAX_UNPACKED_BYTES = 200_000_000
 MAX_PAGES = 2_000
 MAX_CELLS = 2_000_000
+MAX_DEPTH = 1_000
 MAX_CHARACTERS = 20_000_000
 
 _LIBRARIES: dict[Kind, tuple[str, ...]] = {
@@ -32,6 +34,7 @@ _LIBRARIES: dict[Kind, tuple[str, ...]] = {
 }
 # PDFium may not be used by two threads at once, even for different documents.
 _PDFIUM = threading.Lock()
+_LABEL = re.compile(rb"""(?i)(?:charset|encoding)=["']?([\w-]+)""")
 _OLE = b"\xd0\xcf\x11\xe0"
 
 
@@ -49,11 +52,7 @@ class Part:
 
 def document_parts(content: bytes, kind: Kind) -> list[Part]:
     """Return the parts that have text, in order. Raises `DocumentError`."""
-    for module in _LIBRARIES[kind]:
-        if not find_spec(module):
-            raise DocumentError(
-                f"Reading {kind.upper()} needs {module}: pip install 'seshat-jupyter[web]'"
-            )
+    _require(kind)
     if len(content) > (limit := MAX_HTML_BYTES if kind == "html" else MAX_BYTES):
         raise DocumentError(f"The document is past the limit of {limit // 10**6} MB.")
     read = {"pdf": _pages, "docx": _word, "xlsx": _sheets, "html": _web_page}[kind]
@@ -75,6 +74,14 @@ def document_parts(content: bytes, kind: Kind) -> list[Part]:
     if kind == "pdf" and not parts:
         raise DocumentError("The PDF has no text. If it is a scan, run OCR on it first.")
     return parts
+
+
+def _require(kind: Kind) -> None:
+    for module in _LIBRARIES[kind]:
+        if not find_spec(module):
+            raise DocumentError(
+                f"Reading {kind.upper()} needs {module}: pip install 'seshat-jupyter[web]'"
+            )
 
 
 def _pages(content: bytes) -> list[Part]:
@@ -115,29 +122,43 @@ def _word(content: bytes) -> Iterator[Part]:
 
     _archive(content).close()
     converted = mammoth.convert_to_html(io.BytesIO(content), convert_image=lambda image: [])
-    return _sections(_markdown(converted.value))
+    return _sections(html_as_markdown(converted.value))
 
 
 def _web_page(content: bytes) -> Iterator[Part]:
-    return _sections(_markdown(_decoded(content)))
+    if (page := page_text(content)) is None:
+        raise DocumentError("The file is binary, not HTML.")
+    return _sections(html_as_markdown(page))
 
 
-def _decoded(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", "replace")
-    with contextlib.suppress(UnicodeError):
-        return content.decode("utf-8-sig")
-    if declared := re.search(rb"""charset=["']?([\w-]+)""", content[:4096], re.IGNORECASE):
+def page_text(content: bytes, content_type: str = "") -> str | None:
+    """Decode a page or a response, or return None for binary data. Its label replaces a guess."""
+    if (encoding := encoding_of(content)) is None:
+        return None
+    labels = _LABEL.findall(content_type.encode() + b" " + content[:4096])
+    for label in labels if encoding.guessed else ():
         with contextlib.suppress(LookupError, UnicodeError):
-            return content.decode(declared[1].decode(), "replace")
-    return content.decode("cp1252", "replace")
+            # Servers say Latin-1 by default, whatever they send.
+            if (name := codecs.lookup(label.decode()).name) not in ("iso8859-1", "ascii"):
+                return content.decode(name, "replace")
+    return encoding.decode(content)
 
 
-def _markdown(html: str) -> str:
+def html_as_markdown(html: str) -> str:
+    """Raises `DocumentError`, also if any of the text would be left out."""
+    _require("html")
     from html_to_markdown import ConversionOptions, convert
 
-    options = ConversionOptions(extract_metadata=False, skip_images=True, compact_tables=True)
-    return convert(html, options).content or ""
+    options = ConversionOptions(
+        extract_metadata=False, skip_images=True, compact_tables=True, max_depth=MAX_DEPTH
+    )
+    try:
+        converted = convert(html, options)
+    except Exception as error:  # It has many errors of its own.
+        raise DocumentError("The HTML cannot be converted to Markdown.") from error
+    if converted.warnings:
+        raise DocumentError(f"The page nests its elements over {MAX_DEPTH:,} deep.")
+    return converted.content or ""
 
 
 def _sections(markdown: str) -> Iterator[Part]:

@@ -10,12 +10,12 @@ from functools import partial
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.core.value_free import plain
-from seshat_jupyter.documents.markdown import DocumentError, Kind, document_parts
+from seshat_jupyter.documents.markdown import DocumentError, Kind, document_parts, page_text
 from seshat_jupyter.policy.addresses import Url, WebError, is_named
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import ABSENT, write_file
 from seshat_jupyter.tools.web.fetch import Fetched, fetch
-from seshat_jupyter.tools.web.markup import decoded, to_markdown
+from seshat_jupyter.tools.web.markup import to_markdown
 from seshat_jupyter.tools.web.outbound import cleared_redirect, outgoing_url
 from seshat_jupyter.tools.web.pages import page_of
 from seshat_jupyter.tools.web.untrusted import untrusted
@@ -118,7 +118,7 @@ def _failure(fetched: Fetched) -> ToolResult:
     said = f"{fetched.url.host} answered with HTTP {fetched.status}."
     try:
         body = shorten(_as_text(fetched), 500)
-    except WebError:
+    except (WebError, DocumentError):
         body = ""
     return ToolResult(f"{said}\n{untrusted(body)}" if body else said, True, without_values=said)
 
@@ -136,8 +136,8 @@ def _is_html(fetched: Fetched) -> bool:
 
 
 def _as_text(fetched: Fetched) -> str:
-    text = decoded(fetched.content, fetched.headers.get("content-type", ""))
-    if "\0" in text[:8192] or text.startswith("%PDF-"):
+    text = page_text(fetched.content, fetched.headers.get("content-type", ""))
+    if text is None or "\0" in text[:8192]:
         raise WebError(f"The response is binary, not text. {_FOR_FILES}")
     return to_markdown(text, str(fetched.url)) if _is_html(fetched) else text
 

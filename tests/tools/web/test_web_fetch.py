@@ -12,10 +12,11 @@ from support.documents import docx, pdf, xlsx
 from support.website import PUBLIC, Site, answer, redirect
 
 from seshat_jupyter import tool
+from seshat_jupyter.documents import markdown
 from seshat_jupyter.policy.addresses import parse_url
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.testing import call
-from seshat_jupyter.tools.web import fetch, markup
+from seshat_jupyter.tools.web import fetch
 from seshat_jupyter.tools.web.untrusted import untrusted
 
 ARTICLE = """<!doctype html><title>Rates &amp; prices</title><style>p {color: red}</style>
@@ -32,10 +33,7 @@ def get(open_session):
     return fetch
 
 
-@pytest.mark.parametrize("extra", [True, False])
-def test_html_becomes_markdown_with_or_without_the_extra(site, get, monkeypatch, extra):
-    if not extra:
-        monkeypatch.setattr(markup, "find_spec", lambda name: None)
+def test_html_becomes_markdown(site, get):
     site.pages["/a/b/c"] = ARTICLE
     text = get("http://stats.test/a/b/c").text
     link = "[the data](http://stats.test/a/data?y=1&z=2)"
@@ -43,6 +41,15 @@ def test_html_becomes_markdown_with_or_without_the_extra(site, get, monkeypatch,
         assert wanted in text
     assert "| Year | Rate |\n| --- | --- |\n| 2024 | 3.1 |" in text
     assert not re.search("tracker|color|Home menu", text)
+
+
+def test_only_html_needs_the_extra(site, get, monkeypatch):
+    monkeypatch.setattr(markdown, "find_spec", lambda name: None)
+    site.pages |= {"/": ARTICLE, "/json": answer(b"[12]", "application/json")}
+    site.pages["/gone"] = answer(ARTICLE, status=404)
+    assert "pip install 'seshat-jupyter[web]'" in get("http://a.test/").text
+    assert "[12]" in get("http://a.test/json").text
+    assert "HTTP 404" in get("http://a.test/gone").text
 
 
 @pytest.mark.parametrize(
@@ -53,6 +60,7 @@ def test_html_becomes_markdown_with_or_without_the_extra(site, get, monkeypatch,
         ("café €".encode("utf-16"), "text/csv", "café €"),
         ("<meta charset=shift_jis>東京".encode("shift_jis"), "text/html", "東京"),
         (b'{"a": "<b>"}', "application/ld+json; charset=nonsense", '{"a": "<b>"}'),
+        ("řeč".encode("cp1250"), "text/plain; charset=windows-1250", "řeč"),
         (b"untyped", None, "untyped"),
     ],
 )
@@ -87,6 +95,7 @@ def test_paging_gives_every_line_once_from_one_request(site, open_session):
         (answer(gzip.compress(b"x" * 999)[:-12], content_encoding="gzip"), "cut short"),
         (answer(b"half", content_length=100), "failed"),
         (answer("<div>" * 3000), "deep"),
+        (answer("<ul><li>" * 600 + "lost"), "nests"),
         (answer("Slow down", status=429), r"(?s)HTTP 429.*<untrusted.*Slow down"),
         (redirect("/"), "more than 5"),
         (redirect("file:///tmp/x"), "Only http"),
@@ -250,10 +259,7 @@ def test_saving_is_a_write_that_never_overwrites_and_can_be_undone(site, open_se
     assert not Path("papers/a.pdf").exists() and Path("a.md").exists()
 
 
-@pytest.mark.parametrize("extra", [True, False])
-def test_numbers_keep_their_digits_and_their_columns(site, get, monkeypatch, extra):
-    if not extra:
-        monkeypatch.setattr(markup, "find_spec", lambda name: None)
+def test_numbers_keep_their_digits_and_their_columns(site, get):
     site.pages["/"] = """<p>10<sup>6</sup> cells, 1,234<sup>5</sup>, log<sub>2</sub>8, <s>9</s>8
     <table><tr><th>Land<th colspan=2>Year<tr><td rowspan=2>UK<td>3<td>4
     <tr><td><span class=n>5</span><td><span style="display: none">7001</span>6</table>"""
