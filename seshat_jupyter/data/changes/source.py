@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Iterator
 
+from seshat_jupyter.analysis.cells import parse_cell
 from seshat_jupyter.analysis.syntax import called_name, root_name
-from seshat_jupyter.system.attempts import attempt
 
 # Reading these takes a table's form and none of its data.
 _FORM = ("columns", "index", "shape", "dtypes", "schema", "height", "width")
@@ -15,11 +15,7 @@ class StepCode:
     """The assignments in a step's code. Code that does not parse has none."""
 
     def __init__(self, code: str) -> None:
-        lines = (line for line in code.splitlines() if not line.lstrip().startswith(("%", "!")))
-        tree = attempt(lambda: ast.parse(code), None) or attempt(
-            lambda: ast.parse("\n".join(lines)), ast.parse("")
-        )
-        self.nodes = list(ast.walk(tree))
+        self.nodes = list(ast.walk(parse_cell(code) or ast.Module([], [])))
         imports = (node for node in self.nodes if isinstance(node, ast.Import | ast.ImportFrom))
         self.imported = {alias.asname or alias.name for node in imports for alias in node.names}
         self.calls = set(map(called_name, self.nodes))

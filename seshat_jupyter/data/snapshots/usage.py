@@ -13,6 +13,9 @@ from enum import Flag, auto
 from functools import lru_cache
 from types import CodeType
 
+from seshat_jupyter.analysis.mutation import ARRAY_WRITES, CONTAINER_EDITS
+from seshat_jupyter.analysis.syntax import parse_or_none
+
 _WORD = re.compile(r"[^\W\d]\w*")
 _LONGEST_TEXT = 100_000
 _OPEN_NAMES = {"globals", "locals", "eval", "exec", "get_ipython", "__main__"}
@@ -26,8 +29,6 @@ _READING = re.compile(
     r"|getvalue|tell|explain|schema"
 )
 _LEADING_INSIDE = re.compile(r"get(_\w+)?|values|items|keys|copy|to_numpy")
-_EDITING = {"append", "extend", "insert", "add", "update", "remove", "clear", "sort", "reverse"}
-_FILLING = {"fill", "sort", "put", "putmask", "place", "copyto", "shuffle", "fill_diagonal", "at"}
 _CONFIGURING = re.compile(
     r"(re)?set_(option|theme|style|context|palette|config|printoptions|tbl_\w+)|seterr"
     r"|filterwarnings|simplefilter|chdir|putenv|use|rc|basicConfig|manual_seed|set_seed"
@@ -110,9 +111,7 @@ def _read_function(code: CodeType) -> tuple[set[str], set[str], list[str]]:
 def read_code(code: str | None, defined: Container[str]) -> Usage:
     if code is None:
         return Usage(everything=True, unknown=True)
-    try:
-        tree = ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if (tree := parse_or_none(code)) is None:
         return Usage(texts=[code], words=set(_WORD.findall(code)), everything=True)
     return _Reader(tree, defined).usage
 
@@ -134,7 +133,7 @@ class _Reader:
                 usage.texts.append(node.value)
             elif isinstance(node, ast.alias | ast.ImportFrom):
                 usage.words.add(getattr(node, "name", None) or getattr(node, "module", None) or "")
-        usage.stores = any(map(_stores, nodes)) or bool(usage.words & _FILLING)
+        usage.stores = any(map(_stores, nodes)) or any(map(ARRAY_WRITES.fullmatch, usage.words))
         usage.everything |= bool(usage.words & _OPEN_ATTRIBUTES) or "__main__" in usage.texts
 
     def _name(self, node: ast.Name) -> None:
@@ -161,10 +160,11 @@ class _Reader:
                 depth += 1
             elif isinstance(parent, ast.Call) and parent.func is node:
                 method = node.attr if isinstance(node, ast.Attribute) else ""
-                if _CONFIGURING.fullmatch(method) or (method in _EDITING and depth > 1):
+                edits = CONTAINER_EDITS.fullmatch(method)
+                if _CONFIGURING.fullmatch(method) or (edits and depth > 1):
                     self.usage.configured.add(name.id)
                 if not _only_reads(parent):
-                    return Use.EDIT | Use.METHOD if method in _EDITING and depth == 1 else Use.ANY
+                    return Use.EDIT | Use.METHOD if edits and depth == 1 else Use.ANY
                 use |= Use.METHOD
                 if not _LEADING_INSIDE.fullmatch(method):
                     return use

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import NamedTuple
 
+from seshat_jupyter.analysis.names import bound_names, read_names, uses_in
 from seshat_jupyter.analysis.syntax import called_name, parse_or_none
 
 _READERS = ("read_", "scan_")
@@ -34,19 +35,15 @@ def with_result_shown(code: str) -> str:
 
 def with_imports(code: str, namespace: Mapping[str, object]) -> str:
     """Add the import that was forgotten for a well-known short name, such as `np`."""
-    used, bound = set(), set()
-    for node in ast.walk(parse_or_none(code) or ast.Pass()):
-        match node:
-            case ast.Attribute(value=ast.Name(name)):
-                used.add(name)
-            case ast.Name(name, ast.Store()) | ast.arg(name) | ast.FunctionDef(name):
-                bound.add(name)
-            case ast.alias(name, alias):
-                bound.add(alias or name)
+    tree = parse_or_none(code) or ast.Pass()
+    uses = uses_in(tree)
+    owners = (node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    dotted = {owner.id for owner in owners if isinstance(owner, ast.Name)}
+    unbound = dotted & (read_names(uses) - bound_names(uses))
     missing = [
         line
         for name, (package, line) in _USUAL_IMPORTS.items()
-        if name in used - bound and name not in namespace and find_spec(package)
+        if name in unbound and name not in namespace and find_spec(package)
     ]
     return "\n".join([*missing, code])
 

@@ -6,7 +6,10 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from types import FunctionType
 
-from seshat_jupyter.analysis.syntax import called_name, parse_or_none
+from seshat_jupyter.analysis.cells import parse_cell
+from seshat_jupyter.analysis.mutation import mutates
+from seshat_jupyter.analysis.names import bound_names, read_names, uses_in
+from seshat_jupyter.analysis.syntax import called_name
 
 _WRITES_OUTSIDE = re.compile(
     r"tofile|(write|sink|save)\w*|dump|mkdir|makedirs|unlink|rmtree|rmdir|touch|copyfile|copytree"
@@ -23,13 +26,12 @@ _CHANGES_SETTINGS = re.compile(
     r"|seed|chdir|use|rc|filterwarnings|simplefilter|basicConfig|execute|sql|register|run"
     r"|run_(line|cell)_magic"
 )
-_MUTATES = {"append", "extend", "insert", "update", "fit", "pop", "remove", "sort", "clear", "next"}
 _SHOWS = {"print", "display", "pprint", "info", "show", "help"}
 _COMPOUND = (ast.For, ast.AsyncFor, ast.While, ast.With, ast.AsyncWith, ast.If, ast.Try, ast.Match)
 
 
 def _tree(source: str) -> ast.Module:
-    return parse_or_none(source) or ast.Module([], [])
+    return parse_cell(source) or ast.Module([], [])
 
 
 def _own_functions(tree: ast.AST, namespace: Mapping[str, object]) -> dict[str, FunctionType]:
@@ -67,7 +69,7 @@ def only_looks(source: str, namespace: Mapping[str, object]) -> bool:
         # Such as os.environ["X"] = "1".
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             return False
-        if called_name(node) in _MUTATES or _CHANGES_SETTINGS.fullmatch(called_name(node)):
+        if mutates(node) or _CHANGES_SETTINGS.fullmatch(called_name(node)):
             return False
     # A call whose value is thrown away was made for what it does.
     unused = (node.value for node in tree.body[:-1] if isinstance(node, ast.Expr))
@@ -80,8 +82,7 @@ def can_stop_halfway(statement: ast.stmt, namespace: Mapping[str, object]) -> bo
     return (
         isinstance(statement, _COMPOUND)
         or bool(_own_functions(statement, namespace))
-        or any(called_name(node) in _MUTATES or isinstance(node, ast.NamedExpr) for node in parts)
-        or any(isinstance(node, ast.keyword) and node.arg == "inplace" for node in parts)
+        or any(mutates(node) or isinstance(node, ast.NamedExpr) for node in parts)
     )
 
 
@@ -103,9 +104,12 @@ def later_use(names: Collection[str], sources: Iterable[str]) -> LaterUse:
     superseded: set[str] = set()
     for source in sources:
         for statement in _tree(source).body:
-            reads, binds, changes = _names_in(statement)
+            uses = uses_in(statement)
+            binds = bound_names(uses) | {use.name for use in uses if use.action == "delete"}
+            # Deleting a variable makes no use of its value.
+            reads = read_names(uses) - (binds if isinstance(statement, ast.Delete) else set())
             if reads & dependent:
-                built_on = built_on or changes
+                built_on = built_on or bool(binds) or any(map(_changes, ast.walk(statement)))
                 dependent |= binds
                 superseded -= binds
             else:
@@ -114,22 +118,7 @@ def later_use(names: Collection[str], sources: Iterable[str]) -> LaterUse:
     return LaterUse(frozenset(superseded), built_on)
 
 
-def _names_in(statement: ast.stmt) -> tuple[set[str], set[str], bool]:
-    reads: set[str] = set()
-    binds: set[str] = set()
-    changes = False
-    loops = (node.target for node in ast.walk(statement) if isinstance(node, ast.comprehension))
-    private = {name for target in loops for name in ast.walk(target)}
-    for node in set(ast.walk(statement)) - private:
-        if isinstance(node, ast.Name):
-            (reads if isinstance(node.ctx, ast.Load) else binds).add(node.id)
-        elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
-            reads.add(node.target.id)
-        changes = changes or isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
-        changes = changes or isinstance(node, ast.FunctionDef | ast.ClassDef)
-        changes = changes or called_name(node) in (*_MUTATES, "add")
-    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        binds = {statement.name}
-    elif isinstance(statement, ast.Import | ast.ImportFrom):
-        binds = {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
-    return reads, binds, changes
+def _changes(node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        return not isinstance(node.ctx, ast.Load)
+    return mutates(node)

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
+from seshat_jupyter.analysis.names import Use, uses_in
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.tools.code.engine.index import Index
 from seshat_jupyter.tools.code.engine.source import Refusal, Source
 from seshat_jupyter.tools.code.report import Report
-from seshat_jupyter.tools.notebook.verification.flow import Use, uses_in
 from seshat_jupyter.tools.notebook.verification.plan import is_given, names_reached
 
 Edges = dict[str, list[str]]

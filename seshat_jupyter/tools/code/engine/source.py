@@ -63,7 +63,7 @@ class Source:
     def _python(self) -> dict[int | None, list[str] | None]:
         if not self.is_notebook:
             return {None: [line.rstrip("\r\n") for line in split_lines(self.texts[None])]}
-        from seshat_jupyter.tools.code.engine.magics import as_python
+        from seshat_jupyter.analysis.aligned import as_python
 
         return {cell: as_python(text) for cell, text in self.texts.items()}
 

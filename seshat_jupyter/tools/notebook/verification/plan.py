@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from seshat_jupyter.analysis.names import Use, uses_in
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.documents.ipynb.cells import handles_of, tags_of
 from seshat_jupyter.runtime.kernels.kernel import refusal
 from seshat_jupyter.store.export import PlainCell, plain_cell
-from seshat_jupyter.tools.notebook.verification.flow import Use, uses_in
 
 SKIP_TAGS = ("expensive", "skip-execution")
 BINDING = ("bind", "import")

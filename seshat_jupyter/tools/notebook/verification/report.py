@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from seshat_jupyter.analysis.names import uses_in
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, listed, shorten, strip_ansi
 from seshat_jupyter.runtime.kernels import Execution
-from seshat_jupyter.tools.notebook.verification.flow import uses_in
 from seshat_jupyter.tools.notebook.verification.plan import BINDING, Cell, Missing, Plan
 from seshat_jupyter.tools.notebook.verification.variables import Outcome
 

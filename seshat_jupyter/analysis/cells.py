@@ -5,6 +5,10 @@ import re
 import textwrap
 import warnings
 
+PYTHON_MAGICS = ("time", "timeit", "prun", "capture")
+"""The magics whose line or body is Python, after any `MAGIC_OPTIONS`."""
+MAGIC_OPTIONS = r"\s*(?:-[nrpslTD] ?\S+\s*|--?[a-z-]+(?:\s+|$))*"
+
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)([^\n]*)\n?(.*)", re.DOTALL)
 _ESCAPE = re.compile(r"(\s*(?:[\w.,()\[\]* ]+=\s*)?)(?:%(\w+)|!)(.*)", re.DOTALL)
 _AUTOMAGIC = re.compile(r"()(cd|ls|pwd|cat|env|run|pip|conda|time|timeit|whos?|matplotlib)( .*)?")
@@ -33,6 +37,20 @@ def parse_cell(source: str) -> ast.Module | None:
                 return None
         except (ValueError, RecursionError, MemoryError):
             return None
+    return None
+
+
+def magic_call(node: ast.AST) -> tuple[str, str, str] | None:
+    """Return the name, line and body of the magic that a node runs."""
+    match node:
+        case ast.Call(
+            func=ast.Attribute(attr="run_line_magic" | "run_cell_magic"),
+            args=[ast.Constant(str(name)), ast.Constant(str(line)), *rest],
+        ):
+            body = str(getattr(rest[0], "value", "")) if rest else ""
+            if name in PYTHON_MAGICS:
+                line = re.sub(f"^{MAGIC_OPTIONS}", "", line)
+            return name, line, body
     return None
 
 

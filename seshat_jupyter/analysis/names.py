@@ -7,15 +7,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from seshat_jupyter.tools.notebook.verification.syntax import parse_cell
+from seshat_jupyter.analysis.cells import PYTHON_MAGICS, magic_call, parse_cell
+from seshat_jupyter.analysis.mutation import mutates
 
 Action = Literal["read", "call", "mention", "bind", "import", "maybe", "change", "delete", "open"]
 
-_MUTATOR = re.compile(
-    r"(partial_)?fit\w*|train\w*|compile|load_\w+|set_\w+|add\w*|append\w*|extend|insert|update"
-    r"|pop\w*|remove|discard|sort|reverse|clear|fill|setdefault|optimize|solve|step|run|execute\w*"
-)
-_RUNS_PYTHON = {"time", "timeit", "prun", "capture"}
 _BINDS_NOTHING = re.compile(
     r"sx|system|matplotlib|(re)?load_ext|autoreload|config|pip|conda|uv|cd|ls|pwd|cat|(set_)?env"
     r"|whos?(_ls)?|pinfo2?|precision|xmode|writefile|html|HTML|markdown|latex|javascript|js|svg"
@@ -45,13 +41,26 @@ class Use:
     mutates: frozenset[str] = frozenset()
 
 
-def uses_in(source: str) -> list[Use]:
+def uses_in(code: str | ast.AST) -> list[Use]:
+    """Read a cell's source, or a part of its tree."""
     walker = _Walker()
     try:
-        walker.cell(source)
+        walker.cell(code) if isinstance(code, str) else walker.visit(code)
     except (RecursionError, SyntaxError):
         return [Use("open", "", 1)]
     return walker.uses
+
+
+def bound_names(uses: Iterable[Use]) -> set[str]:
+    return {use.name for use in uses if use.action in ("bind", "import")}
+
+
+def read_names(uses: Iterable[Use]) -> set[str]:
+    """Include what the functions and classes that are defined will read when they are called."""
+    names: set[str] = set()
+    for use in uses:
+        names |= {use.name} if use.action in ("read", "call", "mention") else use.needs
+    return names
 
 
 class _Walker(ast.NodeVisitor):
@@ -196,47 +205,44 @@ class _Walker(ast.NodeVisitor):
 
     def _define(self, name: str, node: ast.AST) -> None:
         needs, sets = _globals_of(node)
-        mutates = needs.intersection(_mutated_in(node))
+        changed = needs.intersection(_mutated_in(node))
         line, is_function = self._line(node), not isinstance(node, ast.ClassDef)
-        self.uses.append(Use("bind", name, line, needs - sets, sets, is_function, mutates))
+        self.uses.append(Use("bind", name, line, needs - sets, sets, is_function, changed))
         self.uses += [Use("maybe", target, line) for target in sorted(sets)]
 
     def visit_Expr(self, node: ast.Expr) -> None:
         self.visit(node.value)
         # Such as train(model), which is called only for what it does.
         match node.value:
-            case ast.Call(func=ast.Name(name), args=args) if _MUTATOR.fullmatch(name):
+            case ast.Call(func=ast.Name(), args=args) if mutates(node.value):
                 for argument in args:
                     self._add("change", _root(argument), node)
 
     def visit_Call(self, node: ast.Call) -> None:
         self.generic_visit(node)
+        if magic := magic_call(node):
+            self._magic(*magic, node)
+            return
         match node:
-            case ast.Call(
-                func=ast.Attribute(attr="run_line_magic" | "run_cell_magic"),
-                args=[ast.Constant(str(name)), ast.Constant(str(line)), *rest],
-            ):
-                self._magic(name, line, str(getattr(rest[0], "value", "")) if rest else "", node)
             case ast.Call(func=ast.Name("exec" | "globals" | "locals" | "vars" as name)):
                 if name == "exec" or not node.args:
                     self._add("open", "", node)
             case ast.Call(func=ast.Name(name)):
                 self._add("call", name, node)
-            case ast.Call(func=ast.Attribute(value=owner, attr=method), keywords=keywords):
-                if _MUTATOR.fullmatch(method) or any(k.arg == "inplace" for k in keywords):
+            case ast.Call(func=ast.Attribute(value=owner, attr=method)):
+                if mutates(node):
                     self._add("change", _root(owner), node)
                 if method in ("query", "eval") and node.args:
                     self._interpolated(r"@(\w+)", str(getattr(node.args[0], "value", "")), node)
 
     def _magic(self, name: str, line: str, body: str, node: ast.AST) -> None:
-        if name not in _RUNS_PYTHON:
+        if name not in PYTHON_MAGICS:
             self._interpolated(r"[${]([^\W\d]\w*)", line, node)
             for target in re.findall(r"--(?:out|err|proc)[ =](\w+)", line):
                 self._add("bind", target, node)
             if name not in _SCRIPTS and not _BINDS_NOTHING.fullmatch(name):
                 self._add("open", "", node)
             return
-        line = re.sub(r"^\s*(-[nrpslTD] ?\S+\s*|--?[a-z-]+(\s+|$))*", "", line)
         before, start = self._offset, len(self.uses)
         for text, offset in (("" if name == "capture" else line, -1), (body, 0)):
             self._offset = before + getattr(node, "lineno", 1) + offset
@@ -245,7 +251,7 @@ class _Walker(ast.NodeVisitor):
         if name == "capture" and line.strip():
             self._add("bind", line.strip(), node)
         if name == "timeit":  # It runs the code in a function.
-            own = {use.name for use in self.uses[start:] if use.action in ("bind", "import")}
+            own = bound_names(self.uses[start:])
             self.uses[start:] = [use for use in self.uses[start:] if use.name not in own]
 
     def _interpolated(self, pattern: str, text: str, node: ast.AST) -> None:
@@ -264,7 +270,7 @@ def _mutated_in(definition: ast.AST) -> Iterator[str | None]:
         match node:
             case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
                 yield _root(node)
-            case ast.Call(func=ast.Attribute(owner, method)) if _MUTATOR.fullmatch(method):
+            case ast.Call(func=ast.Attribute(owner)) if mutates(node):
                 yield _root(owner)
 
 

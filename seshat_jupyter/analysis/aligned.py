@@ -4,12 +4,12 @@ import ast
 import re
 import textwrap
 
+from seshat_jupyter.analysis.cells import MAGIC_OPTIONS, PYTHON_MAGICS, magic_call, parse_cell
 from seshat_jupyter.analysis.syntax import parse_or_none
-from seshat_jupyter.tools.notebook.verification.syntax import parse_cell
 
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)")
 _KEPT = "# --- seshat: kept code"
-_TIMED = re.compile(r"%?(?:time|timeit|prun)\b\s*(?:-[nrpslTD] ?\S+\s*|--?[a-z-]+\s+)*")
+_TIMED = re.compile(rf"%?(?:time|timeit|prun)\b{MAGIC_OPTIONS}")
 _EXPANDED = re.compile(r"(?<=\{)[^{}]+(?=\})|(?<=\$)[^\W\d]\w*")
 _TARGET = re.compile(r"\s*(?:[\w.,()\[\]* ]+=\s*(?=[%!]))?")
 
@@ -22,7 +22,7 @@ def as_python(cell: str) -> list[str] | None:
         body = text.count("\n", 0, magic.end()) + 1
         if magic[1] == "agent":
             body = next((n for n, line in enumerate(lines) if line.startswith(_KEPT)), len(lines))
-        elif magic[1] not in ("time", "timeit", "prun", "capture"):
+        elif magic[1] not in PYTHON_MAGICS:
             return []
         rest = as_python("\n".join(lines[body:]))
         return None if rest is None else [""] * body + rest
@@ -38,16 +38,12 @@ def as_python(cell: str) -> list[str] | None:
                 lines[row] = (
                     asked if parse_or_none(asked.strip()) and asked.strip() else _masked(lines[row])
                 )
-        elif _is_magic(node) and "get_ipython" not in lines[row]:
+        elif magic_call(node) and "get_ipython" not in lines[row]:
             last = row
             while lines[last].endswith("\\") and last + 1 < len(lines):
                 last += 1
             lines[row : last + 1] = [_masked(lines[row])] + [""] * (last - row)
     return lines if parse_or_none("\n".join(lines)) else None
-
-
-def _is_magic(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "run_line_magic"
 
 
 def _masked(line: str) -> str:
