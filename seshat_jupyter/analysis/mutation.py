@@ -8,28 +8,6 @@ import re
 
 from seshat_jupyter.analysis.syntax import called_name
 
-
-    "append",
-    "extend",
-    "insert",
-    "add",
-    "update",
-    "remove",
-    "clear",
-    "sort",
-    "reverse",
-}
-
-    "fill",
-    "sort",
-    "put",
-    "putmask",
-    "place",
-    "copyto",
-    "shuffle",
-    "fill_diagonal",
-    "at",
-}
 CONTAINER_EDITS = re.compile(r"append|extend|insert|add|update|remove|clear|sort|reverse")
 ARRAY_WRITES = re.compile(r"fill|sort|put|putmask|place|copyto|shuffle|fill_diagonal|at")
 _OTHERS = re.compile(

@@ -55,6 +55,9 @@ class KernelRunner(CodeRunner):
     def recent_cells(self) -> Sequence[RanCell]:
         return self._history.recent()
 
+    def running_cell(self) -> str:
+        return str(self._shell.history_manager.input_hist_parsed[-1])
+
     def as_python(self, code: str) -> str:
         code = super().as_python(code)
         try:

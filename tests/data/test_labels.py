@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from seshat_jupyter.data.disclosure import Disclosure
-from seshat_jupyter.data.labels import schema_disclosure, shown_labels
+from seshat_jupyter.data.labels import KnownLabels, shown_labels
 from seshat_jupyter.data.namespace import summarize_namespace, user_variables
 from seshat_jupyter.data.profile import profile
 
@@ -21,12 +21,11 @@ POLARS = "pf.pivot('city', index='person', values='amount')"
 
 
 class Notebook:
-    def __init__(self, folder):
+    def __init__(self):
         rows = [f"zq{'abcdef'[n]}nn,{CITIES[n % 3]},{n}.5,{731597 + n % 2}\n" for n in range(6)]
         Path("sales.csv").write_text("person,city,amount,year\n" + "".join(rows))
         Path("bare.csv").write_text("".join(rows))
-        # The comment keeps one test's history apart from the next one's.
-        self.namespace, self.sources = {}, [f"# {folder}"]
+        self.namespace, self.sources, self.labels = {}, [], KnownLabels()
         self.run("import pandas as pd, polars as pl, pyarrow as pa, pyarrow.csv")
         self.run("df = pd.read_csv('sales.csv')\npf = pl.read_csv('sales.csv')")
 
@@ -40,7 +39,7 @@ class Notebook:
 
     @property
     def disclosure(self):
-        return schema_disclosure(self.variables, self.sources)
+        return self.labels.disclosure(self.variables, self.sources)
 
     def shown(self, name):
         return shown_labels({name: self.namespace[name]}, self.disclosure)
@@ -57,8 +56,8 @@ class Notebook:
 
 
 @pytest.fixture
-def notebook(tmp_path):
-    return Notebook(tmp_path)
+def notebook():
+    return Notebook()
 
 
 MADE = [
@@ -128,6 +127,15 @@ MADE = [
     "out = df.amount.rename(df.city[0]).to_frame()",
     "s = df.amount.copy()\ns.name = df.city[0]\nout = s.to_frame()",
     "out = df.groupby('year').agg(**{c: ('amount', 'sum') for c in df.city})",
+    f"out = df\nfor _ in range(2):\n    out, later = out.copy(), {BARE}\n    out = later",
+    f"import copy\nout = copy.copy({BARE})",
+    f"path = './w.csv'\n{BARE}.to_csv(path)\nout = pd.read_csv('w.csv')",
+    "names = []\nnames.extend(df.city[:2])\nout = df[['city', 'year']].set_axis(names, axis=1)",
+    "names = []\nnames += list(df.city[:2])\nout = df[['city', 'year']].set_axis(names, axis=1)",
+    "out = df.copy()\nheld = {'t': out}\nheld['t'][df.city[0]] = 1",
+    "out = df.reindex(columns=df.city[:3].tolist())",
+    f"out = pf.head(6).with_columns({POLARS}['zqrome'])",
+    "out = pf.with_columns(pf.select('city').to_dummies())",
     "out = pa.table({c: [1] for c in df.city})",
     "out = pf.to_arrow().rename_columns(df.person[:4].tolist())",
 ]
@@ -197,14 +205,9 @@ def test_estimators_and_engines(notebook, package, code):
         ("out = df.copy()\nout.columns = [c[:2] for c in df.columns]", {"pe", "ci", "am", "ye"}),
         ("out = df[[]].copy()\nfor n in range(2):\n    out[f'lag{n}'] = 1", {"lag0", "lag1"}),
         ("out = df.copy()\nfor c in out:\n    out[c] = out[c].ffill()", HEADERS),
-        ("out = df.copy()\nfor c in df.city:\n    out[f'is_{c}'] = 1", HEADERS),
         ("out = df.groupby('city').agg(total=('amount', 'sum'))", {"city", "total"}),
         ("out = pd.DataFrame({'a': ['b', 'c'], 'b': ['a', 'a']})", {"a", "b"}),
-        ("def load(path):\n    return pd.read_csv(path)\nout = load('sales.csv')", HEADERS),
-        (f"out = {PIVOT}.reset_index()\nout['all'] = 1", {"person", "city", "all"}),
-        (f"out = {POLARS}", {"person"}),
         (f"out = {POLARS}\nout = pl.read_csv('sales.csv')", HEADERS),
-        ("out = pd.get_dummies(df, columns=['city'])", HEADERS - {"city"}),
         ("out = pd.read_csv('bare.csv', names=list('wxyz'))", set("wxyz")),
         ("out = pd.concat([df, df.head(0)])", HEADERS),
     ],
@@ -215,6 +218,64 @@ def test_ordinary_labels_show(notebook, code, expected):
     assert (
         "zq" not in profile("out", notebook.namespace["out"], disclosure=notebook.disclosure).text
     )
+
+
+@pytest.mark.parametrize(
+    ("code", "with_source", "alone"),
+    [
+        ("out = df.copy()\nfor c in df.city:\n    out[f'is_{c}'] = 1", HEADERS, set()),
+        ("def load(path):\n    return pd.read_csv(path)\nout = load('sales.csv')", HEADERS, set()),
+        (f"out = {PIVOT}.reset_index()\nout['all'] = 1", {"person", "city", "all"}, {"all"}),
+        (f"out = {POLARS}", {"person"}, set()),
+        ("out = pd.get_dummies(df, columns=['city'])", HEADERS - {"city"}, set()),
+    ],
+)
+def test_after_other_code_only_known_names_show(notebook, code, with_source, alone):
+    notebook.run(code)
+    assert notebook.shown("out") == with_source
+    notebook.run("del df, pf")
+    assert notebook.shown("out") == with_source
+    notebook.labels = KnownLabels()  # As if nobody had looked while the source was there.
+    assert notebook.shown("out") == alone
+
+
+USUAL_WORK = """
+import numpy as np
+rates = pd.DataFrame({'City': ['x'], 'rate': np.ones(1)})
+rates.columns = [c.lower() for c in rates.columns]
+out.columns = out.columns.str.strip()
+is_recent = out.year > 2000
+out = out.loc[is_recent].dropna(subset=['city'])
+out = out[out.city.str.contains('z')].reset_index(drop=True)
+for column in ['amount', 'year']:
+    out[column] = pd.to_numeric(out[column])
+out.loc[out.amount > 1, 'big'] = True
+out = out.merge(rates, on='city', how='left').rename(columns={'amount': 'paid'})
+out.drop(columns=[c for c in out if out[c].isna().all() and c == 'year'], inplace=True)
+out = out.assign(net=lambda t: t.paid * 2)
+totals = {}
+for city, rows in out.groupby('city'):
+    totals[city] = rows.paid.sum()
+out.groupby('city').paid.sum().to_csv('totals.csv')
+"""
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        "path = 'sales.csv'\nout = pd.read_csv(path)",
+        "df.to_parquet('s.parquet')\nout = pd.read_parquet('s.parquet')",
+        "import sqlite3\ncon = sqlite3.connect(':memory:')\ndf.to_sql('s', con, index=False)\n"
+        "out = pd.read_sql('SELECT * FROM s', con)\ncon.close()",
+        "parts = []\nfor p in ['sales.csv']:\n    parts.append(pd.read_csv(p))\n"
+        "out = pd.concat(parts)",
+        "import glob\nout = pd.concat([pd.read_csv(p) for p in glob.glob('sales*')])",
+    ],
+)
+def test_a_loaded_header_shows_after_the_usual_work(notebook, load):
+    notebook.run(f"{load}\ndel df, pf")
+    notebook.run(USUAL_WORK)
+    assert notebook.shown("out") == HEADERS - {"amount"} | {"paid", "big", "rate", "net"}
 
 
 @pytest.mark.parametrize(
@@ -247,6 +308,12 @@ def test_a_value_written_in_code_is_still_a_value(notebook):
 @pytest.mark.filterwarnings("ignore:The inplace keyword")
 def test_renaming_in_place(notebook):
     notebook.run("df.rename(columns={'city': df.city[0]}, inplace=True)\ndel pf")
+    notebook.assert_private()
+
+
+def test_a_row_picked_by_a_variable(notebook):
+    notebook.run("key = df.person[0]\nout = df.set_index('person').loc[key].reset_index()")
+    notebook.run("del df, pf")
     notebook.assert_private()
 
 
@@ -304,7 +371,7 @@ def test_a_lazy_frame_is_not_computed():
     calls = []
     lazy = pl.LazyFrame({"a": [1]}).map_batches(lambda batch: calls.append(1) or batch)
     variables = {"lazy": lazy, "df": pd.DataFrame({"b": ["x"]})}
-    disclosure = schema_disclosure(variables, [])
+    disclosure = KnownLabels().disclosure(variables, [])
     assert shown_labels(variables, disclosure) == {"b"}
     assert disclosure.shows_label("lazy", "a")
     assert calls == []
@@ -314,6 +381,7 @@ def test_no_other_library_is_imported():
     code = (
         "import sys, polars; from seshat_jupyter.data.labels import *;"
         "v = {'df': polars.DataFrame({'a': ['x']})};"
-        "print(shown_labels(v, schema_disclosure(v, [])), {'pandas', 'pyarrow'} & set(sys.modules))"
+        "shown = shown_labels(v, KnownLabels().disclosure(v, []));"
+        "print(shown, {'pandas', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "{'a'} set()"

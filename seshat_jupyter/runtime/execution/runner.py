@@ -95,6 +95,10 @@ class CodeRunner:
     def recent_cells(self) -> Sequence[RanCell]:
         return ()
 
+    def running_cell(self) -> str:
+        """The person's latest cell as Python. It joins `sources` only when it ends."""
+        return ""
+
     def as_python(self, code: str) -> str:
         """Return the plain Python that running `code` amounts to."""
         return replace_surrogates(code).replace("\r\n", "\n").replace("\r", "\n")

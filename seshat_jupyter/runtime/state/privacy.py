@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.settings import PrivacyLevel, Settings
@@ -12,6 +12,9 @@ from seshat_jupyter.policy.redaction import Redactor
 from seshat_jupyter.policy.redaction.settings import secrets_in
 from seshat_jupyter.runtime.execution.failures import Failure
 from seshat_jupyter.runtime.execution.runner import CodeRunner
+
+if TYPE_CHECKING:
+    from seshat_jupyter.data.labels import KnownLabels
 
 WITHHELD = "The user sees the result. It is withheld from you, because it may hold their data."
 
@@ -29,6 +32,7 @@ class Privacy:
         self._words: set[str] = set()
         self._sources_read = 0
         self._settings: Settings | None = None
+        self._labels: KnownLabels | None = None
 
     @property
     def schema_only(self) -> bool:
@@ -82,9 +86,12 @@ class Privacy:
     def disclosure(self, variables: dict[str, object] | None = None) -> Disclosure:
         if not self.schema_only:
             return EVERYTHING
-        from seshat_jupyter.data.labels import schema_disclosure
+        from seshat_jupyter.data.labels import KnownLabels
 
-        return schema_disclosure(variables or self._runner.variables(), self._runner.sources)
+        runner = self._runner
+        self._labels = self._labels or KnownLabels()
+        variables = variables or runner.variables()
+        return self._labels.disclosure(variables, runner.sources, runner.running_cell())
 
     def code(self, source: str) -> str:
         """The person's own code, whose literals may be their data."""

@@ -1,12 +1,14 @@
 import io
 import zipfile
 from datetime import date
+from pathlib import Path
 from xml.sax.saxutils import escape
 
 import pandas as pd
 import pytest
 
 from seshat_jupyter.data.loading import workbook
+from seshat_jupyter.data.labels import KnownLabels, shown_labels
 
 T = pd.Timestamp
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
@@ -156,3 +158,10 @@ def test_a_sheet_past_the_limit_is_refused_before_it_is_loaded(refusal, monkeypa
             far.writestr(name, part.replace(b'"worksheets/', target))
     monkeypatch.delattr("python_calamine.CalamineWorkbook.get_sheet_by_name")
     assert "spans over 50 million cells" in str(refusal(buffer.getvalue(), "t.xlsx", sheet="Stray"))
+
+
+def test_schema_privacy_shows_a_sheets_header():
+    Path("a.xlsx").write_bytes(xlsx(Sales=TABLE))
+    code = "import pandas as pd\ndf = pd.read_excel('a.xlsx', engine='calamine').dropna()"
+    exec(code, variables := {})
+    assert shown_labels(variables, KnownLabels().disclosure(variables, [code])) == set(VALUES)

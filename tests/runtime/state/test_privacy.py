@@ -65,6 +65,23 @@ def test_schema_mode_sends_no_cell_value_by_any_route(model, monkeypatch, which)
     assert b"pay (int)" in sent and b"ValueError" in sent
 
 
+def test_schema_mode_reads_the_cell_that_asks_and_shows_loaded_headers(model, monkeypatch):
+    monkeypatch.setenv("SESHAT_PERMISSION_MODE", "bypass")
+    monkeypatch.setenv("SESHAT_PRIVACY", "schema")
+    Path("people.csv").write_text("town,salary\nZQXCITY1,5\nZQXCITY2,7\n")
+    Path("messy.csv").write_text("Report\n\n Item ;Unit cost\nZQXNAME1;1,5\nZQXNAME2;2,5\n")
+    Path("messy.json").write_text('{"rows": [{"buyer": "ZQXNAME1"}, {"buyer": "ZQXNAME2"}]}')
+    with Kernel() as kernel:
+        kernel.run("import pandas as pd\ndf = pd.read_csv('people.csv')")
+        kernel.run("%%time\nkept = pd.read_csv('people.csv').dropna()")
+        loads = [call("load_table", path=f"messy.{kind}", name=kind) for kind in ("csv", "json")]
+        model.add(reply(*loads, call("list_variables")), "Loaded.")
+        assert kernel.run("df = pd.get_dummies(df)\n%agent look at @df").ok
+    assert b"salary" in model.requests[0].raw and b"town" in model.requests[0].raw
+    assert b"Unit cost" in model.requests[1].raw and b"buyer" in model.requests[1].raw
+    assert not any(b"ZQX" in request.raw for request in model.requests)
+
+
 def test_schema_mode_withholds_a_tools_result_unless_the_tool_vouches_for_it(open_session, model):
     session = open_session(privacy="schema", namespace={"df": pd.DataFrame({"a": ["ZQXNAME"]})})
     session.register_tool(tool(name="peek", read_only=True)(lambda: "ZQXNAME"))
