@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.core.approval import ApprovalRequest, Question
 from seshat_jupyter.core.boards import Board
+from seshat_jupyter.kernel.frontend import Frontend
+from seshat_jupyter.kernel.person import Person
+from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.views.boards import board_card
 from seshat_jupyter.views.html import AMBER, note, stacked
 
 if TYPE_CHECKING:
-    from seshat_jupyter.kernel.host import KernelHost
     from seshat_jupyter.views.forms import Form
 
 _AGENTS = "agents"
@@ -21,22 +23,24 @@ _WITHOUT_BUTTONS = "An agent waits for your answer. Give it with: %agent_call wa
 class BetweenTurns:
     """Any thread may use it. It draws where the latest cell drew each board."""
 
-    def __init__(self, host: "KernelHost") -> None:
-        self._host = host
+    def __init__(self, session: SessionState, person: Person, frontend: Frontend) -> None:
+        self._session = session
+        self._person = person
+        self._frontend = frontend
         self._lock = threading.RLock()
         self._forms: list[Form[Any]] = []
         self._box: Any = None
         self._box_at = ""
 
     def show_board(self, board: Board) -> None:
-        if feed := self._host.feed:
+        if feed := self._person.feed:
             feed.show_board(board)
-        if not self._host.person.is_watching:
+        if not self._person.is_watching:
             self.draw(board.name)
 
     def ask(self, asked: ApprovalRequest | Question) -> Future[Any]:
         answer: Future[Any] = Future()
-        person, cleanup = self._host.person, contextlib.ExitStack()
+        person, cleanup = self._person, contextlib.ExitStack()
         if not person.was_there:
             answer.set_result(None)
             return answer
@@ -46,7 +50,7 @@ class BetweenTurns:
                 if not answer.done():
                     answer.set_result(given)
 
-        if feed := self._host.feed:
+        if feed := self._person.feed:
             cleanup.enter_context(feed.asks.waiting(asked, settle))
         if _AGENTS in person.board_keys:
             from seshat_jupyter.views.forms import form_for
@@ -68,8 +72,8 @@ class BetweenTurns:
 
     def draw(self, name: str) -> None:
         with self._lock:
-            key = self._host.person.board_keys.get(name)
-            if not (key and (board := self._host.state_as_it_was.boards.get(name))):
+            key = self._person.board_keys.get(name)
+            if not (key and (board := self._session.boards.get(name))):
                 return
             content = board_card(board)
             if name == _AGENTS and self._forms:
@@ -81,9 +85,9 @@ class BetweenTurns:
                 self._box.hold(content, [form.box for form in self._forms])
                 if fresh:
                     fallback = stacked(content, note(_WITHOUT_BUTTONS, AMBER))
-                    self._host.frontend.draw(key, self._box.shown(fallback), True)
+                    self._frontend.draw(key, self._box.shown(fallback), True)
                 return
-            self._host.frontend.draw(key, content, True)
+            self._frontend.draw(key, content, True)
             if name == _AGENTS and self._box:
                 self._box.close()
                 self._box = None

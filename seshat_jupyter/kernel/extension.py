@@ -24,7 +24,7 @@ class Extension:
 
         self.shell = shell
         self.history = CellHistory(shell)
-        self._magics = AgentMagics(self)
+        self._magics = AgentMagics(shell, lambda: self.host)
         self._transformer = LiteralPrompts()
         self._completer = Completer(shell, lambda: self.host.state)
         self._attached = False

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.client import Client
-from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.errors import ConfigError, SeshatError
 from seshat_jupyter.core.text import count
 from seshat_jupyter.kernel.between_turns import BetweenTurns
+from seshat_jupyter.kernel.cell_blocks import CellRun, reverse_block
 from seshat_jupyter.kernel.frontend import Frontend
-from seshat_jupyter.kernel.kept_cells import CellRun, reverse_block
 from seshat_jupyter.kernel.link import SidebarLink
 from seshat_jupyter.kernel.open_notebook import HostNotebook
 from seshat_jupyter.kernel.person import Person
@@ -21,7 +21,6 @@ from seshat_jupyter.kernel.undo_offer import UndoOffer
 from seshat_jupyter.runtime.execution.runner import CodeRunner
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store.checkpoints import Checkpoint
@@ -43,12 +42,11 @@ class KernelHost:
         self.frontend = Frontend(shell)
         self.person = Person(self.frontend)
         self.runner = KernelRunner(shell, history)
-        self.undo_offer = UndoOffer(self)
+        self.undo_offer = UndoOffer(self.frontend, self._reverse_on_click)
         self.cell_is_running = False
         self.editor = HostNotebook(shell, self.frontend, history, link)
         self.feed: Feed | None = None
         self._link = link
-        self._label: tuple[object, str] = (None, "")
         self._next_trim = (0, 0.0)
         self._remembered: tuple[Path | None, str | None] = (None, None)
         shell.events.register("pre_run_cell", self._before_cell)
@@ -58,21 +56,15 @@ class KernelHost:
     def path(self) -> Path | None:
         return self.editor.tab_path or self.editor.named_path
 
-    @property
-    def model_label(self) -> str:
-        if self._label[0] is not (settings := self.state_as_it_was.settings):
-            with contextlib.suppress(ConfigError):
-                self._label = (settings, choose_model(settings).label)
-        return self._label[1]
-
     def follow(self) -> "Feed":
         """From now on, keep the conversation in the form that the sidebar shows."""
         from seshat_jupyter.kernel.sidebar.feed import Feed
 
         assert self._link
         if self.feed is None:
-            _ = self.session
-            self.feed = self.person.feed = Feed(self, self._link)
+            self.feed = self.person.feed = Feed(
+                self._link, self.session, self.runner, self.frontend, lambda: self.cell_is_running
+            )
             self.feed.refresh()
             self._link.announce()
         return self.feed
@@ -117,10 +109,20 @@ class KernelHost:
             self.feed.refresh()
         return said
 
+    def _reverse_on_click(self, checkpoint: Checkpoint, direction: Direction) -> str:
+        # ipykernel 7 may deliver a click on another thread, in the middle of a cell.
+        if self.cell_is_running:
+            raise SeshatError("A cell is running. Try again when it has finished.")
+        timeline = self.state.timeline
+        if (timeline.done if direction == "undo" else timeline.undone)[-1:] != [checkpoint]:
+            raise SeshatError("This is no longer the latest turn. Use %agent_undo or %agent_redo.")
+        return self.reverse(direction, force=False)
+
     @cached_property
     def session_as_it_was(self) -> Session:
         session = _KernelClient(self).create_session()
-        state, between = state_of(session), BetweenTurns(self)
+        state = state_of(session)
+        between = BetweenTurns(state, self.person, self.frontend)
         state.on_board, state.on_background_ask = between.show_board, between.ask
         self.person.on_view_closed = between.draw
         state.timeline.on_reversal = self._after_reversal

@@ -1,27 +1,21 @@
 """The life of a `%%agent` cell: ask, keep the code, replay it, ask again."""
 
-import re
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
-from seshat_jupyter.analysis.magic_text import agent_cell
-from seshat_jupyter.core.errors import ConfigError, TurnError
+from seshat_jupyter.core.errors import TurnError
 from seshat_jupyter.core.results import Preview, Response
 from seshat_jupyter.core.text import listed
-from seshat_jupyter.kernel.open_notebook import HostNotebook
+from seshat_jupyter.kernel.cell_blocks import CellRun, with_block
+from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.runtime.execution.failures import describe_failure
 from seshat_jupyter.runtime.undo.ask_again import Retraction
 from seshat_jupyter.runtime.undo.kept_code import keep
 from seshat_jupyter.runtime.undo.replay import replay
-from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
-from seshat_jupyter.store.kept import Block, is_undone, mark_undone, split_cell
+from seshat_jupyter.store.kept import Block, is_undone, mark_undone
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.html import AMBER, note
 from seshat_jupyter.views.markdown import answer
-
-if TYPE_CHECKING:
-    from seshat_jupyter.kernel.host import KernelHost
 
 STALE = "Stale: the code now puts out something else than when this answer was written."
 APPENDING = (
@@ -33,33 +27,10 @@ HOW_TO_KEEP = "Run this cell again to write that code into it. It will not run t
 UNFINISHED = "This turn stopped before it had finished."
 
 
-@dataclass
-class CellRun:
-    """Marks a checkpoint as made by a `%%agent` cell.
-
-    Attributes:
-        block: The block that the cell held or gained.
-        finished: Whether `block` is the code of this very run.
-        as_step: How that block behaves when run as one piece.
-        to_write: The block of an unfinished turn that the person chose to keep.
-        earlier: The block that this run replaced, or `block` itself if it wrote none.
-        removed: The block, with any edits, that undo took out of the cell.
-    """
-
-    id: str | None
-    prompt: str
-    block: Block | None
-    finished: bool = False
-    to_write: Block | None = None
-    earlier: Block | None = None
-    removed: Block | None = None
-    as_step: Step = field(default_factory=lambda: Step("", "", 0))
-
-
 class AgentCell:
     """One execution of a `%%agent` cell."""
 
-    def __init__(self, host: "KernelHost", prompt: str, block: Block | None) -> None:
+    def __init__(self, host: KernelHost, prompt: str, block: Block | None) -> None:
         self._host = host
         self._session = host.state
         self._show = host.frontend.show
@@ -173,7 +144,7 @@ class AgentCell:
 
     def _write(self, run: CellRun, block: Block | None) -> None:
         # The magic may have been called from other code, whose cell is not ours to replace.
-        if (source := _with_block(self._source, block)) is None:
+        if (source := with_block(self._source, block)) is None:
             return
         if not self._write_through_bridge(block) and (
             proposed := self._host.editor.rewrite_cell(source)
@@ -184,7 +155,7 @@ class AgentCell:
     def _write_through_bridge(self, block: Block | None) -> bool:
         """Unlike a payload, this keeps whatever the person has typed in the prompt meanwhile."""
         editor = self._host.editor
-        return editor.edit_cell(self._id, lambda now: _with_block(now, block) or now) is not None
+        return editor.edit_cell(self._id, lambda now: with_block(now, block) or now) is not None
 
     def _note_written(self, run: CellRun, block: Block | None) -> None:
         if block:
@@ -193,37 +164,3 @@ class AgentCell:
             assert isinstance(standing.cell, CellRun)
             standing.cell.block = block
         run.block, run.finished, run.as_step = block, True, self._as_step
-
-
-def reverse_block(editor: HostNotebook, run: CellRun, direction: Direction) -> None:
-    """Take the block that a turn wrote out of its cell, or put it back."""
-    if run.block is run.earlier or (direction == "redo" and run.removed is None):
-        return
-    held, wanted = (run.block, run.earlier) if direction == "undo" else (run.earlier, run.removed)
-
-    def edit(source: str) -> str | None:
-        same = getattr(_block_in(source), "key", None) == getattr(held, "key", None)
-        return _with_block(source, wanted) if same else None
-
-    old = editor.edit_cell(run.id, edit)
-    run.removed = _block_in(old) if old and direction == "undo" else None
-
-
-def _block_in(source: str) -> Block | None:
-    try:
-        return split_cell(parts[1])[1] if (parts := agent_cell(source)) else None
-    except ConfigError:
-        return None
-
-
-def _with_block(source: str, block: Block | None) -> str | None:
-    """Return a `%%agent` cell's text with this block. For any other text, return None."""
-    try:
-        if not (parts := agent_cell(source)):
-            return None
-        prompt = split_cell(parts[1])[0]
-    except ConfigError:
-        return None
-    line = re.sub(r"(?<!\S)--fresh(\s+|$)", "", parts[0], count=1).strip()
-    head = "\n".join(filter(None, [f"%%agent {line}".strip(), prompt]))
-    return f"{head}\n\n{block}" if block else head

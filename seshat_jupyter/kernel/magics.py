@@ -1,8 +1,9 @@
 """The magics and their help. Each hands over to a module that is imported on first use."""
 
+from collections.abc import Callable
 from importlib import import_module
 from types import TracebackType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
 
@@ -10,7 +11,7 @@ from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.text import STEP_FILE_PREFIX
 
 if TYPE_CHECKING:
-    from seshat_jupyter.kernel.extension import Extension
+    from seshat_jupyter.kernel.host import KernelHost
 
 
 def _code_frames(error: BaseException) -> TracebackType | None:
@@ -23,9 +24,9 @@ def _code_frames(error: BaseException) -> TracebackType | None:
 
 @magics_class
 class AgentMagics(Magics):
-    def __init__(self, extension: "Extension") -> None:
-        super().__init__(extension.shell)
-        self._extension = extension
+    def __init__(self, shell: Any, host: Callable[[], "KernelHost"]) -> None:
+        super().__init__(shell)
+        self._host = host
 
     @no_var_expand
     @line_cell_magic
@@ -247,8 +248,8 @@ class AgentMagics(Magics):
         __tracebackhide__ = True  # Kept code fails like any cell, with only its own frames.
         try:
             run = getattr(import_module(f"seshat_jupyter.kernel.commands.{module}"), function)
-            self._extension.host.begin_magic()
-            run(self._extension.host, *arguments)
+            self._host().begin_magic()
+            run(self._host(), *arguments)
         except SeshatError as error:
             failure = type(error)(*error.args)
         except KeyboardInterrupt:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import ipywidgets as widgets
 
 from seshat_jupyter.core.errors import SeshatError
+from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.views.html import GREY, RED, note
 from seshat_jupyter.views.widgets import button, family
 
@@ -13,9 +14,14 @@ class UndoBar:
     """`reverse` is told whether to undo or redo. It and `keep` return what to say."""
 
     def __init__(
-        self, text: str, colour: str, reverse: Callable[[bool], str], keep: Callable[[], str] | None
+        self,
+        text: str,
+        colour: str,
+        reverse: Callable[[Direction], str],
+        keep: Callable[[], str] | None,
     ) -> None:
         self._reverse = reverse
+        self._undone = False
         self._toggle = button("Undo", self._click, tip="Restore the variables and the conversation")
         self._toggle.layout.flex = "none"
         self._keep = [button("Keep", lambda: self._say(keep(), GREY))] if keep else []
@@ -28,15 +34,15 @@ class UndoBar:
             part.close()
 
     def _click(self) -> None:
-        undo = self._toggle.description == "Undo"
         try:
-            self._say(self._reverse(undo), GREY)
+            self._say(self._reverse("redo" if self._undone else "undo"), GREY)
         except SeshatError as error:
             self._say(str(error), RED)
             return
-        self._toggle.description = "Redo" if undo else "Undo"
+        self._undone = not self._undone
+        self._toggle.description = "Redo" if self._undone else "Undo"
         for keep in self._keep:
-            keep.disabled = undo
+            keep.disabled = self._undone
 
     def _say(self, text: str, colour: str) -> None:
         markup = note(text, colour)["text/html"]

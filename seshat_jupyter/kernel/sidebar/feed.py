@@ -4,28 +4,28 @@ import contextlib
 import itertools
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from seshat_jupyter.core.boards import Board
-from seshat_jupyter.core.errors import SeshatError
+from seshat_jupyter.core.errors import ConfigError, SeshatError
 from seshat_jupyter.core.events import Event, ReplyEnded, TurnStarted
 from seshat_jupyter.core.text import clip, count
 from seshat_jupyter.kernel.asks import Asks
+from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import Json, SidebarLink
 from seshat_jupyter.kernel.outputs import StepOutputs
+from seshat_jupyter.kernel.runner import KernelRunner
 from seshat_jupyter.runtime.execution.capture import as_seen
 from seshat_jupyter.runtime.internals import state_of
+from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.chat import ChatView, logged_items
 from seshat_jupyter.views.transcript import Transcript
-
-if TYPE_CHECKING:
-    from seshat_jupyter.kernel.host import KernelHost
 
 _SHOWN_CHARACTERS = 5_000
 
@@ -33,14 +33,25 @@ _SHOWN_CHARACTERS = 5_000
 class Feed:
     """A ticket names one action of a tab. `started` has those of the prompts that were shown."""
 
-    def __init__(self, host: "KernelHost", link: SidebarLink) -> None:
+    def __init__(
+        self,
+        link: SidebarLink,
+        session: Session,
+        runner: KernelRunner,
+        frontend: Frontend,
+        cell_is_running: Callable[[], bool],
+    ) -> None:
         self.link = link
         self.transcript = Transcript(self._send_batch)
         self.asks = Asks(self._send_state)
         self.started: deque[str] = deque(maxlen=100)
         self._claims: dict[str, str] = {}
         self._versions = itertools.count(1)
-        self._host = host
+        self._public, self._session = session, state_of(session)
+        self._runner = runner
+        self._frontend = frontend
+        self._cell_is_running = cell_is_running
+        self._label: tuple[object, str] = (None, "")
         self._state: Json = {}
         self._board_changes = 0
         self._sending = threading.Lock()
@@ -60,14 +71,10 @@ class Feed:
 
     def refresh(self) -> None:
         """Catch up with whatever magics and code have done to the session."""
-        session = self._host.session_as_it_was
+        session = self._session
         if self._watch is None:
             self._catch_up()
-        done, undone, usage = (
-            state_of(session).timeline.done,
-            state_of(session).timeline.undone,
-            session.usage,
-        )
+        done, undone, usage = session.timeline.done, session.timeline.undone, self._public.usage
         state = {
             "conversation": session.id,
             "working": self._watch is not None,
@@ -76,11 +83,9 @@ class Feed:
             else "",
             "undo": done[-1].prompt if done else None,
             "redo": undone[-1].prompt if undone else None,
-            "model": self._host.model_label,
-            "mode": "plan mode"
-            if state_of(session).settings.plan_mode
-            else session.permission_mode,
-            "privacy": state_of(session).settings.privacy,
+            "model": self._model_label(),
+            "mode": "plan mode" if session.settings.plan_mode else self._public.permission_mode,
+            "privacy": session.settings.privacy,
         }
         if state != self._state:
             self._state = state
@@ -103,10 +108,10 @@ class Feed:
         if self._watch:  # The agent's code has called a magic.
             yield self._watch
             return
-        session, runner = self._host.state_as_it_was, self._host.runner
+        session, runner = self._session, self._runner
         self._catch_up()
         earlier = session.timeline.done[-1:]
-        self._watch = watch = Watch(self, ChatView(self.transcript, self._host.frontend.render))
+        self._watch = watch = Watch(self, ChatView(self.transcript, self._frontend.render))
         runner.on_step = watch.follow
         try:
             self.refresh()
@@ -119,8 +124,14 @@ class Feed:
                 self._shown = (session.id, session.conversation.head or 0)
             self.refresh()
 
+    def _model_label(self) -> str:
+        if self._label[0] is not (settings := self._session.settings):
+            with contextlib.suppress(ConfigError):
+                self._label = (settings, choose_model(settings).label)
+        return self._label[1]
+
     def _catch_up(self) -> None:
-        session = self._host.state_as_it_was
+        session = self._session
         conversation, (shown, last) = session.conversation, self._shown
         if shown != session.id:
             self.transcript.replace(
@@ -135,7 +146,7 @@ class Feed:
     def _answer_at_once(self, method: str, arguments: Json) -> object:
         """These need no namespace, so a reloaded page has its answer while code still runs."""
         if method == "sync":
-            return self.snapshot() if self._watch or self._host.cell_is_running else None
+            return self.snapshot() if self._watch or self._cell_is_running() else None
         if method == "earlier":
             return self.transcript.page(arguments["before"])
         if method == "answer":
@@ -147,7 +158,7 @@ class Feed:
         return None
 
     def _whole_state(self) -> Json:
-        boards = list(self._host.state_as_it_was.boards.values())
+        boards = list(self._session.boards.values())
         return self._state | {
             "version": next(self._versions),  # A snapshot can arrive after a newer state.
             "asks": self.asks.items(),
