@@ -1,9 +1,9 @@
-"""The magics and their help. Each hands over to a module that is imported on first use."""
+"""The magics and their help. Each imports its command when first used, so loading is cheap."""
 
 from collections.abc import Callable
-from importlib import import_module
+from functools import wraps
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 from IPython.core.magic import Magics, line_cell_magic, line_magic, magics_class, no_var_expand
 
@@ -12,6 +12,8 @@ from seshat_jupyter.core.text import STEP_FILE_PREFIX
 
 if TYPE_CHECKING:
     from seshat_jupyter.kernel.host import KernelHost
+
+P = ParamSpec("P")
 
 
 def _code_frames(error: BaseException) -> TracebackType | None:
@@ -22,6 +24,31 @@ def _code_frames(error: BaseException) -> TracebackType | None:
     return frames
 
 
+def _failing_briefly(magic: Callable[P, None]) -> Callable[P, None]:
+    """Have an expected failure show as one line, and still stop Run All."""
+
+    @wraps(magic)
+    def run(*arguments: P.args, **named: P.kwargs) -> None:
+        failure: BaseException
+        __tracebackhide__ = True  # Kept code fails like any cell, with only its own frames.
+        try:
+            magic(*arguments, **named)
+        except SeshatError as error:
+            failure = type(error)(*error.args)
+        except KeyboardInterrupt:
+            failure = KeyboardInterrupt()
+            failure._render_traceback_ = lambda: ["Interrupted."]  # type: ignore[attr-defined]
+        except Exception as error:
+            if not (own := _code_frames(error)):
+                raise
+            failure = error.with_traceback(own)
+        else:
+            return
+        raise failure
+
+    return run
+
+
 @magics_class
 class AgentMagics(Magics):
     def __init__(self, shell: Any, host: Callable[[], "KernelHost"]) -> None:
@@ -30,6 +57,7 @@ class AgentMagics(Magics):
 
     @no_var_expand
     @line_cell_magic
+    @_failing_briefly
     def agent(self, line: str, cell: str | None = None) -> None:
         """Ask the agent. It sees your variables, and asks before it runs code.
 
@@ -55,11 +83,13 @@ class AgentMagics(Magics):
         --no-keep  Leave the cell as it is, so that it asks every time.
         --to       Bind the response to a variable.
         """
-        __tracebackhide__ = True
-        self._run("turns.agent", line, cell)
+        from seshat_jupyter.kernel.commands import turns
+
+        turns.agent(self._begin(), line, cell)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_model(self, line: str) -> None:
         """Show or choose the model. With no argument, show a form.
 
@@ -72,10 +102,13 @@ class AgentMagics(Magics):
         --key   Ask for a key even if there is one.
         --save  Remember the model, and a key that you enter, on this computer.
         """
-        self._run("settings.model", line)
+        from seshat_jupyter.kernel.commands import settings
+
+        settings.model(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_mode(self, line: str) -> None:
         """Show or change when the agent asks. Setting a mode withdraws earlier grants.
 
@@ -83,22 +116,31 @@ class AgentMagics(Magics):
 
             %agent_mode [MODE] [--revoke ID|all]
         """
-        self._run("settings.mode", line)
+        from seshat_jupyter.kernel.commands import settings
+
+        settings.mode(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_usage(self, line: str) -> None:
         """Show this conversation's tokens and cost, and its calls with who allowed each."""
-        self._run("reports.usage", line)
+        from seshat_jupyter.kernel.commands import reports
+
+        reports.usage(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_doctor(self, line: str) -> None:
         """Diagnose the set-up. With --ping, also send the model one tiny request."""
-        self._run("reports.doctor", line)
+        from seshat_jupyter.kernel.commands import reports
+
+        reports.doctor(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_fix(self, line: str) -> None:
         """Repair the last error, and check the repair by running it.
 
@@ -106,26 +148,35 @@ class AgentMagics(Magics):
 
             %agent_fix [--model MODEL] [--mode MODE] [HINT]
         """
-        self._run("turns.fix", line)
+        from seshat_jupyter.kernel.commands import turns
+
+        turns.fix(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_undo(self, line: str) -> None:
         """Take the last turn back: its variables, and its part of the conversation.
 
         It stops if you have changed those variables since. With --force it goes ahead, and
         %agent_redo brings your changes back.
         """
-        self._run("conversation.undo", line)
+        from seshat_jupyter.kernel.commands import conversation
+
+        conversation.undo(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_redo(self, line: str) -> None:
         """Apply the last undone turn again, without running its code. It takes --force too."""
-        self._run("conversation.redo", line)
+        from seshat_jupyter.kernel.commands import conversation
+
+        conversation.redo(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_sessions(self, line: str) -> None:
         """List, resume, reset or delete conversations.
 
@@ -133,10 +184,13 @@ class AgentMagics(Magics):
 
             %agent_sessions [list [--all] | resume ID | reset | delete ID]
         """
-        self._run("conversation.sessions", line)
+        from seshat_jupyter.kernel.commands import conversation
+
+        conversation.sessions(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_export(self, line: str) -> None:
         """Write the saved notebook as plain cells that run without this package.
 
@@ -144,16 +198,22 @@ class AgentMagics(Magics):
 
             %agent_export [OUTPUT] [--notebook PATH] [--force]
         """
-        self._run("conversation.export", line)
+        from seshat_jupyter.kernel.commands import conversation
+
+        conversation.export(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_context(self, line: str) -> None:
         """Show the last request, exactly as it was sent to the model."""
-        self._run("reports.context", line)
+        from seshat_jupyter.kernel.commands import reports
+
+        reports.context(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_tools(self, line: str) -> None:
         """Show the tools, or remove and restore them for this session.
 
@@ -162,10 +222,13 @@ class AgentMagics(Magics):
             %agent_tools [WORDS TO SEARCH FOR]
             %agent_tools --remove NAME,NAME --restore NAME
         """
-        self._run("permissions.tools", line)
+        from seshat_jupyter.kernel.commands import permissions
+
+        permissions.tools(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_call(self, line: str) -> None:
         """Run one tool with no model. Its arguments are Python expressions.
 
@@ -173,10 +236,13 @@ class AgentMagics(Magics):
 
             %agent_call [--to NAME] load_table(path=files[0], name="sales")
         """
-        self._run("permissions.call", line)
+        from seshat_jupyter.kernel.commands import permissions
+
+        permissions.call(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_config(self, line: str) -> None:
         """Show each setting and where it came from, or change one.
 
@@ -188,10 +254,13 @@ class AgentMagics(Magics):
         --save   Also write it to your own config.toml.
         --trust  Review this project's .seshat/config.toml, and let all of it take effect.
         """
-        self._run("permissions.config", line)
+        from seshat_jupyter.kernel.commands import permissions
+
+        permissions.config(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_verify(self, line: str) -> None:
         """Run the saved notebook in a fresh kernel, and compare the result with this one.
 
@@ -199,10 +268,13 @@ class AgentMagics(Magics):
 
             %agent_verify [PATH] [--timeout SECONDS]
         """
-        self._run("reports.verify", line)
+        from seshat_jupyter.kernel.commands import reports
+
+        reports.verify(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_mcp(self, line: str) -> None:
         """Show, add, remove and reload MCP servers.
 
@@ -215,10 +287,13 @@ class AgentMagics(Magics):
         --save     Also write it to your own config.toml.
         --trusted  Believe the server when it says that a tool is read-only.
         """
-        self._run("mcp.mcp", line)
+        from seshat_jupyter.kernel.commands import mcp
+
+        mcp.mcp(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_memory(self, line: str) -> None:
         """List, search and delete what the agent remembers of this project.
 
@@ -226,10 +301,13 @@ class AgentMagics(Magics):
 
             %agent_memory [list | search WORDS | delete ID | delete --all]
         """
-        self._run("memory.memory", line)
+        from seshat_jupyter.kernel.commands import memory
+
+        memory.memory(self._begin(), line)
 
     @no_var_expand
     @line_magic
+    @_failing_briefly
     def agent_channels(self, line: str) -> None:
         """Read and write the threads that you and background agents share.
 
@@ -239,26 +317,11 @@ class AgentMagics(Magics):
 
         --channel  Use this channel, not the default one.
         """
-        self._run("channels.channels", line)
+        from seshat_jupyter.kernel.commands import channels
 
-    def _run(self, command: str, *arguments: str | None) -> None:
-        """Run a command so that an expected failure shows as one line, and still stops Run All."""
-        module, _, function = command.partition(".")
-        failure: BaseException
-        __tracebackhide__ = True  # Kept code fails like any cell, with only its own frames.
-        try:
-            run = getattr(import_module(f"seshat_jupyter.kernel.commands.{module}"), function)
-            self._host().begin_magic()
-            run(self._host(), *arguments)
-        except SeshatError as error:
-            failure = type(error)(*error.args)
-        except KeyboardInterrupt:
-            failure = KeyboardInterrupt()
-            failure._render_traceback_ = lambda: ["Interrupted."]  # type: ignore[attr-defined]
-        except Exception as error:
-            if not (own := _code_frames(error)):
-                raise
-            failure = error.with_traceback(own)
-        else:
-            return
-        raise failure
+        channels.channels(self._begin(), line)
+
+    def _begin(self) -> "KernelHost":
+        host = self._host()
+        host.begin_magic()
+        return host

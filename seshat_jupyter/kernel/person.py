@@ -164,13 +164,15 @@ def _answered(question: Question, answer: object) -> str:
 
 
 class _Both:
-    def __init__(self, *listeners: "CellView | TerminalView | Watch") -> None:
-        self._listeners = listeners
+    def __init__(self, view: CellView | TerminalView, watch: "Watch") -> None:
+        self._view = view
+        self._watch = watch
 
     def __call__(self, event: Event) -> None:
-        for listener in self._listeners:
-            listener(event)
+        self._view(event)
+        self._watch(event)
 
     def redraw(self) -> None:
-        for listener in self._listeners:
-            getattr(listener, "redraw", lambda: None)()
+        if isinstance(self._view, CellView):
+            self._view.redraw()
+        self._watch.redraw()

@@ -13,7 +13,6 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 _CONTROL_TARGET = "jupyter.widget.control"
-_COMM_MESSAGES = ("comm_open", "comm_msg", "comm_close")
 
 
 def can_tap(kernel: Any) -> bool:
@@ -89,6 +88,11 @@ class Tap:
         self._stream = kernel.shell_stream
         self._inner = self._stream._recv_callback
         self._comm_ids = set(comm_ids)
+        self._handlers = {
+            "comm_open": kernel.comm_manager.comm_open,
+            "comm_msg": kernel.comm_manager.comm_msg,
+            "comm_close": kernel.comm_manager.comm_close,
+        }
         self._running_cell = kernel.get_parent()
         self._taken: queue.SimpleQueue[tuple[Any, dict[str, Any]]] = queue.SimpleQueue()
 
@@ -107,8 +111,7 @@ class Tap:
             identities, message = self._taken.get(timeout=timeout)
         except queue.Empty:
             return
-        handle = getattr(self._kernel.comm_manager, message["header"]["msg_type"])
-        handle(self._stream, identities, message)
+        self._handlers[message["header"]["msg_type"]](self._stream, identities, message)
         self._acknowledge(message)
 
     def _acknowledge(self, message: dict[str, Any]) -> None:
@@ -127,7 +130,7 @@ class Tap:
             if kind == "comm_info_request" and self.page_reloaded and _is_for_widgets(parts):
                 self._list_comms(identities, session.deserialize(parts, content=True, copy=False))
                 return None
-            if kind in _COMM_MESSAGES and self._is_ours(kind, json.loads(parts[4].bytes)):
+            if kind in self._handlers and self._is_ours(kind, json.loads(parts[4].bytes)):
                 message = session.deserialize(parts, content=True, copy=False)
                 if kind == "comm_open":
                     self._comm_ids.add(message["content"]["comm_id"])
