@@ -8,8 +8,8 @@ from typing import Any
 
 from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
 from seshat_jupyter.core.errors import SeshatError
+from seshat_jupyter.views.ask_cards import edited_arguments
 from seshat_jupyter.views.chat import ask_item
-from seshat_jupyter.views.terminal import edited_arguments
 
 
 class Ask:

@@ -13,7 +13,8 @@ from seshat_jupyter.runtime.undo.kept_code import keep
 from seshat_jupyter.runtime.undo.replay import replay
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.store.kept import Block, is_undone, mark_undone
-from seshat_jupyter.views import cards
+from seshat_jupyter.views.card_html import draw_card
+from seshat_jupyter.views.cards import card
 from seshat_jupyter.views.html import AMBER, note
 from seshat_jupyter.views.markdown import answer
 
@@ -96,7 +97,8 @@ class AgentCell:
         old = self._block.code if self._block else ""
         if old.strip() and old not in (block.code if block else ""):
             # The person may have edited it.
-            self._show(cards.card("The code that was here", Preview(old, "python"), "replaced"))
+            replaced = card("The code that was here", Preview(old, "python"), "replaced")
+            self._show(draw_card(replaced))
         if block or self._block:
             self._write(self.own(checkpoint), block)
         else:
@@ -149,7 +151,8 @@ class AgentCell:
         if not self._write_through_bridge(block) and (
             proposed := self._host.editor.rewrite_cell(source)
         ):
-            self._show(cards.card("A cell for you to add", Preview(proposed, "python"), "proposed"))
+            offered = card("A cell for you to add", Preview(proposed, "python"), "proposed")
+            self._show(draw_card(offered))
         self._note_written(run, block)
 
     def _write_through_bridge(self, block: Block | None) -> bool:

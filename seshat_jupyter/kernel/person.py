@@ -10,7 +10,7 @@ from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
 from seshat_jupyter.core.events import Emit, Event
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.tap import Tap, can_tap
-from seshat_jupyter.views import cards
+from seshat_jupyter.views.card_html import draw_ask
 from seshat_jupyter.views.cell import CellView
 from seshat_jupyter.views.html import note
 from seshat_jupyter.views.screen import new_key
@@ -92,7 +92,7 @@ class Person:
             if isinstance(view, TerminalView) and isinstance(asked, ApprovalRequest):
                 view.announce(asked)
             elif isinstance(view, TerminalView):
-                view.add(cards.ask_card(asked))
+                view.add(draw_ask(asked))
             elif view and (answer := self._click(view, asked, name)) is not None:
                 if isinstance(asked, Question):
                     view.place(name, note(_answered(asked, answer)))
@@ -123,7 +123,7 @@ class Person:
 
     def _click(self, view: CellView, asked: Asked, name: str) -> object:
         """Wait for a click. None means that no widget appeared; the card is then left shown."""
-        heading = cards.ask_card(asked)
+        heading = draw_ask(asked)
         if not can_tap(self._frontend.kernel):
             view.place(name, heading)
             return None

@@ -3,9 +3,18 @@
 import time
 
 from seshat_jupyter.core import events
-from seshat_jupyter.core.results import CallRecord, Preview
+from seshat_jupyter.core.boards import Board
+from seshat_jupyter.core.messages import ToolCall
+from seshat_jupyter.core.results import CallRecord, Preview, Response
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.boards import board_card
+from seshat_jupyter.views.card_html import (
+    draw_card,
+    draw_changes,
+    draw_meter,
+    draw_outcome,
+    draw_reasoning,
+)
 from seshat_jupyter.views.html import AMBER, GREY, Bundle, note
 from seshat_jupyter.views.markdown import answer, last_break
 from seshat_jupyter.views.screen import EMPTY, Screen, new_key
@@ -30,22 +39,52 @@ class CellView:
         self._closed_text: list[str] = []
         self._open_text = ""
         self._chunks: list[str] = []
-        self._running: dict[str, tuple[str, Preview, str]] = {}
+        self._running: dict[str, tuple[cards.Card, str]] = {}
         self._progressed: set[str] = set()
         self._next_redraw = 0.0
 
     def __call__(self, event: events.Event) -> None:
-        if isinstance(event, events.TextChunk):
-            self._chunks.append(event.text)
-        elif handler := getattr(self, f"_on_{event.type.replace('.', '_')}", None):
-            handler(event)
+        match event:
+            case events.TextChunk(text):
+                self._chunks.append(text)
+            case events.ReasoningChunk(text):
+                self._thinking.append(text)
+            case events.RequestStarted():
+                self._placeholder("Thinking…")
+            case events.ReplyEnded(text):
+                self._settle_reply(text)
+            case events.Retrying():
+                self._thinking.clear()
+                self._settle_reply("")
+                self._placeholder(cards.retrying(event))
+            case events.Output(text, asset):
+                self.add(answer(text) if asset is None else self.screen.render(asset))
+            case events.Notice(text, level):
+                self.add(note(text, AMBER if level == "warning" else GREY))
+            case events.TurnEnded(response):
+                self._end_turn(response)
+            case _:
+                self._show_work(event)
+
+    def _show_work(self, event: events.Event) -> None:
+        match event:
+            case events.Progress(label):
+                self.place(f"progress {label}", draw_meter(cards.meter(event)))
+            case events.BoardChanged(board):
+                self._show_board(board)
+            case events.ToolStarted(call, preview):
+                self._start_call(call, preview)
+            case events.ToolProgress(call_id, text):
+                self._add_live_output(call_id, text)
+            case events.ToolEnded(record):
+                self._end_call(record)
 
     def redraw(self) -> None:
         if time.monotonic() < self._next_redraw:
             return
         while self._progressed:
-            name, preview, output = self._running[call_id := self._progressed.pop()]
-            self.place(call_id, cards.card(name, preview, "running", result=output))
+            card, output = self._running[call_id := self._progressed.pop()]
+            self.place(call_id, draw_card(card.with_live_output(output)))
         if self._chunks:
             self._draw_chunks()
         pause = max(_REDRAW_SECONDS, len(self._open_text) / _CHARACTERS_PER_SECOND)
@@ -85,7 +124,7 @@ class CellView:
 
     def _draw_thinking(self) -> None:
         if text := "".join(self._thinking).strip():
-            self.add(cards.reasoning(text))
+            self.add(draw_reasoning(text))
         self._thinking.clear()
 
     def _settle_reply(self, text: str) -> None:
@@ -104,69 +143,46 @@ class CellView:
         self._chunks.clear()
         self._thinking.clear()
 
-    def _on_request_started(self, event: events.RequestStarted) -> None:
-        self._placeholder("Thinking…")
+    def _show_board(self, board: Board) -> None:
+        if board.rows or board.name in self.board_keys:
+            self.place(f"board {board.name}", board_card(board))
+            self.board_keys[board.name] = self._keys[f"board {board.name}"]
 
-    def _on_response_reasoning(self, event: events.ReasoningChunk) -> None:
-        self._thinking.append(event.text)
-
-    def _on_response_completed(self, event: events.ReplyEnded) -> None:
-        self._settle_reply(event.text)
-
-    def _on_request_retrying(self, event: events.Retrying) -> None:
-        self._thinking.clear()
-        self._settle_reply("")
-        self._placeholder(f"{event.reason} Trying again in {event.delay:.1f} s…")
-
-    def _on_response_output(self, event: events.Output) -> None:
-        self.add(answer(event.text) if event.asset is None else self.screen.render(event.asset))
-
-    def _on_notice(self, event: events.Notice) -> None:
-        self.add(note(event.text, AMBER if event.level == "warning" else GREY))
-
-    def _on_progress(self, event: events.Progress) -> None:
-        self.place(f"progress {event.label}", cards.progress(event))
-
-    def _on_board_changed(self, event: events.BoardChanged) -> None:
-        name = event.board.name
-        if event.board.rows or name in self.board_keys:
-            self.place(f"board {name}", board_card(event.board))
-            self.board_keys[name] = self._keys[f"board {name}"]
-
-    def _on_tool_started(self, event: events.ToolStarted) -> None:
-        if cards.is_silent(event.call.name, "running"):
+    def _start_call(self, call: ToolCall, preview: Preview) -> None:
+        if cards.is_silent(call.name, "running"):
             return
-        self._running[event.call.id] = (event.call.name, event.preview, "")
-        self.place(event.call.id, cards.card(event.call.name, event.preview, "running"))
+        card = cards.card(call.name, preview, "running")
+        self._running[call.id] = (card, "")
+        self.place(call.id, draw_card(card))
         self._clear_spare()  # The tool's own output goes below them.
 
-    def _on_tool_progress(self, event: events.ToolProgress) -> None:
-        if running := self._running.get(event.call_id):
-            self._running[event.call_id] = (*running[:2], (running[2] + event.text)[-2_000:])
-            self._progressed.add(event.call_id)
+    def _add_live_output(self, call_id: str, text: str) -> None:
+        if call_id in self._running:
+            card, output = self._running[call_id]
+            self._running[call_id] = (card, (output + text)[-cards.LIVE_CHARACTERS :])
+            self._progressed.add(call_id)
 
-    def _on_tool_completed(self, event: events.ToolEnded) -> None:
-        record: CallRecord = event.record
+    def _end_call(self, record: CallRecord) -> None:
         if cards.is_silent(record.call.name, record.status) and record.call.id not in self._keys:
             return
         self._running.pop(record.call.id, None)
         self._progressed.discard(record.call.id)
-        card, below = cards.finished_card(record, self.screen.shows_code_output, self._results_open)
-        self.place(record.call.id, card)
+        seen: cards.Seen = "output" if self.screen.shows_code_output else "nothing"
+        ended = cards.finished(record, seen, self._results_open)
+        self.place(record.call.id, draw_card(ended.card))
         del self._keys[record.call.id]  # Some servers use an id again.
-        if below:
-            self.add(below)
-        # Where code's output is not shown by itself, the result's text already has the diff.
-        if self.screen.shows_code_output and (changes := cards.changes(record.result)):
-            self.add(changes)
+        if ended.outcome:
+            self.add(draw_outcome(ended.outcome))
+        if ended.changes:
+            self.add(draw_changes(ended.changes))
         if record.result.view is not None:
             self.add(self.screen.render(record.result.view))
 
-    def _on_turn_completed(self, event: events.TurnEnded) -> None:
+    def _end_turn(self, response: Response) -> None:
         # What was streamed before an interrupt or a failure stays on the page.
         self._settle_reply("".join([*self._closed_text, self._open_text, *self._chunks]))
-        if event.response.usage.total_tokens:
-            self.add(cards.footer(event.response))
+        if footer := cards.footer(response):
+            self.add(note(footer))
         self._clear_spare()
 
     def _clear_spare(self) -> None:

@@ -2,24 +2,21 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
 from typing import Any
 
 from seshat_jupyter.core import events
 from seshat_jupyter.core.approval import ApprovalRequest, Question
 from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall
-from seshat_jupyter.core.results import Preview
-from seshat_jupyter.core.text import clip, shorten
-from seshat_jupyter.runtime.execution.capture import as_seen
+from seshat_jupyter.core.results import CallRecord, CallStatus, Preview, Response, ToolResult
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.store.log import Entry
 from seshat_jupyter.views import cards
-from seshat_jupyter.views.html import Bundle, visible
-from seshat_jupyter.views.terminal import editable_text
+from seshat_jupyter.views.ask_cards import approval_card, question_card
+from seshat_jupyter.views.html import Bundle
 from seshat_jupyter.views.transcript import Transcript
 
 Json = dict[str, Any]
-
-_LIVE_CHARACTERS = 2_000
 
 
 class ChatView:
@@ -31,11 +28,42 @@ class ChatView:
         self._transcript = transcript
         self._render = render
         self._open: dict[str, int] = {}
-        self._output: dict[str, str] = {}
+        self._running: dict[str, tuple[cards.Card, str]] = {}
 
     def __call__(self, event: events.Event) -> None:
-        if handler := getattr(self, f"_on_{event.type.replace('.', '_')}", None):
-            handler(event)
+        match event:
+            case events.TextChunk(text):
+                self._stream("answer", text)
+            case events.ReasoningChunk(text):
+                self._stream("reasoning", text)
+            case events.TurnStarted(prompt):
+                self.add("prompt", **{"text": prompt} | self.prompt)
+            case events.ReplyEnded(text):
+                self._settle(text)
+            case events.Retrying():
+                self._settle("")
+                self.add("notice", text=cards.retrying(event))
+            case events.Output(text, None):
+                self.add("answer", text=text)
+            case events.Output(_, asset):
+                self._show(asset)
+            case events.Notice(text, level):
+                self.add("notice", text=text, level=level)
+            case events.TurnEnded(response):
+                self._end_turn(response)
+            case _:
+                self._show_work(event)
+
+    def _show_work(self, event: events.Event) -> None:
+        match event:
+            case events.Progress(label):
+                self._place(f"progress {label}", "progress", **asdict(cards.meter(event)))
+            case events.ToolStarted(call, preview):
+                self._start_call(call, preview)
+            case events.ToolProgress(call_id, text):
+                self._add_live_output(call_id, text)
+            case events.ToolEnded(record):
+                self._end_call(record)
 
     def add(self, kind: str, **fields: object) -> int:
         self.ids.append(self._transcript.add(kind, **fields))
@@ -66,106 +94,60 @@ class ChatView:
     def _show(self, value: object) -> None:
         self.add("output", output=_display(self._render(value)))
 
-    def _on_turn_started(self, event: events.TurnStarted) -> None:
-        self.add("prompt", **{"text": event.prompt} | self.prompt)
-
-    def _on_response_chunk(self, event: events.TextChunk) -> None:
-        self._stream("answer", event.text)
-
-    def _on_response_reasoning(self, event: events.ReasoningChunk) -> None:
-        self._stream("reasoning", event.text)
-
-    def _on_response_completed(self, event: events.ReplyEnded) -> None:
-        self._settle(event.text)
-
-    def _on_request_retrying(self, event: events.Retrying) -> None:
-        self._settle("")
-        self.add("notice", text=f"{event.reason} Trying again in {event.delay:.1f} s…")
-
-    def _on_response_output(self, event: events.Output) -> None:
-        if event.asset is None:
-            self.add("answer", text=event.text)
-        else:
-            self._show(event.asset)
-
-    def _on_notice(self, event: events.Notice) -> None:
-        self.add("notice", text=event.text, level=event.level)
-
-    def _on_progress(self, event: events.Progress) -> None:
-        text, total = cards.progress(event)["text/plain"], None if event.finished else event.total
-        self._place(f"progress {event.label}", "progress", text=text, done=event.done, total=total)
-
-    def _on_tool_started(self, event: events.ToolStarted) -> None:
-        if cards.is_silent(event.call.name, "running"):
+    def _start_call(self, call: ToolCall, preview: Preview) -> None:
+        if cards.is_silent(call.name, "running"):
             return
-        self._place(event.call.id, "tool", **_card(event.call.name, event.preview, "running"))
+        card = cards.card(call.name, preview, "running")
+        self._running[call.id] = (card, "")
+        self._place(call.id, "tool", **asdict(card))
 
-    def _on_tool_progress(self, event: events.ToolProgress) -> None:
-        if id := self._open.get(call := event.call_id):
-            self._output[call] = text = (self._output.get(call, "") + event.text)[
-                -_LIVE_CHARACTERS:
-            ]
-            self._transcript.change_later(id, lambda: {"result": as_seen(text)})
+    def _add_live_output(self, call_id: str, text: str) -> None:
+        if call_id in self._running:
+            card, output = self._running[call_id]
+            output = (output + text)[-cards.LIVE_CHARACTERS :]
+            self._running[call_id] = (card, output)
+            self._transcript.change_later(
+                self._open[call_id], lambda: asdict(card.with_live_output(output))
+            )
 
-    def _on_tool_completed(self, event: events.ToolEnded) -> None:
-        record, result = event.record, event.record.result
+    def _end_call(self, record: CallRecord) -> None:
         if cards.is_silent(record.call.name, record.status):
             return
-        ran = record.status in ("done", "failed", "interrupted")
-        # A step of code has already shown its output and its error.
-        text = "" if result.remark is not None else cards.left_to_show(result, False)
-        card = _card(record.call.name, record.preview, record.status)
+        ended = cards.finished(record, "output_and_error")
+        card = asdict(ended.card)
         id = self._place(record.call.id, "tool", **card)
-        done = {"result": text, "detail": cards.duration(record.seconds) if ran else ""}
-        self._transcript.change_later(id, lambda: done)
+        self._transcript.change_later(id, lambda: card)  # In place of live output not yet sent.
         del self._open[record.call.id]
-        self._output.pop(record.call.id, None)
-        if result.changes or result.warnings:
-            self.add("changes", lines=result.changes, warnings=result.warnings)
-        if result.view is not None:
-            self._show(result.view)
+        self._running.pop(record.call.id, None)
+        for item in _below_card(ended):
+            self.add(**item)
+        if record.result.view is not None:
+            self._show(record.result.view)
 
-    def _on_turn_completed(self, event: events.TurnEnded) -> None:
+    def _end_turn(self, response: Response) -> None:
         self._settle(None)
-        if (response := event.response).stop_reason != "end_turn":
+        if response.stop_reason != "end_turn":
             level = "error" if response.stop_reason == "error" else "warning"
             self.add("notice", text=response.detail, level=level)
-        if response.usage.total_tokens:
-            self.add("footer", text=cards.footer(response)["text/plain"])
+        if footer := cards.footer(response):
+            self.add("footer", text=footer)
 
 
 def _display(data: Bundle) -> Json:
     return {"output_type": "display_data", "data": data, "metadata": {}}
 
 
-def _card(name: str, preview: Preview, status: str) -> Json:
-    return {
-        "name": visible(shorten(name, 80)),
-        "status": status,
-        "label": cards.STATUSES[status][0],
-        "code": "" if preview.text == "{}" else visible(preview.text),
-        "language": preview.language,
-    }
+def _below_card(ended: cards.Finished) -> Iterator[Json]:
+    if ended.outcome:
+        yield {"kind": "outcome", **asdict(ended.outcome)}
+    if ended.changes:
+        yield {"kind": "changes", "lines": list(map(asdict, ended.changes))}
 
 
 def ask_item(asked: ApprovalRequest | Question) -> Json:
     if isinstance(asked, Question):
-        free = asked.free_text or not asked.choices
-        return {
-            "kind": "question",
-            "text": visible(asked.text),
-            "choices": asked.choices,
-            "free": free,
-        }
-    return _card(asked.tool, asked.preview, "waiting") | {
-        "kind": "approval",
-        "choices": ("Accept", "Reject")
-        if asked.preview.language == "diff"
-        else cards.yes_and_no(asked),
-        "reason": visible(asked.reason),
-        "onceOnly": asked.once_only,
-        "editable": editable_text(asked),
-    }
+        return {"kind": "question", **asdict(question_card(asked))}
+    return {"kind": "approval", **asdict(approval_card(asked))}
 
 
 def logged_items(entries: Iterable[Entry], tools: Registry) -> list[Json]:
@@ -193,16 +175,17 @@ def _typed(message: Message, title: str) -> str:
 
 
 def _logged_call(
-    call: ToolCall, result: CallResult, status: str, tools: Registry
+    call: ToolCall, result: CallResult, status: CallStatus, tools: Registry
 ) -> Iterator[Json]:
     if cards.is_silent(call.name, status):
         return
     try:
-        card = _card(call.name, tools.named(call.name).show(call.arguments), status)
+        preview = tools.named(call.name).show(call.arguments)
     except Exception:  # The tool is gone, or the call was never valid.
         preview = Preview(json.dumps(call.arguments, indent=2, ensure_ascii=False))
-        card = _card(call.name, preview, status)
-    text = clip(result.text, cards.SHOWN_RESULT_CHARACTERS)
-    yield {"kind": "tool", **card, "result": text}
+    record = CallRecord(call, preview, status, ToolResult(result.text, result.is_error))
+    ended = cards.finished(record, "nothing")
+    yield {"kind": "tool", **asdict(ended.card)}
+    yield from _below_card(ended)
     for image in result.images:
         yield {"kind": "output", "output": _display({image.media_type: image.data})}

@@ -6,19 +6,14 @@ from typing import Any, Generic, TypeVar
 
 import ipywidgets as widgets
 
-from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question, Scope
+from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.views.cards import ask_card, yes_and_no
+from seshat_jupyter.views.ask_cards import approval_card, edited_arguments, question_card
+from seshat_jupyter.views.card_html import draw_ask, draw_card
 from seshat_jupyter.views.html import RED, Bundle, coloured
-from seshat_jupyter.views.terminal import editable_text, edited_arguments
 from seshat_jupyter.views.widgets import button, family, row, with_fallback
 
 T = TypeVar("T")
-
-_SCOPES: dict[Scope, str] = {
-    "turn": "Also allow this tool until the answer is complete",
-    "session": "Also allow this tool until the kernel restarts, or you revoke that",
-}
 
 _CODE_FONT = (
     "<style>.seshat-editor textarea{font-family:var(--jp-code-font-family,monospace)}</style>"
@@ -53,13 +48,13 @@ class Form(Generic[T]):
 
 
 class ApprovalForm(Form[Decision]):
-    def __init__(self, request: ApprovalRequest, heading: Bundle) -> None:
+    def __init__(self, request: ApprovalRequest) -> None:
         self._request = request
-        text = editable_text(request)
+        shown = approval_card(request)
         # A text field sends its value on losing focus, so just before the click that follows.
         self._editor = widgets.Textarea(
-            text,
-            rows=min(text.count("\n") + 3, 25),
+            shown.editable,
+            rows=min(shown.editable.count("\n") + 3, 25),
             continuous_update=False,
             layout={"width": "auto"},
         ).add_class("seshat-editor")
@@ -69,30 +64,28 @@ class ApprovalForm(Form[Decision]):
             continuous_update=False,
             layout={"flex": "1 1 16em", "max_width": "32em"},
         )
-        yes, no = yes_and_no(request)
         allow = partial(Decision, True)
         wider = [
-            button(f"Allow for this {scope}", partial(self._settle, allow(scope)), tip=tip)
-            for scope, tip in _SCOPES.items()
-            if not request.once_only
+            button(yes.label, partial(self._settle, allow(yes.scope)), tip=yes.tip)
+            for yes in shown.wider
         ]
         self._choices = widgets.VBox([
             row(
-                button(yes, lambda: self._settle(allow("once")), primary=True),
+                button(shown.yes, lambda: self._settle(allow("once")), primary=True),
                 *wider,
                 button("Edit", lambda: self._switch(editing=True), tip="Edit it, then run it"),
             ),
-            row(button(no, self._deny), self._reason),
+            row(button(shown.no, self._deny), self._reason),
         ])  # fmt: skip
         self._editing = widgets.VBox([
             self._editor,
             row(
-                button("Run edited", self._run_edited, primary=True),
+                button(shown.yes_edited, self._run_edited, primary=True),
                 button("Back", lambda: self._switch(editing=False)),
                 self._problem,
             ),
         ], layout={"display": "none"})  # fmt: skip
-        super().__init__(heading, self._choices, self._editing)
+        super().__init__(draw_card(shown.card), self._choices, self._editing)
 
     def _switch(self, editing: bool) -> None:
         self._choices.layout.display = "none" if editing else None
@@ -113,15 +106,14 @@ class ApprovalForm(Form[Decision]):
 
 
 class QuestionForm(Form[str]):
-    def __init__(self, question: Question, heading: Bundle) -> None:
-        controls = [row(*(button(c, partial(self._settle, c)) for c in question.choices))]
-        if question.free_text or not question.choices:
+    def __init__(self, question: Question) -> None:
+        shown = question_card(question)
+        controls = [row(*(button(c, partial(self._settle, c)) for c in shown.choices))]
+        if shown.free:
             field = widgets.Text(placeholder="Your answer", continuous_update=False)
             controls.append(row(field, button("Send", lambda: self._settle(field.value))))
-        super().__init__(heading, *controls)
+        super().__init__(draw_ask(question), *controls)
 
 
 def form_for(asked: ApprovalRequest | Question) -> Form[Any]:
-    if isinstance(asked, Question):
-        return QuestionForm(asked, ask_card(asked))
-    return ApprovalForm(asked, ask_card(asked))
+    return QuestionForm(asked) if isinstance(asked, Question) else ApprovalForm(asked)

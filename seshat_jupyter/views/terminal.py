@@ -1,6 +1,5 @@
 """Shows a turn, and asks the person, with nothing but print and input."""
 
-import json
 import re
 import sys
 from collections.abc import Callable
@@ -10,11 +9,12 @@ from seshat_jupyter.core import events
 from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question, Scope
 from seshat_jupyter.core.boards import Board
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.core.results import CallRecord
 from seshat_jupyter.core.text import replace_surrogates
-from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.views import cards
+from seshat_jupyter.views.ask_cards import approval_card, edited_arguments, question_card
 from seshat_jupyter.views.boards import row_line
+from seshat_jupyter.views.card_html import draw_ask, draw_card, draw_changes
 from seshat_jupyter.views.html import Bundle
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class TerminalView:
     def __init__(
         self, *, shows_code_output: bool, out: TextIO | None = None, log: TextIO | None = None
     ) -> None:
-        self._shows_code_output = shows_code_output
+        self._seen: cards.Seen = "output" if shows_code_output else "nothing"
         self._out = out or sys.stdout
         self._log = log or self._out
         self._open_line: TextIO | None = None
@@ -48,8 +48,8 @@ class TerminalView:
                 self._end_line()
             case events.Output(text, asset):
                 self._write(self._out, f"{text if asset is None else asset}\n")
-            case events.Retrying(reason, delay):
-                self._say(f"{reason} Trying again in {delay:.1f} s.")
+            case events.Retrying():
+                self._say(cards.retrying(event))
             case events.Notice(text):
                 self._say(text)
             case events.Progress():
@@ -59,18 +59,18 @@ class TerminalView:
             case events.ToolProgress(_, text):
                 self._write(self._log, text)
             case events.ToolStarted(call, preview) if self._announced.get(call.id) != preview.text:
-                self.add(cards.card(call.name, preview, "running"))
+                self.add(draw_card(cards.card(call.name, preview, "running")))
             case events.ToolEnded(record):
-                self._result(record.result)
-            case events.TurnEnded(response) if response.usage.total_tokens:
-                self.add(cards.footer(response))
+                self._result(record)
+            case events.TurnEnded(response) if footer := cards.footer(response):
+                self._say(footer)
 
     def add(self, content: Bundle) -> None:
         self._say(content["text/plain"])
 
     def announce(self, request: ApprovalRequest) -> None:
         self._announced = {request.call_id: request.preview.text}
-        self.add(cards.ask_card(request))
+        self.add(draw_ask(request))
 
     def _board(self, board: Board) -> None:
         """A terminal cannot redraw, so it gets the rows whose state is new."""
@@ -80,14 +80,16 @@ class TerminalView:
             if (row.text, row.status) not in earlier:
                 self._say(row_line(row))
 
-    def _result(self, result: ToolResult) -> None:
-        if text := cards.left_to_show(result, self._shows_code_output):
+    def _result(self, record: CallRecord) -> None:
+        """Nothing folds here, and the card was printed when the call began."""
+        ended = cards.finished(record, self._seen)
+        if text := ended.outcome.text if ended.outcome else ended.card.result:
             self._say(text)
-        if self._shows_code_output and (changes := cards.changes(result)):
-            self.add(changes)
+        if ended.changes:
+            self.add(draw_changes(ended.changes))
 
     def _progress(self, event: events.Progress) -> None:
-        text = cards.progress(event)["text/plain"]
+        text = cards.meter(event).text
         if self._log.isatty():
             self._log.write("\r\x1b[K")
             self._write(self._log, text + "\n" * event.finished)
@@ -125,7 +127,7 @@ class TerminalPerson:
     def ask(self, question: Question) -> str | None:
         if not sys.stdin.isatty():
             return None
-        self._view.add({"text/plain": question.text})
+        self._view.add(draw_ask(question))
         return typed(lambda: type_answer(question, _read))
 
 
@@ -142,28 +144,9 @@ def typed(ask: Callable[[], T]) -> T | None:
         return None
 
 
-def edited_arguments(request: ApprovalRequest, text: str) -> Arguments:
-    """Read back what the person typed in place of `editable_text`."""
-    if request.preview.argument:
-        return request.arguments | {request.preview.argument: text}
-    try:
-        arguments = json.loads(text)
-    except ValueError as error:
-        raise ConfigError(f"That is not valid JSON: {error}") from None
-    if not isinstance(arguments, dict):
-        raise ConfigError("The arguments must be a JSON object.")
-    return arguments
-
-
-def editable_text(request: ApprovalRequest) -> str:
-    if request.preview.argument:
-        return str(request.arguments[request.preview.argument])
-    return json.dumps(request.arguments, indent=2, ensure_ascii=False, default=str)
-
-
 def type_decision(request: ApprovalRequest, read: Callable[[str], str]) -> Decision:
     """Ask for a decision on a call that was just shown. Only a clear yes allows it."""
-    wider = "" if request.once_only else "[t] this turn, [s] this session, "
+    wider = "".join(f"[{yes.scope[0]}] this {yes.scope}, " for yes in approval_card(request).wider)
     prompt = f"Allow {request.tool}? [y] once, {wider}[e] edit, [n] no: "
     while True:
         word, _, reason = read(prompt).strip().partition(" ")
@@ -195,5 +178,5 @@ def type_answer(question: Question, read: Callable[[str], str]) -> str:
         ]
         if said and len(matches) == 1:
             return matches[0]
-        if question.free_text or not question.choices:
+        if question_card(question).free:
             return said

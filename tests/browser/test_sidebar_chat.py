@@ -57,6 +57,27 @@ def test_code_lands_as_cells_that_undo_and_run_again(lab, new_page, model, which
     expect(notebook.output(3).locator("img")).to_be_visible()
 
 
+def test_a_card_says_and_folds_the_same_in_a_cell_and_here(open_notebook, model):
+    fifteen, sixteen = ("\n".join(f"a = {n}" for n in range(lines)) for lines in (15, 16))
+    steps = [python(fifteen), python(sixteen), call("read_file", path="gone.csv")]
+    model.add(*steps, call("write_file", path="note.txt", content="Hello\n"), "Finished.")
+    notebook = open_notebook("%agent Go.")
+    sidebar = Sidebar(notebook)
+    notebook.run(0)
+    sidebar.button("Allow for this turn").click()
+    expect(sidebar.button("Accept")).to_be_visible()
+    notebook.button("Reject").click()
+    sidebar.finishes_with("Finished.")
+    expect(notebook.output(0)).to_contain_text("Finished.")
+    for place, cards in ((notebook.output(0), ".seshat-card"), (sidebar.log, ".seshat-tool")):
+        expect(place.locator(f"{cards} > summary")).to_contain_text(
+            ["run_python done", "a = 0 a = 1", 'path="gone.csv"', "write_file denied"]
+        )
+        opened = place.locator(cards).evaluate_all("cards => cards.map(card => card.open)")
+        assert opened == [True, False, False, True]
+        expect(place.locator("pre:not(details pre)", has_text="gone.csv")).to_be_visible()
+
+
 def test_a_prompt_in_a_cell_shows_here_and_either_place_approves(open_notebook, model, which):
     model.add(python("a = 1"), python("b = 2"), "Both are set.")
     notebook = open_notebook("%%agent\nSet them.", "%agent_undo", "%agent_redo", which=which)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from seshat_jupyter import Response, events
 from seshat_jupyter.core.results import Preview
 from seshat_jupyter.views import cards, cell
+from seshat_jupyter.views.card_html import draw_card, draw_changes, draw_outcome
 from seshat_jupyter.views.markdown import answer
 
 
@@ -47,7 +48,9 @@ PIECES = [
 @settings(derandomize=True, deadline=None, max_examples=200, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join))
 def test_no_text_becomes_live_html(text):
-    for shown in (answer(text), cards.card(text, Preview(text, "python"), "waiting", text, text)):
+    card = cards.card(text, Preview(text, "python"), "waiting", text, text)
+    lines = [cards.Line(text, tone, text) for tone in ("plain", "quiet", "warning")]
+    for shown in (answer(text), draw_card(card), draw_changes(lines), *map(draw_outcome, lines)):
         page = Page(shown["text/html"])
         assert not page.tags & {"img", "script"}
         assert {name for name, _ in page.attributes} <= {"style", "href", "rel", "class", "open"}
@@ -70,7 +73,8 @@ def test_prices_and_formulas(text, expected):
 
 def test_a_card_shows_all_the_code_and_spells_out_what_is_invisible():
     code = "\n\nx = 1 # \u202e\rdel y\n" + "z = 2\n" * 20_000 + "end"
-    shown = Page(cards.card("run_python", Preview(code, "python", "code"), "waiting")["text/html"])
+    card = cards.card("run_python", Preview(code, "python", "code"), "waiting")
+    shown = Page(draw_card(card)["text/html"])
     assert shown.text.endswith(code.replace("\u202e", "‹U+202E›").replace("\r", "‹U+000D›"))
 
 
@@ -111,5 +115,5 @@ def test_a_retry_takes_back_what_was_streamed(screen):
 def test_a_folded_diff_is_summed_up_by_its_files():
     hunk = "@@ -1,9 +1,9 @@\n" + "-old\n+new\n" * 9
     diff = f"--- a.py\n+++ a.py\n{hunk}--- gone.py\n+++ /dev/null\n{hunk}"
-    markup = cards.card("refactor", Preview(diff, "diff"), "done")["text/html"]
+    markup = draw_card(cards.card("refactor", Preview(diff, "diff"), "done"))["text/html"]
     assert " · a.py, gone.py<" in markup.partition("</summary>")[0]

@@ -6,8 +6,8 @@ from pathlib import Path
 from seshat_jupyter.analysis.flags import flags_and_words
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.text import unknown_name
+from seshat_jupyter.kernel.cell_blocks import CellRun
 from seshat_jupyter.kernel.host import KernelHost
-from seshat_jupyter.kernel.kept_cells import CellRun
 from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store.export import convert
 from seshat_jupyter.store.log import delete_session, find_session, list_sessions

@@ -17,7 +17,7 @@ export function askForm(ask, chat, renderer) {
   /** @param {object} given */
   const answer = (given) =>
     problem.attempt(() => chat.link.request("answer", { id: ask.id, ...given }));
-  const label = ask.kind === "question" ? "Question" : `Approval for ${ask.name}`;
+  const label = ask.kind === "question" ? "Question" : `Approval for ${ask.card.name}`;
   const parts = ask.kind === "question" ? question(ask, answer) : approval(ask, answer, renderer);
   const properties = { className: "seshat-ask", role: "group", "aria-label": label, tabIndex: -1 };
   const form = element("div", properties, ...parts, problem.node);
@@ -32,10 +32,10 @@ export function askForm(ask, chat, renderer) {
  * @param {Renderer} renderer
  */
 function approval(ask, answer, renderer) {
-  const isEdit = ["diff", "markdown"].includes(ask.language);
-  const shown = Object.assign(renderer.code(ask.code, ask.language), {
+  const { card } = ask;
+  const shown = Object.assign(renderer.code(card.code, card.language), {
     tabIndex: 0,
-    hidden: !ask.code,
+    hidden: !card.code,
   });
   const allow = (/** @type {string} */ scope) => () => answer({ allow: true, scope });
   const deny = () => answer({ allow: false, reason: reason.value });
@@ -53,7 +53,7 @@ function approval(ask, answer, renderer) {
   const body = element("div");
   const edit = button("Edit", () => {
     const run = button(
-      isEdit ? "Accept edited" : "Run edited",
+      ask.yes_edited,
       () => answer({ allow: true, edited: edited.value }),
       "accept",
     );
@@ -69,30 +69,15 @@ function approval(ask, answer, renderer) {
     edited.focus();
   });
   const choose = () => {
-    const wider = ask.onceOnly
-      ? []
-      : ["turn", "session"].map((scope) => {
-          const wide = button(`For this ${scope}`, allow(scope));
-          return Object.assign(wide, {
-            ariaLabel: `Allow for this ${scope}`,
-            title: `Allow ${ask.name} for this ${scope}`,
-          });
-        });
-    const yes = button(ask.choices[0], allow("once"), "accept");
-    fill(
-      body,
-      shown,
-      box("row", yes, ...wider, edit),
-      box("row", button(ask.choices[1], deny), reason),
+    const wider = ask.wider.map(({ scope, label, short, tip }) =>
+      Object.assign(button(short, allow(scope)), { ariaLabel: label, title: tip }),
     );
+    const yes = button(ask.yes, allow("once"), "accept");
+    fill(body, shown, box("row", yes, ...wider, edit), box("row", button(ask.no, deny), reason));
     return edit;
   };
   choose();
-  return [
-    box("heading", ...cardHeading(ask)),
-    ask.reason && box("warning", `${ask.reason[0].toUpperCase()}${ask.reason.slice(1)}.`),
-    body,
-  ];
+  return [box("heading", ...cardHeading(card)), card.detail && box("warning", card.detail), body];
 }
 
 /**

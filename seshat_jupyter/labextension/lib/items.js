@@ -1,4 +1,4 @@
-// How each kind of item looks.
+// How each kind of item looks. What a card says, and when it folds, comes from views/cards.py.
 
 import { AnswerView } from "./answer.js";
 import { box, button, element, fill } from "./dom.js";
@@ -7,10 +7,8 @@ import { lumino } from "./jupyter.js";
 /** @import { Widget } from "@lumino/widgets" */
 /** @import { Chat } from "./chat.js" */
 /** @import { Renderer } from "./render.js" */
-/** @import { Card, Item } from "./types" */
+/** @import { Card, Item, Line } from "./types" */
 /** @typedef {{widget: Widget, show: (item: any) => void}} ItemView */
-
-const OPEN_UP_TO_LINES = 12;
 
 /**
  * @param {Item} item
@@ -32,9 +30,12 @@ export function itemView(item, renderer, chat) {
     };
     return { widget, show };
   }
-  const folds = item.kind === "tool" || item.kind === "reasoning";
-  const widget = new lumino.Widget({ node: element(folds ? "details" : "div") });
-  if (item.kind === "tool") return { widget, show: toolCard(widget.node, item, renderer) };
+  if (item.kind === "tool") {
+    const node = element("details");
+    return { widget: new lumino.Widget({ node }), show: toolCard(node, item, renderer) };
+  }
+  const node = element(item.kind === "reasoning" ? "details" : "div");
+  const widget = new lumino.Widget({ node });
   return { widget, show: (item) => fill(widget.node, ...contentOf(item, chat)) };
 }
 
@@ -53,11 +54,10 @@ function contentOf(item, chat) {
       const { done: value, total: max, text } = item;
       return [text, !!max && element("progress", { value, max, "aria-label": text })];
     }
+    case "outcome":
+      return [element("pre", { className: "seshat-result", "data-tone": item.tone }, item.text)];
     case "changes":
-      return [
-        ...item.lines.map(changeLine),
-        ...item.warnings.map((text) => box("warning", `Warning: ${text}`)),
-      ];
+      return item.lines.map(changeLine);
     case "notice":
     case "footer": {
       const { force: direction, level = "info", text } = item;
@@ -72,14 +72,14 @@ function contentOf(item, chat) {
   }
 }
 
-/** @param {string} text */
-function changeLine(text) {
-  const name = /^\w+(?=: )/.exec(text)?.[0] ?? "";
-  return element("div", {}, element("b", {}, name), text.slice(name.length));
+/** @param {Line} line */
+function changeLine({ subject, text, tone }) {
+  const named = subject ? [element("b", {}, subject), ": "] : [];
+  return element("div", { "data-tone": tone }, ...named, text);
 }
 
 /**
- * @param {HTMLElement} node
+ * @param {HTMLDetailsElement} node
  * @param {Card} first
  * @param {Renderer} renderer
  */
@@ -88,36 +88,23 @@ function toolCard(node, first, renderer) {
     element("summary"),
     element("pre", { className: "seshat-code seshat-result" }),
   ];
-  const short = first.code.split("\n").length <= OPEN_UP_TO_LINES && first.code.length < 1_500;
-  const details = /** @type {HTMLDetailsElement} */ (node);
-  details.open =
-    short && first.language !== "json" && !["invalid", "not_run"].includes(first.status);
+  let open = false;
   fill(node, summary, first.code && renderer.code(first.code, first.language), result);
   return (/** @type {Card} */ card) => {
-    node.dataset.status = card.status;
+    node.dataset.tone = card.tone;
     fill(
       summary,
       ...cardHeading(card),
-      element("span", { className: "seshat-gist" }, gist(card).slice(0, 200)),
+      card.detail && element("span", { className: "seshat-hint" }, `${card.detail} `),
+      element("span", { className: "seshat-gist" }, card.gist),
     );
-    Object.assign(result, { textContent: card.result ?? "", hidden: !card.result });
-    details.open ||= !!card.result && ["running", "failed", "denied"].includes(card.status);
+    Object.assign(result, { textContent: card.result, hidden: !card.result });
+    // Only on a change, so that more output does not undo the person's own click.
+    if (card.open !== open) node.open = open = card.open;
   };
 }
 
 /** @param {Card} card */
-function gist({ code, language }) {
-  if (language === "json") return code.replace(/^ {2}"(\w+)": /gm, "$1=").slice(1, -1);
-  if (language !== "diff" || !code.startsWith("--- ")) return code;
-  const files = [...code.matchAll(/^--- (.*)\n\+\+\+ (.*)\n@@/gm)];
-  return files.map(([, before, after]) => (after === "/dev/null" ? before : after)).join(", ");
-}
-
-/** @param {Card} card */
-export function cardHeading({ name, label, detail }) {
-  return [
-    element("b", {}, name),
-    element("span", { className: "seshat-status" }, ` ${label} `),
-    !!detail && element("span", { className: "seshat-hint" }, `${detail} `),
-  ];
+export function cardHeading({ name, label }) {
+  return [element("b", {}, name), element("span", { className: "seshat-status" }, ` ${label} `)];
 }

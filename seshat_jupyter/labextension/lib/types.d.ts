@@ -1,15 +1,26 @@
-// What the kernel sends. The other side is in kernel/sidebar/ and views/chat.py.
+// What the kernel sends. The other side is in kernel/sidebar/, and in views/: chat.py, cards.py
+// and ask_cards.py.
 
 import type { IOutput } from "@jupyterlab/nbformat";
 
+export type Tone = "plain" | "quiet" | "busy" | "good" | "warning" | "bad";
+
 export interface Card {
   name: string;
-  status: string;
   label: string;
+  tone: Tone;
+  detail: string;
+  gist: string;
   code: string;
   language: string;
-  detail?: string;
-  result?: string;
+  result: string;
+  open: boolean;
+}
+
+export interface Line {
+  text: string;
+  tone: Tone;
+  subject: string;
 }
 
 export type Item = { id: number; undone?: boolean } & (
@@ -18,20 +29,23 @@ export type Item = { id: number; undone?: boolean } & (
   | { kind: "notice"; text: string; level?: string; force?: "undo" | "redo" }
   | { kind: "footer"; text: string; level?: undefined; force?: undefined }
   | { kind: "progress"; text: string; done: number; total: number | null }
-  | { kind: "changes"; lines: string[]; warnings: string[] }
+  | ({ kind: "outcome" } & Line)
+  | { kind: "changes"; lines: Line[] }
   | { kind: "output"; output: IOutput }
   | ({ kind: "tool" } & Card)
 );
 
 export type Change = { put: Item } | { drop: number } | { append: number; text: string };
 
-export type Approval = Card & {
+export type Approval = {
   id: string;
   kind: "approval";
-  reason: string;
-  choices: [yes: string, no: string];
-  onceOnly: boolean;
+  card: Card;
+  yes: string;
+  no: string;
+  wider: { scope: string; label: string; short: string; tip: string }[];
   editable: string;
+  yes_edited: string;
 };
 export type Question = {
   id: string;
