@@ -43,7 +43,12 @@ class PlainError(ToolError):
 
 
 class TurnError(SeshatError):
-    """A turn could not start, or ended before the model finished."""
+    """A turn could not start, or ended before the model finished.
+
+    Where `force` would get past it, `overwrites` says what is in the way, with no remedy.
+    """
+
+    overwrites: str | None = None
 
 
 class FileError(PlainError):

@@ -55,6 +55,9 @@ def new_call_id() -> str:
     return f"call_{os.urandom(8).hex()}"
 
 
+# Sets the prompt apart from what precedes it, for a small model.
+QUESTION_LABEL = "Question: "
+
 ReasonKind = Literal["failed", "repeated", "denied_before", "only_charts"]
 
 

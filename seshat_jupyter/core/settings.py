@@ -30,6 +30,9 @@ Mode = Literal["on_request", "accept_edits", "auto", "granular", "never", "bypas
 PrivacyLevel = Literal["secrets", "schema", "off"]
 Commands = tuple[tuple[str, tuple[str, ...]], ...]
 
+# The source of a setting that was changed while the session ran.
+THIS_SESSION = "this session"
+
 MODES: dict[Mode, str] = {
     "on_request": "Ask before anything that can do harm.",
     "accept_edits": "The same, but edits inside the workspace run.",

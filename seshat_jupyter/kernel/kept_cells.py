@@ -83,14 +83,10 @@ class AgentCell:
             code, runner = self._block.code, self._host.runner
             earlier, effects = [replace(last.as_step, code=code, source=runner.as_python(code))], []
         effects += checkpoint.effects
-        kept = keep(earlier, checkpoint.steps, effects, self._host.shell.user_ns)
+        redact, namespace = self._session.privacy.redact, self._host.shell.user_ns
+        kept = keep(earlier, checkpoint.steps, list(map(redact, effects)), namespace)
         self._as_step = kept
-        redact = self._session.privacy.redact
-        code = "\n".join(
-            redact(line) if line.startswith("# Not replayed:") else line
-            for line in kept.code.split("\n")
-        )
-        return Block.of(self._prompt, code, kept.printed, redact(text))
+        return Block.of(self._prompt, kept.code, kept.printed, redact(text))
 
     def finish(self, checkpoint: Checkpoint, response: Response, keeping: bool) -> None:
         block = self.block_for(checkpoint, response.text) if keeping else None

@@ -9,7 +9,7 @@ from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.events import Emit, Event
 from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.results import Response, ToolResult
-from seshat_jupyter.core.settings import SETTINGS, Mode
+from seshat_jupyter.core.settings import SETTINGS, THIS_SESSION, Mode
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.agent_guard import require_person
 from seshat_jupyter.policy.grants import Grant
@@ -119,7 +119,7 @@ class Session:
         state = self._state
         if settings.keys() - {"deny", "ask"} and settings != {"permission_mode": "never"}:
             require_person("change settings")
-        changed = state.settings.changed("this session", **settings)
+        changed = state.settings.changed(THIS_SESSION, **settings)
         if "model" in settings:
             choose_model(changed)
         if "permission_mode" in settings or "profile" in settings:

@@ -7,7 +7,7 @@ from typing import Any
 
 from seshat_jupyter.core import events
 from seshat_jupyter.core.approval import ApprovalRequest, Question
-from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall
+from seshat_jupyter.core.messages import QUESTION_LABEL, CallResult, Message, Text, ToolCall
 from seshat_jupyter.core.results import CallRecord, CallStatus, Preview, Response, ToolResult
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.store.log import Entry
@@ -171,7 +171,7 @@ def logged_items(entries: Iterable[Entry], tools: Registry) -> list[Json]:
 
 def _typed(message: Message, title: str) -> str:
     last = next((block.text for block in reversed(message.blocks) if isinstance(block, Text)), "")
-    return last if title.startswith("Question: ") else last.removeprefix("Question: ")
+    return last if title.startswith(QUESTION_LABEL) else last.removeprefix(QUESTION_LABEL)
 
 
 def _logged_call(

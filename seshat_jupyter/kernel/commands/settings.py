@@ -5,7 +5,7 @@ from functools import partial
 
 from seshat_jupyter.analysis.flags import flags_and_words
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.settings import MODES
+from seshat_jupyter.core.settings import MODES, THIS_SESSION
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.runtime.doctor import check_model, lacks_key
 from seshat_jupyter.runtime.state.models import choose_model, save_key
@@ -75,6 +75,6 @@ def use_model(
         return said
     path = save_user_settings({"model": choice.label, "base_url": choice.base_url})
     # A key from the environment is already kept somewhere, and is not copied.
-    if host.state.settings.sources.get("api_key") == "this session":
+    if host.state.settings.sources.get("api_key") == THIS_SESSION:
         save_key(choice)
     return f"{said}\nSaved in {path.parent}."

@@ -106,8 +106,8 @@ def reverse(host: KernelHost, ticket: str, direction: Direction, force: bool) ->
     try:
         host.reverse(direction, force)
     except TurnError as refusal:
-        said, forceable, _ = str(refusal).partition(" To go ahead, use")
-        host.follow().say(said, "warning", force=direction if forceable else None)
+        said = refusal.overwrites or str(refusal)
+        host.follow().say(said, "warning", force=direction if refusal.overwrites else None)
     else:
         host.undo_offer.withdraw()
 

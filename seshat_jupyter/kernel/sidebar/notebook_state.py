@@ -61,14 +61,10 @@ class _Page:
             return "\n\n".join(filter(None, [*self._in_full(wanted), selection]))
         active = self._place.get(self._focus.get("active"))
         for id in self._focus.get("selected", ()):
-            wanted.setdefault(self._place.get(id, -1), "A selected cell")
+            if id != self._focus.get("active"):
+                wanted.setdefault(self._place.get(id, -1), "A selected cell")
         if active is not None:
-            wanted[active] = " and ".join(
-                filter(
-                    None,
-                    ["The active cell", wanted.get(active, "").removesuffix("A selected cell")],
-                )
-            )
+            wanted[active] = " and ".join(filter(None, ["The active cell", wanted.get(active)]))
         centre = active if active is not None else self._place.get(self._host.frontend.cell_id, 0)
         parts = [self._outline(centre), *self._in_full(wanted), selection]
         return "\n\n".join(filter(None, [*parts, FROM_SIDEBAR if self._focus else ""]))

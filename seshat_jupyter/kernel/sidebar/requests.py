@@ -20,6 +20,8 @@ from seshat_jupyter.store.log import list_sessions
 CAPS = ("max_turn_cost", "max_session_cost", "max_turn_tokens", "max_session_tokens", "max_steps")
 _CHANGEABLE = ("permission_mode", "privacy", "profile", *CAPS)
 _LISTED = 50
+# A tool in any other state has no switch.
+_SWITCHES = {"loaded": True, "deferred": True, "removed": False}
 
 
 def serve(host: KernelHost, method: str, arguments: Json) -> object:
@@ -56,7 +58,8 @@ def tools(host: KernelHost) -> Json:
             "level": entry.tool.level,
             "description": entry.tool.schema.description.partition("\n")[0],
             "state": STATES.get(entry.state, entry.state),
-            "reason": entry.reason,
+            "reason": "" if entry.state == "removed" else entry.reason,
+            "on": _SWITCHES.get(entry.state),
         }
         for entry in matching(surface, "")
     ]

@@ -7,8 +7,6 @@ import { RemotePage } from "./remote-page.js";
 /** @import { Chat } from "./chat.js" */
 /** @import { ToolRow } from "./types" */
 
-const ON = ["loaded", "by search"];
-
 /** @extends {RemotePage<{summary: string, tools: ToolRow[]}>} */
 export class ToolsPage extends RemotePage {
   /** @type {ToolRow[]} */
@@ -51,8 +49,8 @@ export class ToolsPage extends RemotePage {
     for (const toggle of this.#switches.values()) toggle.dispose();
     this.#switches.clear();
     const words = this.#search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const found = this.#tools.filter((tool) =>
-      words.every((word) => Object.values(tool).join(" ").toLowerCase().includes(word)),
+    const found = this.#tools.filter(({ on, ...texts }) =>
+      words.every((word) => Object.values(texts).join(" ").toLowerCase().includes(word)),
     );
     fill(this.#families, !found.length && box("hint", "No tool matches."));
     for (const family of new Set(found.map((tool) => tool.family))) {
@@ -71,7 +69,7 @@ export class ToolsPage extends RemotePage {
    * @param {boolean} searching
    */
   #addFamily(family, tools, searching) {
-    const on = tools.filter(({ state }) => ON.includes(state)).length;
+    const on = tools.filter((tool) => tool.on).length;
     const summary = element(
       "summary",
       {},
@@ -99,21 +97,18 @@ export class ToolsPage extends RemotePage {
    * @param {HTMLElement} parent
    * @param {ToolRow} tool
    */
-  #addTool(parent, { name, level, description, state, reason }) {
+  #addTool(parent, { name, level, description, state, reason, on }) {
     const facts = box("hint", `${level} · ${state}`);
     const heading = box("row", element("div", {}, element("code", {}, name), facts));
     parent.append(
-      box(
-        "entry",
-        heading,
-        box("hint", description),
-        state !== "removed" && reason && box("warning", reason),
-      ),
+      box("entry", heading, box("hint", description), reason && box("warning", reason)),
     );
-    if (![...ON, "removed"].includes(state)) return;
-    const toggle = Object.assign(new ui.Switch(), { value: ON.includes(state) });
+    if (on === null) return;
+    const toggle = Object.assign(new ui.Switch(), { value: on });
     toggle.node.querySelector("button")?.setAttribute("aria-label", name);
-    toggle.valueChanged.connect((_, { newValue: on }) => this.change("switch_tool", { name, on }));
+    toggle.valueChanged.connect((_, { newValue }) =>
+      this.change("switch_tool", { name, on: newValue }),
+    );
     this.#switches.set(name, toggle);
     lumino.Widget.attach(toggle, heading);
   }

@@ -116,6 +116,8 @@ export interface ToolRow {
   description: string;
   state: string;
   reason: string;
+  /** Null if it cannot be switched. */
+  on: boolean | null;
 }
 
 export interface Settings {

@@ -5,9 +5,11 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+from seshat_jupyter.core.messages import QUESTION_LABEL
+
 # From the sentence that asks for a form of answer, to the end of the prompt.
 _REQUEST = re.compile(
-    r"(?is)(?:^|(?<=\n)|(?<=[.?!] ))(?:Question: )?"
+    rf"(?is)(?:^|(?<=\n)|(?<=[.?!] ))(?:{QUESTION_LABEL})?"
     r"((?:(?:answer|reply|respond|give)\b[^.?!\n]{0,80}?\b(?:form|format|as|like|like this)"
     r"|format)\s*:\s*(.+))"
 )

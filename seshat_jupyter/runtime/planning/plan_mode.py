@@ -7,6 +7,7 @@ from functools import partial
 from seshat_jupyter.core.events import Notice
 from seshat_jupyter.core.messages import Message, Text, ToolCall, new_call_id
 from seshat_jupyter.core.model import Reply
+from seshat_jupyter.core.settings import THIS_SESSION
 from seshat_jupyter.policy.gate import EXIT_PLAN_MODE
 from seshat_jupyter.runtime.calls.executor import run_calls
 from seshat_jupyter.runtime.loop.extension import ANSWERED, Ending, Extension, FollowUp
@@ -102,7 +103,7 @@ def switch(turn: TurnState, on: bool) -> None:
     """Set plan mode for the session, in place of whatever this turn was started with."""
     session = turn.session
     if session.settings.plan_mode != on:
-        session.settings = session.settings.changed("this session", plan_mode=on)
+        session.settings = session.settings.changed(THIS_SESSION, plan_mode=on)
     for each in filter(None, (turn, session.running)):
         each.overrides = {n: value for n, value in each.overrides.items() if n != "plan_mode"}
     # A new object, so that the turn resolves its settings again.

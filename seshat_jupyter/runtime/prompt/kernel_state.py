@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from seshat_jupyter.core.errors import ToolError
-from seshat_jupyter.core.messages import Block, Image, Message, Text
+from seshat_jupyter.core.messages import QUESTION_LABEL, Block, Image, Message, Text
 from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.text import CHARS_PER_TOKEN, clip, replace_surrogates
 from seshat_jupyter.runtime.execution.assets import is_file_asset, read_image
@@ -37,7 +37,7 @@ def brief(prompt: str, host: Host, model: ModelInfo, privacy: Privacy, extra: st
     if privacy.schema_only:
         blocks.append(Text(SCHEMA_ONLY))
     blocks += briefing.attachments()
-    blocks.append(Text(f"Question: {prompt}" if model.small and blocks else prompt))
+    blocks.append(Text(QUESTION_LABEL + prompt if model.small and blocks else prompt))
     return Message(
         "user",
         tuple(

@@ -108,10 +108,13 @@ class Timeline:
         if conflicts and not force:
             if replaced and direction == "redo":
                 replaced.put_back()
-            raise TurnError(
+            said = (
                 f"You have changed {listed(conflicts)} since, and this {direction} would overwrite "
-                f"that. Nothing was changed. To go ahead, use %agent_{direction} --force."
+                "that. Nothing was changed."
             )
+            refusal = TurnError(f"{said} To go ahead, use %agent_{direction} --force.")
+            refusal.overwrites = said
+            raise refusal
         self.swap(checkpoint, direction)
         target.append(source.pop())
         self.move_conversation(checkpoint, direction)
