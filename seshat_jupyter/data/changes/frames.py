@@ -193,7 +193,9 @@ class _Tables:
         if after.rows < self.new.rows:
             quiet = all(edit == Edits() for edit in found.values())
             lead = "no values changed" if quiet else "counted"
-            self.say(f"{lead} in a sample of {count(after.rows, 'row')}")
+            self.say(fact := f"{lead} in a sample of {count(after.rows, 'row')}")
+            if quiet:
+                self.result.inconclusive.append(fact)
 
     def _null_totals(self, pairs: Pairs, rows: int, warn: bool) -> None:
         if rows < max(self.old.rows, self.new.rows):

@@ -9,6 +9,8 @@ class Comparison:
 
     facts: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # Those of the facts that say only that a sample showed no change.
+    inconclusive: list[str] = field(default_factory=list, repr=False, compare=False)
     # The warnings that blame a cast, by column position, for what reads the code to revise.
     casts: dict[int, str] = field(default_factory=dict, repr=False, compare=False)
 

@@ -44,7 +44,7 @@ def _compare(lens: Lens, old: Any, new: Any, source: StepCode) -> Comparison:
     if kind == kind_of(old) and kind in ("frame", "series"):
         return compare_tables(old, new, lens, source)
     if kind == kind_of(old) == "array":
-        return Comparison(_arrays(old, new))
+        return _arrays(old, new)
     was, now = shown(old, lens), shown(new, lens)
     if was and now and was != now:
         return Comparison([f"{was} → {now}"])
@@ -60,7 +60,7 @@ def _compare(lens: Lens, old: Any, new: Any, source: StepCode) -> Comparison:
     return Comparison([f"changed, {now}" if was == now else f"{was} → {now}"])
 
 
-def _arrays(old: Any, new: Any) -> list[str]:
+def _arrays(old: Any, new: Any) -> Comparison:
     facts = []
     if type(old) is not type(new):
         facts.append(f"{type_name(old)} → {type_name(new)}")
@@ -69,7 +69,7 @@ def _arrays(old: Any, new: Any) -> list[str]:
     if old.dtype != new.dtype:
         facts.append(f"{old.dtype.name} → {new.dtype.name}")
     if facts:
-        return facts
+        return Comparison(facts)
     total = old.size
     if sampled := total > (_MAX_NUMBERS if old.dtype.kind in "biuf" else MAX_ITEMS):
         picks = [position for run in spread(total, _SAMPLE) for position in run]
@@ -81,7 +81,7 @@ def _arrays(old: Any, new: Any) -> list[str]:
         facts.append(f"{count(changed, 'value')} changed in a sample of {old.size:,}")
     elif changed:
         facts.append(f"{changed:,} of {count(total, 'value')} changed")
-    return facts
+    return Comparison(facts, inconclusive=facts[-1:] if sampled and not changed else [])
 
 
 def _containers(old: Any, new: Any, lens: Lens) -> list[str]:

@@ -107,9 +107,9 @@ def _settle(
 
 
 def _diff(name: str, live: object, fresh: object, disclosure: Disclosure) -> str:
-    facts = compare(name, live, fresh, disclosure).facts
-    seen = [fact for fact in facts if not fact.startswith(("no values changed", "0 values"))]
-    if facts and not seen:
+    found = compare(name, live, fresh, disclosure)
+    seen = [fact for fact in found.facts if fact not in found.inconclusive]
+    if found.facts and not seen:
         return "values differ, outside the sample that the diff looked at"
     return "; ".join(seen) or "the type or order of some parts differs"
 
