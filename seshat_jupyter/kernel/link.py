@@ -21,7 +21,7 @@ from seshat_jupyter.kernel.tap import StandingTap, can_tap, let_messages_in
 Json = dict[str, Any]
 
 COMM = "seshat-sidebar"
-PROTOCOL = 1
+PROTOCOL = 2
 
 # A page says when it closes, so this wait is only for one that is busy or has crashed.
 ROLL_CALL_SECONDS = 15.0

@@ -9,7 +9,7 @@ import { apputils, coreutils, services, signaling } from "./jupyter.js";
 /** @import { Action, Status } from "./types" */
 
 const COMM = "seshat-sidebar";
-const PROTOCOL = 1;
+const PROTOCOL = 2;
 const NUDGE_MILLISECONDS = 1_000;
 const PART_LENGTH = 1_000_000;
 const SHELL = '__import__("IPython").get_ipython()';
