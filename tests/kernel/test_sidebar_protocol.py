@@ -225,3 +225,17 @@ def test_a_cell_that_was_put_back_by_hand_is_no_conflict(tab, model):
         tab.cells[0]["source"] = typed
         tab.undo()
         assert expected in tab.shown() and tab.sources == [typed]
+
+
+def test_only_an_undo_that_can_be_forced_offers_that(tab, model):
+    def refusal():
+        tab.undo()
+        last = tab.request("sync", wake=True)["items"][-1]
+        return last["text"], last["force"]
+
+    assert refusal() == ("There is nothing to undo in this kernel.", None)
+    model.add(call("run_python", code="b = 1"), "Set.")
+    tab.ask("Set b.")
+    tab.kernel.run("b = 2")
+    text, force = refusal()
+    assert force == "undo" and "You have changed b" in text and "--force" not in text
