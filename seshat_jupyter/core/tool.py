@@ -130,7 +130,7 @@ def show_arguments(arguments: Arguments) -> Preview:
 
 def code_preview(argument: str, language: str) -> Callable[[Arguments], Preview]:
     """Preview a call as its one argument of code."""
-    return lambda arguments: Preview(arguments[argument], language, argument)
+    return lambda arguments: Preview(str(arguments[argument]), language, argument)
 
 
 class Options(TypedDict, total=False):
