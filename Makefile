@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python
 TEST_MODELS := smollm2-360m smollm2-1.7b embeddings
 BENCHMARKS := startup agent_loop notebook_run install_size responsiveness scale checkpoints \
-  retrieval sidebar
+  files retrieval sidebar
 
 .PHONY: demo check test test-quick test-models lint bench docs
 
@@ -24,6 +24,7 @@ test-quick: .venv/.dev
 test:
 	@$(MAKE) --no-print-directory -j 2 test-models lint .venv-oldest/.ready
 	.venv-oldest/bin/python -m pytest -q -n 2 tests/data tests/documents/test_images.py
+	.venv-oldest/bin/python -m pytest -q tests/effects -k duckdb
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 test-models: .venv/.dev
@@ -71,5 +72,6 @@ node_modules/.ready: package.json
 # Kernel, browser and data tests also run against the oldest supported major versions.
 .venv-oldest/.ready: pyproject.toml .venv/.installer
 	$(BIN)/python -m uv venv --quiet --allow-existing --python $(BIN)/python .venv-oldest
-	$(INSTALL) .venv-oldest/bin/python -e '.[data,dev]' 'ipykernel<7' 'ipython<9' 'pandas<3'
+	$(INSTALL) .venv-oldest/bin/python -e '.[data,dev]' 'ipykernel<7' 'ipython<9' 'pandas<3' \
+	  'duckdb<2'
 	@touch $@

@@ -22,6 +22,7 @@ from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.runtime.toolset.surface import Filters, ToolSurface
+from seshat_jupyter.runtime.undo import left_done
 from seshat_jupyter.store.config import ProjectReview, load_layers, load_settings
 from seshat_jupyter.system.event_loop import run_to_end
 from seshat_jupyter.tools import builtin_tools, lasting_contexts, packaged_tools
@@ -88,7 +89,7 @@ class Client:
             self._how_to_allow,
             self._notebook,
             _render_surface,
-            lasting_contexts(),
+            [*lasting_contexts(), left_done.lasting_context],
             ToolContext,
         )
         self._tools = Registry([*builtin_tools(), *packaged_tools()])

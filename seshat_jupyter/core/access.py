@@ -10,12 +10,17 @@ _PATHS = ("path", "paths", "file_path", "notebook_path")
 
 @dataclass(frozen=True, slots=True)
 class Targets:
-    """Paths are as given: relative ones start at the workspace."""
+    """Paths are as given: relative ones start at the workspace.
+
+    Attributes:
+        binds: For a call that changes nothing else, the variable in which it puts what it read.
+    """
 
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     urls: tuple[str, ...] = ()
     command: str | None = None
+    binds: str | None = None
 
     def __post_init__(self) -> None:
         # A lone string or a Path must not slip past the rules for being of the wrong shape.

@@ -17,6 +17,10 @@ class ApprovalRequest:
     """A call that waits for a decision. `reason` says why it asks.
 
     With `once_only`, a yes covers this call alone, whatever scope it names.
+
+    With a `target`, the call is already running on a grant, and has paused before something that
+    cannot be undone. `preview` is then that statement, path, address or command, and a yes for
+    the turn or the session covers the same database, file, host or program.
     """
 
     call_id: str
@@ -26,6 +30,7 @@ class ApprovalRequest:
     preview: Preview
     reason: str = ""
     once_only: bool = False
+    target: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +54,12 @@ class Decision:
             raise ConfigError(f"A decision's allow is True or False, not {self.allow!r}.")
         if self.scope not in (None, *get_args(Scope)):
             raise ConfigError(unknown_name("scope", str(self.scope), get_args(Scope)))
+
+
+def as_decision(answer: object) -> Decision:
+    if not isinstance(answer, Decision | bool):
+        raise ConfigError(f"on_approval must return a Decision, a bool or None: {answer!r}")
+    return Decision(answer) if isinstance(answer, bool) else answer
 
 
 Approver = Callable[[ApprovalRequest], Decision | bool | None]

@@ -127,6 +127,7 @@ class Settings:
         "secrets", one_of("privacy level", get_args(PrivacyLevel)), "What is kept from the model."
     )
     undo_memory: int = _setting(2 * 10**9, size, "The most bytes that undo may keep alive.")
+    undo_disk: int = _setting(10 * 10**9, size, "The most disk that saved file versions may take.")
     save_sessions: bool = _setting(True, switch, "Whether conversations are written to disk.")
 
     formatters: Commands = _setting((), commands_by_suffix, "Run on a file after it is written.")

@@ -66,3 +66,11 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> str:
     if 0 < len(names) <= 12:
         message += f" Choose from: {', '.join(names)}."
     return message
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 999.95 or unit == "GB":
+            break
+        size /= 1000
+    return f"{size:,.0f} B" if unit == "B" else f"{size:,.1f} {unit}"

@@ -185,7 +185,7 @@ def _sheets(content: bytes) -> Iterator[Part]:
     with CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
         for sheet in book.sheets_metadata:
             if sheet.typ == SheetTypeEnum.WorkSheet:
-                rows = book.get_sheet_by_name(sheet.name).to_python()
+                rows = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()
                 yield Part(f"sheet {sheet.name}", _table(rows))
 
 

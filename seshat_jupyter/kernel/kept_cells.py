@@ -13,8 +13,8 @@ from seshat_jupyter.runtime.undo.kept_code import keep
 from seshat_jupyter.runtime.undo.replay import replay
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.store.kept import Block, is_undone, mark_undone
-from seshat_jupyter.views.card_html import draw_card
-from seshat_jupyter.views.cards import card
+from seshat_jupyter.views.card_html import draw_card, draw_changes
+from seshat_jupyter.views.cards import card, change_lines
 from seshat_jupyter.views.html import AMBER, note
 from seshat_jupyter.views.markdown import answer
 
@@ -76,15 +76,15 @@ class AgentCell:
 
     def block_for(self, checkpoint: Checkpoint, text: str) -> Block:
         earlier: list[Step] = [step for run in self._standing for step in run.steps]
-        effects = [effect for run in self._standing for effect in run.effects]
+        calls = [call for run in self._standing for call in run.standing_calls]
         last = self._standing[-1].cell if self._standing and self._all_stand else None
         if self._block and isinstance(last, CellRun) and last.block and last.finished:
             # The text in the cell counts, with any edits, however often it has been run.
             code, runner = self._block.code, self._host.runner
-            earlier, effects = [replace(last.as_step, code=code, source=runner.as_python(code))], []
-        effects += checkpoint.effects
+            earlier, calls = [replace(last.as_step, code=code, source=runner.as_python(code))], []
+        calls += checkpoint.standing_calls
         redact, namespace = self._session.privacy.redact, self._host.shell.user_ns
-        kept = keep(earlier, checkpoint.steps, list(map(redact, effects)), namespace)
+        kept = keep(earlier, checkpoint.steps, calls, namespace)
         self._as_step = kept
         return Block.of(self._prompt, kept.code, kept.printed, redact(text))
 
@@ -118,6 +118,8 @@ class AgentCell:
             not outcome.error,
             replace(checkpoint.steps[0], changed_state=True),
         )
+        if lines := change_lines(outcome.changes, outcome.warnings):
+            self._show(draw_changes(lines))
         if outcome.error:
             self._host.history.last_error = (block.code, outcome.error)
             if isinstance(outcome.error, SyntaxError):

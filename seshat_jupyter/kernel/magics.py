@@ -156,9 +156,9 @@ class AgentMagics(Magics):
     @line_magic
     @_failing_briefly
     def agent_undo(self, line: str) -> None:
-        """Take the last turn back: its variables, and its part of the conversation.
+        """Take the last turn back: its variables, its files, and its part of the conversation.
 
-        It stops if you have changed those variables since. With --force it goes ahead, and
+        It stops if you have changed any of those since. With --force it goes ahead, and
         %agent_redo brings your changes back.
         """
         from seshat_jupyter.kernel.commands import conversation
@@ -173,6 +173,22 @@ class AgentMagics(Magics):
         from seshat_jupyter.kernel.commands import conversation
 
         conversation.redo(self._begin(), line)
+
+    @no_var_expand
+    @line_magic
+    @_failing_briefly
+    def agent_files(self, line: str) -> None:
+        """List the saved versions of files, or put one back. They outlive a restart.
+
+        Usage::
+
+            %agent_files [PATH] [--restore ID]
+
+        PATH is a file or a folder, by default the workspace. What a restore overwrites is saved.
+        """
+        from seshat_jupyter.kernel.commands import files
+
+        files.files(self._begin(), line)
 
     @no_var_expand
     @line_magic

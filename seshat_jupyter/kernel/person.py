@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
 from seshat_jupyter.core.events import Emit, Event
 from seshat_jupyter.kernel.frontend import Frontend
-from seshat_jupyter.kernel.tap import Tap, can_tap
-from seshat_jupyter.views.card_html import draw_ask
+from seshat_jupyter.kernel.tap import Tap, can_tap, hears_on_this_thread
+from seshat_jupyter.views.ask_cards import settled_pause
+from seshat_jupyter.views.card_html import draw_ask, draw_card
 from seshat_jupyter.views.cell import CellView
 from seshat_jupyter.views.html import note
 from seshat_jupyter.views.screen import new_key
@@ -80,7 +81,20 @@ class Person:
                 self.on_view_closed(name)
 
     def approve(self, request: ApprovalRequest) -> Decision | None:
-        return self._put(request, request.call_id, lambda: type_decision(request, input))
+        decision = None
+        try:
+            decision = self._put(request, request.call_id, lambda: type_decision(request, input))
+        finally:
+            if request.target:
+                self._settle_pause(request, decision)
+        return decision
+
+    def _settle_pause(self, request: ApprovalRequest, decision: Decision | None) -> None:
+        settled = settled_pause(request, decision)
+        if isinstance(self._view, CellView):
+            self._view.place(request.call_id, draw_card(settled))
+        if self.feed:
+            self.feed.show_card(settled)
 
     def ask(self, question: Question) -> str | None:
         return self._put(question, new_key(), lambda: type_answer(question, input))
@@ -101,7 +115,7 @@ class Person:
 
     def _ask_in_sidebar(self, asked: Asked, by_typing: Callable[[], T]) -> T | None:
         assert self.feed
-        if not self.feed.link.hears_while_busy:
+        if not (self.feed.link.hears_while_busy and hears_on_this_thread(self._frontend.kernel)):
             return typed(by_typing)
         with self.feed.asks.waiting(asked) as ask:
             while ask.answer is None:
@@ -124,7 +138,7 @@ class Person:
     def _click(self, view: CellView, asked: Asked, name: str) -> object:
         """Wait for a click. None means that no widget appeared; the card is then left shown."""
         heading = draw_ask(asked)
-        if not can_tap(self._frontend.kernel):
+        if not (can_tap(self._frontend.kernel) and hears_on_this_thread(self._frontend.kernel)):
             view.place(name, heading)
             return None
         from seshat_jupyter.views.forms import form_for

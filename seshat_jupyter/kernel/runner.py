@@ -16,8 +16,8 @@ from seshat_jupyter.core.text import clip
 from seshat_jupyter.kernel.link import carriable
 from seshat_jupyter.kernel.outputs import StepOutputs
 from seshat_jupyter.kernel.recent_cells import CellHistory
-from seshat_jupyter.runtime.execution.capture import SHOWN_CHARACTERS, capture_streams
-from seshat_jupyter.runtime.execution.runner import CodeRunner, Execution, RanCell
+from seshat_jupyter.runtime.execution.capture import SHOWN_CHARACTERS, capture_streams, is_captured
+from seshat_jupyter.runtime.execution.runner import CodeRunner, Execution, RanCell, Watched
 from seshat_jupyter.store.checkpoints import Step
 
 _TEXTUAL = re.compile(r"^text/|(json|xml|javascript)$")
@@ -34,15 +34,15 @@ class KernelRunner(CodeRunner):
         self.on_step: Callable[[StepOutputs], None] | None = None
         self._outputs: StepOutputs | None = None
 
-    def run(self, step: Step, redact: Callable[[str], str]) -> Execution:
+    def run(self, step: Step, redact: Callable[[str], str], watched: Watched) -> Execution:
         if self.on_step is None or self._outputs is not None:
-            return super().run(step, redact)
+            return super().run(step, redact, watched)
         self._outputs = outputs = StepOutputs(step, redact)
         self.on_step(outputs)
         try:
             # Outermost, so that it hears only what the person would see: redacted and bounded.
             with capture_streams(outputs.write, str, echo=True):
-                execution = super().run(step, redact)
+                execution = super().run(step, redact, watched)
         finally:
             self._outputs = None
         outputs.finish(execution)
@@ -109,6 +109,8 @@ def _collect(
     execution: Execution, outputs: StepOutputs | None, message: dict[str, Any]
 ) -> dict[str, Any] | None:
     """Copy a display for the model, and bound it for the person."""
+    if not is_captured():
+        return message
     if message["msg_type"] == "clear_output":
         if outputs is not None:
             outputs.clear(bool(message["content"].get("wait")))

@@ -20,9 +20,13 @@ def can_tap(kernel: Any) -> bool:
     return callable(getattr(stream, "_recv_callback", None)) and hasattr(kernel, "comm_manager")
 
 
+def hears_on_this_thread(kernel: Any) -> bool:
+    return _is_threaded(kernel) or threading.current_thread() is threading.main_thread()
+
+
 def let_messages_in(kernel: Any) -> None:
     """Before ipykernel 7 the main thread reads the socket, and so must do that while it waits."""
-    if not _is_threaded(kernel) and threading.current_thread() is threading.main_thread():
+    if not _is_threaded(kernel) and hears_on_this_thread(kernel):
         kernel.shell_stream.flush()
 
 

@@ -1,6 +1,6 @@
 """Decides whether a call runs, asks or is denied. The order of the checks is the policy."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -25,6 +25,7 @@ class Verdict:
         by: What decided. `reason` explains an ask or a denial.
         once_only: A yes covers this call alone, because no grant would skip this ask.
         places: The sensitive places that the ask is about.
+        granted: A grant allows it, so nobody has read this very call.
     """
 
     action: Literal["allow", "ask", "judge", "deny"]
@@ -32,6 +33,7 @@ class Verdict:
     reason: str = ""
     once_only: bool = False
     places: tuple[Place, ...] = ()
+    granted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,7 @@ class Circumstances:
     hook_reason: str = ""
     hook_scripts: Collection[Path] = ()
     direct: bool = False
+    variables: Container[str] = ()
 
 
 def could_be_read_only(tool: Tool) -> bool:
@@ -91,17 +94,17 @@ def judge(intent: Intent, around: Circumstances) -> Verdict:
         return Verdict("ask", once_only=True)
     if around.hook == "ask":
         reason = f"a hook asks{': ' + around.hook_reason if around.hook_reason else ''}"
-        return _asking(Verdict("ask", reason=reason, once_only=True), "rules", settings)
+        return asking(Verdict("ask", reason=reason, once_only=True), "rules", settings)
     if settings.permission_mode == "bypass":
         return Verdict("allow", "bypass mode")
     if rule := intent.first_match(settings.ask):
         verdict = Verdict("ask", reason=f"the rule {rule} asks", once_only=True)
-        return _asking(verdict, "rules", settings)
+        return asking(verdict, "rules", settings)
     verdict = _unless_allowed(intent, around)
     if verdict.action != "ask":
         return verdict
     kind = "skill" if intent.tool.family == "skills" else "sandbox"
-    return _asking(verdict, REQUEST_PERMISSIONS if _is_request(intent) else kind, settings)
+    return asking(verdict, REQUEST_PERMISSIONS if _is_request(intent) else kind, settings)
 
 
 def _is_request(intent: Intent) -> bool:
@@ -122,17 +125,19 @@ def _unless_allowed(intent: Intent, around: Circumstances) -> Verdict:
         return Verdict("ask", reason="; ".join(reasons), places=places)
     if intent.level == "safe":
         return Verdict("allow", "its safe level")
+    if intent.binds and intent.level == "caution" and intent.binds not in around.variables:
+        return Verdict("allow", "its only reading into a new variable")
     if rules := intent.allowing_rules(settings.allow):
         return Verdict("allow", f"allow rule {', '.join(map(str, rules))}")
     if grant := intent.allowing_grant(around.grants):
-        return Verdict("allow", f"grant {grant.id} ({grant})")
+        return Verdict("allow", f"grant {grant.id} ({grant})", granted=True)
     editing = any(place.writing for place in intent.places) and not (intent.command or intent.hosts)
     if settings.permission_mode == "accept_edits" and editing and intent.level == "caution":
         return Verdict("allow", "accept_edits mode")
     return Verdict("judge" if settings.permission_mode == "auto" else "ask")
 
 
-def _asking(verdict: Verdict, kind: str, settings: Settings) -> Verdict:
+def asking(verdict: Verdict, kind: str, settings: Settings) -> Verdict:
     """Some modes turn an ask into a denial."""
     why = f"it needs approval{' (' + verdict.reason + ')' if verdict.reason else ''}"
     if settings.permission_mode == "never":

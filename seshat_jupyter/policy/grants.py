@@ -18,7 +18,11 @@ STANDING = 0
 
 @dataclass(frozen=True, slots=True)
 class Grant:
-    """Leave to use one `tool`, or with None any, perhaps only on a `path` or a `host`."""
+    """Leave to use one `tool`, or with None any, perhaps only on a `path` or a `host`.
+
+    One with a `target` allows no call. It lets running code go on at that database, file, host or
+    program, where it would pause.
+    """
 
     id: int
     scope: Literal["turn", "session"]
@@ -27,10 +31,12 @@ class Grant:
     access: Access = "read"
     host: str | None = None
     up_to: Level = "dangerous"
+    target: str | None = None
 
     def __str__(self) -> str:
         target = f" to {self.access} {self.path}" if self.path else ""
         target += f" to reach {self.host}" if self.host else ""
+        target += f" to go on at the {self.target}" if self.target else ""
         return f"{self.tool or 'any tool'}{target}, for this {self.scope}"
 
 
@@ -51,8 +57,9 @@ class Grants:
         access: Access = "read",
         host: str | None = None,
         up_to: Level = "dangerous",
+        target: str | None = None,
     ) -> Grant:
-        grant = Grant(next(self._ids), scope, tool, path, access, host, up_to)
+        grant = Grant(next(self._ids), scope, tool, path, access, host, up_to, target)
         self._grants.append(grant)
         return grant
 

@@ -46,6 +46,7 @@ class Intent:
     hosts: tuple[str, ...]
     command: "Command | None"
     workspace: Path
+    binds: str | None = None
 
     @classmethod
     def of(cls, tool: Tool, effects: Effects, workspace: Path) -> "Intent":
@@ -61,7 +62,8 @@ class Intent:
         if not tool.signature.takes_context:
             places += _from_working_folder(reads, writes, workspace)
         hosts = tuple(map(host_of, targets.urls))
-        return cls(tool, effects.read_only, effects.level, tuple(places), hosts, command, workspace)
+        reach = (tuple(places), hosts, command, workspace, targets.binds)
+        return cls(tool, effects.read_only, effects.level, *reach)
 
     def first_match(self, rules: Iterable[Rule]) -> Rule | None:
         """For deny and ask rules: one part of the call that may match is enough."""
@@ -89,7 +91,9 @@ class Intent:
         return list(dict.fromkeys(used)) if covered else []
 
     def allowing_grant(self, grants: Iterable[Grant]) -> Grant | None:
-        own = [grant for grant in grants if grant.tool in (None, self.tool.name)]
+        # Leave to run any code covers binding a variable.
+        tools = (None, self.tool.name, *(["run_python"] if self.binds else []))
+        own = [grant for grant in grants if grant.tool in tools and not grant.target]
         own = [grant for grant in own if grant.up_to in (self.level, "dangerous")]
         if whole := next((g for g in own if g.path is None and g.host is None), None):
             return whole

@@ -16,6 +16,7 @@ from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.calls.executor import run_calls
+from seshat_jupyter.runtime.calls.pause import Pause
 from seshat_jupyter.runtime.execution.assets import Displayed
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.privacy import Privacy
@@ -142,14 +143,12 @@ class ToolContext(TurnContext):
     call_id: str
     intent: Intent = field(repr=False)
     prepared: Any = field(default=None, repr=False)
+    _pause: Pause | None = field(default=None, repr=False)
 
     @property
     def files(self) -> "FileCheckpoint":
         """Where a write is recorded, so that undoing the turn takes it back."""
-        from seshat_jupyter.store.workspace.versions import FileCheckpoint, Versions
-
-        made = FileCheckpoint(self.workspace, self.resource(Versions))
-        return cast(FileCheckpoint, self._turn.checkpoint.parts.setdefault("files", made))
+        return self._turn.files()
 
     def real_path(self, given: str) -> Path:
         """Return where a target of this call led when it was cleared, with no link left in it."""

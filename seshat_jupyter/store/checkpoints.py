@@ -1,9 +1,13 @@
 """What a turn changed, in a form that can be taken back."""
 
 import contextlib
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from seshat_jupyter.effects.effect import Effect
 
 
 class Reversible(Protocol):
@@ -46,6 +50,7 @@ class Step:
         stopped_at: The line and column of the statement that failed or was interrupted.
         error: The name of the exception that stopped it.
         undone: The step of a plan that it belongs to has been taken back.
+        lasting: What it did that undo does not take back.
     """
 
     code: str
@@ -58,6 +63,21 @@ class Step:
     changed_state: bool = True
     stopped_at: tuple[int, int] | None = None
     error: str = ""
+    undone: bool = False
+    lasting: Sequence["Effect"] = ()
+
+
+@dataclass(eq=False)
+class OtherCall:
+    """A call that changed something outside the kernel, and that kept code does not repeat.
+
+    Attributes:
+        stays: What of it undo does not take back.
+    """
+
+    tool: str
+    text: str
+    stays: str = ""
     undone: bool = False
 
 
@@ -73,7 +93,7 @@ class Segment:
     label: str | None
     parts: dict[str, Reversible]
     steps: list[Step]
-    effects: list[str]
+    calls: list[OtherCall]
     undone: bool = False
     undone_at_end: bool = False
 
@@ -82,11 +102,8 @@ class Segment:
         self.undone = undone
         for step in self.steps:
             step.undone = undone
-        for effect in (e for e in self.effects if e not in self.owner.irreversible):
-            if undone:
-                self.owner.effects.remove(effect)
-            else:
-                self.owner.effects.append(effect)
+        for call in self.calls:
+            call.undone = undone
 
 
 class Flip:
@@ -136,8 +153,7 @@ class Checkpoint:
     Attributes:
         parts: Its reversible changes, by kind, since the last of its `segments`.
         label: The step of a plan that `parts` belong to.
-        effects: Calls that changed something outside the kernel, which kept code does not repeat.
-        irreversible: Those of them that undo does not take back either.
+        began: When it began, in nanoseconds since the epoch.
         span: The conversation's id, and its head before and after.
         cell: Whatever identifies the cell that ran it.
         expired: Its parts were dropped to stay under the memory cap.
@@ -147,8 +163,8 @@ class Checkpoint:
     prompt: str
     parts: dict[str, Reversible] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
-    effects: list[str] = field(default_factory=list)
-    irreversible: list[str] = field(default_factory=list)
+    calls: list[OtherCall] = field(default_factory=list)
+    began: int = field(default_factory=time.time_ns)
     span: tuple[str, int | None, int | None] | None = None
     cell: object = None
     replaced: Replaced | None = None
@@ -164,6 +180,19 @@ class Checkpoint:
     @property
     def unrestorable(self) -> list[str]:
         return list(dict.fromkeys(n for part in self._in_swap_order() for n in part.unrestorable))
+
+    @property
+    def stays(self) -> list[str]:
+        """All that undoing it leaves as it is."""
+        return [*self.unrestorable, *left_done(self.steps, self.calls)]
+
+    @property
+    def has_files(self) -> bool:
+        return any("files" in parts for parts in (self.parts, *(s.parts for s in self.segments)))
+
+    @property
+    def standing_calls(self) -> list[OtherCall]:
+        return [call for call in self.calls if call.stays or not call.undone]
 
     @property
     def amended(self) -> bool:
@@ -188,13 +217,9 @@ class Checkpoint:
 
     def fold(self) -> None:
         """Close what has changed so far into a segment, and start afresh."""
-        effects = list(self.effects)
-        for segment in self.segments:
-            for effect in segment.effects:
-                if not segment.undone or effect in self.irreversible:
-                    effects.remove(effect)
         steps = self.steps[sum(len(segment.steps) for segment in self.segments) :]
-        self.segments.append(Segment(self, self.label, self.parts, steps, effects))
+        calls = self.calls[sum(len(segment.calls) for segment in self.segments) :]
+        self.segments.append(Segment(self, self.label, self.parts, steps, calls))
         self.parts = {}
 
     def expire(self) -> None:
@@ -205,6 +230,11 @@ class Checkpoint:
     def _in_swap_order(self) -> list[Reversible]:
         groups = [*(segment.parts for segment in self.segments if not segment.undone), self.parts]
         return [part for group in groups[:: 1 if self.swapped else -1] for part in group.values()]
+
+
+def left_done(steps: Sequence[Step], calls: Sequence[OtherCall]) -> list[str]:
+    effects = (str(effect) for step in steps for effect in step.lasting)
+    return list(dict.fromkeys([*effects, *(call.stays for call in calls if call.stays)]))
 
 
 def names_in(parts: Sequence[Reversible]) -> list[str]:

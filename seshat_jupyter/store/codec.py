@@ -35,7 +35,7 @@ _REQUIRED: dict[str, Json] = {
     "end": {"model": str, "stop_reason": str, "spent": dict},
     "tools_withdrawn": {"names": list},
 }
-_OPTIONAL: Json = {"prompt": str, "clip": int | None}
+_OPTIONAL: Json = {"prompt": str, "clip": int | None, "stays": list, "undone": int}
 
 
 def encode_message(message: Message, images: Path, redact: Redact) -> Json:

@@ -1,13 +1,14 @@
 """The view model of what waits for the person: an approval or a question."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from seshat_jupyter.core.approval import ApprovalRequest, Question, Scope
+from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question, Scope
 from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.text import shorten
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.policy.gate import EXIT_PLAN_MODE
-from seshat_jupyter.views.cards import Card, card
+from seshat_jupyter.views.cards import Card, Status, card
 from seshat_jupyter.views.html import visible
 
 
@@ -23,13 +24,19 @@ class WiderYes:
 
 @dataclass(frozen=True, slots=True)
 class ApprovalCard:
-    """`yes`, `no` and `yes_edited` are labels. The card's detail says why it asks."""
+    """`yes`, `no` and `yes_edited` are labels. The card's detail says why it asks.
+
+    Attributes:
+        wider_note: Goes with the `wider` buttons, and says what they leave out.
+        editable: None for code that is already running.
+    """
 
     card: Card
     yes: str
     no: str
     wider: tuple[WiderYes, ...]
-    editable: str
+    wider_note: str
+    editable: str | None
     yes_edited: str
 
 
@@ -57,8 +64,16 @@ _WIDER = (
     ),
 )
 
+_LEFT_OUT = {
+    "run_python": "it still asks before it writes to a database, connects to a new host, starts a "
+    "program, or changes a file that undo cannot restore",
+    "bash": "any command runs unasked, and undo takes back only its changes to workspace files",
+}
+
 
 def approval_card(request: ApprovalRequest) -> ApprovalCard:
+    if request.target:
+        return _pause_card(request)
     language = request.preview.language
     if request.tool == EXIT_PLAN_MODE:
         yes, no = "Approve plan", "Reject"
@@ -66,14 +81,31 @@ def approval_card(request: ApprovalRequest) -> ApprovalCard:
         yes, no = "Accept", "Reject"
     else:
         yes, no = "Allow once", "Deny"
+    left_out = "" if request.once_only else _LEFT_OUT.get(request.tool, "")
+    wider = (replace(yes, tip=f"{yes.tip}; {left_out}") if left_out else yes for yes in _WIDER)
     return ApprovalCard(
         card=card(request.tool, request.preview, "waiting", request.reason),
         yes=yes,
         no=no,
-        wider=() if request.once_only else _WIDER,
+        wider=() if request.once_only else tuple(wider),
+        wider_note=left_out and f"For this turn or session, {left_out}.",
         editable=_editable(request),
         yes_edited="Accept edited" if language in ("diff", "markdown") else "Run edited",
     )
+
+
+def _pause_card(request: ApprovalRequest) -> ApprovalCard:
+    target = visible(shorten(request.target, 40))
+    tip = f"Do not ask about {target} again until the kernel restarts, or you revoke that"
+    always = WiderYes("session", f"Always allow {target}", "Always allow this", tip)
+    shown = card(request.tool, request.preview, "paused", request.reason)
+    return ApprovalCard(shown, "Allow once", "Deny", (always,), "", None, "")
+
+
+def settled_pause(request: ApprovalRequest, answer: Decision | None) -> Card:
+    """What remains of a pause. Any other approval gives way to the card of its call."""
+    status: Status = "allowed" if answer and answer.allow else "denied"
+    return card(request.tool, request.preview, status, request.reason)
 
 
 def question_card(question: Question) -> QuestionCard:

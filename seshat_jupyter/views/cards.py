@@ -5,6 +5,7 @@ sidebar gets them as JSON.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -15,7 +16,7 @@ from seshat_jupyter.core.text import clip, count, shorten
 from seshat_jupyter.runtime.execution.capture import as_seen
 from seshat_jupyter.views.html import visible
 
-Status = CallStatus | Literal["waiting", "running", "replaced", "proposed"]
+Status = CallStatus | Literal["waiting", "running", "replaced", "proposed", "paused", "allowed"]
 Tone = Literal["plain", "quiet", "busy", "good", "warning", "bad"]
 # How much of a step of code has appeared by itself, where its card is drawn.
 Seen = Literal["nothing", "output", "output_and_error"]
@@ -32,6 +33,8 @@ _FOLDED = ("invalid", "not_run", "replaced")
 _STATUSES: dict[Status, tuple[str, Tone]] = {
     "waiting": ("needs your approval", "warning"),
     "running": ("running", "busy"),
+    "paused": ("paused for your approval", "warning"),
+    "allowed": ("allowed", "good"),
     "done": ("done", "good"),
     "failed": ("failed", "bad"),
     "invalid": ("not run", "quiet"),
@@ -112,7 +115,7 @@ def card(name: str, preview: Preview, status: Status, detail: str = "", result: 
         code=visible(code),
         language=preview.language,
         result=result,
-        open=status == "waiting" or worth_reading,
+        open=status in ("waiting", "paused") or worth_reading,
     )
 
 
@@ -133,7 +136,7 @@ def finished(record: CallRecord, seen: Seen, result_wanted: bool = False) -> Fin
         card(record.call.name, record.preview, status, detail, "" if must_be_read else text),
         Line(text, tone) if must_be_read and text else None,
         # The whole text of a result already has its changes.
-        () if seen == "nothing" else _changes(result),
+        () if seen == "nothing" else change_lines(result.changes, result.warnings),
     )
 
 
@@ -143,13 +146,14 @@ def _left_to_show(result: ToolResult, seen: Seen) -> str:
     return result.remark if seen == "output" else ""
 
 
-def _changes(result: ToolResult) -> tuple[Line, ...]:
+def change_lines(changes: Sequence[str], warnings: Sequence[str]) -> tuple[Line, ...]:
+    """A change that starts with a name and a colon is about that variable or file."""
+
     def line(change: str) -> Line:
         name, colon, rest = change.partition(": ")
-        return Line(rest, subject=name) if colon and name.isidentifier() else Line(change)
+        return Line(rest, subject=name) if colon else Line(change)
 
-    warnings = (Line(f"Warning: {warning}", "warning") for warning in result.warnings)
-    return (*map(line, result.changes), *warnings)
+    return (*map(line, changes), *(Line(f"Warning: {text}", "warning") for text in warnings))
 
 
 def _gist(code: str, language: str) -> str:

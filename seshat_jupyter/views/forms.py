@@ -10,7 +10,7 @@ from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.views.ask_cards import approval_card, edited_arguments, question_card
 from seshat_jupyter.views.card_html import draw_ask, draw_card
-from seshat_jupyter.views.html import RED, Bundle, coloured
+from seshat_jupyter.views.html import RED, Bundle, coloured, note
 from seshat_jupyter.views.widgets import button, family, row, with_fallback
 
 T = TypeVar("T")
@@ -52,9 +52,10 @@ class ApprovalForm(Form[Decision]):
         self._request = request
         shown = approval_card(request)
         # A text field sends its value on losing focus, so just before the click that follows.
+        editable = shown.editable or ""
         self._editor = widgets.Textarea(
-            shown.editable,
-            rows=min(shown.editable.count("\n") + 3, 25),
+            editable,
+            rows=min(editable.count("\n") + 3, 25),
             continuous_update=False,
             layout={"width": "auto"},
         ).add_class("seshat-editor")
@@ -69,12 +70,13 @@ class ApprovalForm(Form[Decision]):
             button(yes.label, partial(self._settle, allow(yes.scope)), tip=yes.tip)
             for yes in shown.wider
         ]
+        if shown.editable is not None:
+            tip = "Edit it, then run it"
+            wider.append(button("Edit", lambda: self._switch(editing=True), tip=tip))
+        left_out = [widgets.HTML(note(shown.wider_note)["text/html"])] if shown.wider_note else []
         self._choices = widgets.VBox([
-            row(
-                button(shown.yes, lambda: self._settle(allow("once")), primary=True),
-                *wider,
-                button("Edit", lambda: self._switch(editing=True), tip="Edit it, then run it"),
-            ),
+            row(button(shown.yes, lambda: self._settle(allow("once")), primary=True), *wider),
+            *left_out,
             row(button(shown.no, self._deny), self._reason),
         ])  # fmt: skip
         self._editing = widgets.VBox([

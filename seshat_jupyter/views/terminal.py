@@ -146,8 +146,11 @@ def typed(ask: Callable[[], T]) -> T | None:
 
 def type_decision(request: ApprovalRequest, read: Callable[[str], str]) -> Decision:
     """Ask for a decision on a call that was just shown. Only a clear yes allows it."""
-    wider = "".join(f"[{yes.scope[0]}] this {yes.scope}, " for yes in approval_card(request).wider)
-    prompt = f"Allow {request.tool}? [y] once, {wider}[e] edit, [n] no: "
+    shown = approval_card(request)
+    wider = "".join(f"[{yes.scope[0]}] this {yes.scope}, " for yes in shown.wider)
+    edit = "[e] edit, " * (shown.editable is not None)
+    subject = _CONTROL.sub("", request.target) or request.tool
+    prompt = f"{shown.wider_note}\nAllow {subject}? [y] once, {wider}{edit}[n] no: ".lstrip()
     while True:
         word, _, reason = read(prompt).strip().partition(" ")
         word = word.lower().rstrip(",.:")
@@ -155,8 +158,8 @@ def type_decision(request: ApprovalRequest, read: Callable[[str], str]) -> Decis
             return Decision(True, _SCOPES[word])
         if word in ("", "n", "no"):
             return Decision(False, reason=reason.strip())
-        if word not in ("e", "edit"):
-            prompt = "Type y, t, s, e or n. A reason may follow n: "
+        if word not in ("e", "edit") or not edit:
+            prompt = f"Type y, t, s{', e' * bool(edit)} or n. A reason may follow n: "
         elif text := "\n".join(iter(lambda: read("Run instead (an empty line ends): "), "")):
             try:
                 return Decision(True, "once", edited_arguments(request, text))

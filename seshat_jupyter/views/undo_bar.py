@@ -22,7 +22,9 @@ class UndoBar:
     ) -> None:
         self._reverse = reverse
         self._undone = False
-        self._toggle = button("Undo", self._click, tip="Restore the variables and the conversation")
+        self._toggle = button(
+            "Undo", self._click, tip="Restore the variables, the files and the conversation"
+        )
         self._toggle.layout.flex = "none"
         self._keep = [button("Keep", lambda: self._say(keep(), GREY))] if keep else []
         self._label = widgets.HTML()

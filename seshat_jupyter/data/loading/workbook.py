@@ -117,7 +117,7 @@ def _load_sheet(book: Any, file: TableFile, name: str) -> Any:
             part = part_of(archive, name)
             if part and spanned_cells(archive, part, _MOST_CELLS) > _MOST_CELLS:
                 raise LoadError(_TOO_LARGE)
-    return book.get_sheet_by_name(name)
+    return book.get_sheet_by_name(name, load_merged_cells=True)
 
 
 def _choose_sheet(book: Any, file: TableFile, script: Script) -> Any:

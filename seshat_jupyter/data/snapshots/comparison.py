@@ -170,7 +170,7 @@ class Comparison:
         """Give the id, variable and description of what may have changed and was not saved."""
         before = self.before
         only_read = {
-            opaque.CONNECTION: bool(before.exposed) and before.usage.only_queries(),
+            opaque.CONNECTION: True,  # What is done through one is seen as it happens.
             opaque.MAPPED: not (before.usage.stores or before.usage.everything),
         }
         named = set()

@@ -1,7 +1,7 @@
 """Reading code to learn which variables it mentions, and how.
 
 Everything that is mentioned gets saved and compared. How it is used only decides what is said
-about objects that cannot be compared, such as connections and generators.
+about objects that cannot be compared, such as generators.
 """
 
 import ast
@@ -32,16 +32,6 @@ _LEADING_INSIDE = re.compile(r"get(_\w+)?|values|items|keys|copy|to_numpy")
 _CONFIGURING = re.compile(
     r"(re)?set_(option|theme|style|context|palette|config|printoptions|tbl_\w+)|seterr"
     r"|filterwarnings|simplefilter|chdir|putenv|use|rc|basicConfig|manual_seed|set_seed"
-)
-_SQL_READ = re.compile(r"(?i)\s*\(?(select|with|from|show|describe|summarize|explain|pragma)\s")
-_SQL_WRITE = re.compile(
-    r"(?i)(^|[;)])\s*(insert|update|delete|create|drop|alter|replace|merge|truncate|copy|attach"
-    r"|detach|set|install|load|begin|commit|rollback|vacuum|grant|call|use)\s"
-)
-_QUERYING = re.compile(r"read_(sql|database)\w*|table|list_tables")
-_WRITING = re.compile(
-    r"to_sql|write_database|commit|rollback|close|(un)?register|executemany|executescript"
-    r"|(create|drop|insert)(_(table|view|into|function|one|many))|create|insert|saveAsTable"
 )
 
 
@@ -76,13 +66,6 @@ class Usage:
 
     def quoted_names(self) -> set[str]:
         return {word for text in self.texts for word in _WORD.findall(text[:_LONGEST_TEXT])}
-
-    def only_queries(self) -> bool:
-        """Tell whether all that is asked of a database is to read."""
-        texts = [re.sub(r"--.*", "", text[:_LONGEST_TEXT]) for text in self.texts]
-        if any(map(_SQL_WRITE.search, texts)) or any(map(_WRITING.fullmatch, self.words)):
-            return False
-        return any(map(_SQL_READ.match, texts)) or any(map(_QUERYING.fullmatch, self.words))
 
     def include(self, code: CodeType) -> Iterable[str]:
         """Add what a function mentions, and return the globals that it reads."""

@@ -98,6 +98,9 @@ class Feed:
     def say(self, text: str, level: str = "info", **more: object) -> None:
         self.transcript.add("notice", text=text, level=level, **more)
 
+    def show_card(self, card: cards.Card) -> None:
+        (self._watch.view if self._watch else self.transcript).add("tool", **asdict(card))
+
     def mark(self, checkpoint: Checkpoint, direction: Direction) -> None:
         for id in self._items_of.get(checkpoint, ()):
             self.transcript.change(id, undone=direction == "undo")

@@ -43,10 +43,11 @@ function approval(ask, answer, renderer) {
     input({ placeholder: "Why not (optional)", "aria-label": "Why not" }),
     deny,
   );
+  const editable = ask.editable ?? "";
   const edited = element("textarea", {
     className: "seshat-code",
-    value: ask.editable,
-    rows: Math.min(ask.editable.split("\n").length + 1, 14),
+    value: editable,
+    rows: Math.min(editable.split("\n").length + 1, 14),
     spellcheck: false,
     "aria-label": "What to run instead",
   });
@@ -73,7 +74,13 @@ function approval(ask, answer, renderer) {
       Object.assign(button(short, allow(scope)), { ariaLabel: label, title: tip }),
     );
     const yes = button(ask.yes, allow("once"), "accept");
-    fill(body, shown, box("row", yes, ...wider, edit), box("row", button(ask.no, deny), reason));
+    fill(
+      body,
+      shown,
+      box("row", yes, ...wider, ask.editable !== null && edit),
+      ask.wider_note && box("hint", ask.wider_note),
+      box("row", button(ask.no, deny), reason),
+    );
     return edit;
   };
   choose();

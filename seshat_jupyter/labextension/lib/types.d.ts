@@ -44,7 +44,8 @@ export type Approval = {
   yes: string;
   no: string;
   wider: { scope: string; label: string; short: string; tip: string }[];
-  editable: string;
+  wider_note: string;
+  editable: string | null;
   yes_edited: string;
 };
 export type Question = {

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from seshat_jupyter.core.approval import ApprovalRequest, Decision
-from seshat_jupyter.core.errors import ConfigError, ToolError
+from seshat_jupyter.core.approval import ApprovalRequest, Decision, as_decision
+from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.messages import ToolCall
 from seshat_jupyter.core.results import CallStatus, Preview, ToolResult
 from seshat_jupyter.core.text import clip, unknown_name
@@ -17,6 +17,7 @@ from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.policy.redaction import has_placeholder
 from seshat_jupyter.runtime.calls.invocation import from_error, own_words
 from seshat_jupyter.runtime.calls.long_results import own_results
+from seshat_jupyter.runtime.calls.pause import Pause
 from seshat_jupyter.runtime.calls.target_checks import check_targets
 from seshat_jupyter.runtime.state.session_state import TurnState
 from seshat_jupyter.runtime.toolset.surface import unavailability
@@ -58,6 +59,7 @@ class Authorization:
     Attributes:
         changed_by: Who altered the call, if anyone did.
         context: What hooks want the model to know.
+        granted: It runs on a grant, which stops short of what cannot be undone.
     """
 
     tool: Tool
@@ -70,6 +72,7 @@ class Authorization:
         self.decided_by = ""
         self.changed_by = ""
         self.context = ""
+        self.granted = False
         self._turn = turn
         self._session = turn.session
         self._objection = objection
@@ -84,7 +87,9 @@ class Authorization:
         return show_arguments(self.call.arguments)
 
     def tool_context(self) -> object:
-        return self._session.host.tool_context(self._turn, self.call.id, self.intent, self.prepared)
+        turn, call = self._turn, self.call
+        pause = Pause(turn, call.id, call.name, self._as_run()) if self.granted else None
+        return self._session.host.tool_context(turn, call.id, self.intent, self.prepared, pause)
 
     def hook_call(self) -> "HookCall":
         from seshat_jupyter.policy.hooks import HookCall
@@ -132,6 +137,8 @@ class Authorization:
                 if (typed := await self._approve(verdict)) is None:
                     return
             self._change(typed, "The user edited")
+        # Code that the person typed is theirs, even where a grant would have let it run.
+        self.granted = verdict.granted and typed is None
         self.decided_by = self.decided_by or verdict.by
         await self._prepare()
 
@@ -199,6 +206,7 @@ class Authorization:
             hook.reason if hook else "",
             set(hook_scripts(project, hooks)) if self.intent.places else (),
             self._turn.direct,
+            self._session.host.runner.namespace,
         )
         if (verdict := judge(self.intent, around)).action == "deny":
             raise self._denial(verdict)
@@ -258,9 +266,7 @@ class Authorization:
             # No rule or mode answers for the person there.
             remedy = "" if self.tool.name == EXIT_PLAN_MODE else host.how_to_allow
             raise Refused("denied", f"Denied: {needs}, and nobody is there. {remedy}".strip())
-        if not isinstance(answer, Decision | bool):
-            raise ConfigError(f"on_approval must return a Decision, a bool or None: {answer!r}")
-        decision = Decision(answer) if isinstance(answer, bool) else answer
+        decision = as_decision(answer)
         self.decided_by = "you"
         if not decision.allow:
             why = f" Their reason: {decision.reason}" if decision.reason else ""
@@ -272,7 +278,7 @@ class Authorization:
         scope = decision.scope or ("session" if caution and not verdict.places else "once")
         if scope == "once" or verdict.once_only:
             return
-        self.decided_by = f"you, for this {scope}"
+        self.decided_by, self.granted = f"you, for this {scope}", True
         grant = partial(self._session.granted.add, scope, self.tool.name)
         for place in verdict.places:
             grant(path=place.real, access="write" if place.writing else "read")

@@ -16,6 +16,7 @@ from seshat_jupyter.runtime.calls.resilience import ResultCache
 from seshat_jupyter.runtime.state.conversation import NOT_RUN
 from seshat_jupyter.runtime.state.privacy import WITHHELD
 from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.store.checkpoints import OtherCall
 
 MAX_PARALLEL_CALLS = 5
 # What these families do is in the kept code, or changes only the agent itself.
@@ -148,7 +149,7 @@ class _Attempt:
             return
         turn.emit(ToolStarted(authorization.call, authorization.preview))
         self._status, self._result = "interrupted", own_words(INTERRUPTED)
-        started = time.monotonic()
+        started, recorded = time.monotonic(), len(turn.checkpoint.calls)
         try:
             key = await self._cache_key()
             if key and (cached := self._session.cache.get(key)):
@@ -159,7 +160,7 @@ class _Attempt:
                     self._session.cache.put(key, self._result)
         finally:
             self._seconds = time.monotonic() - started
-            self._note_effects()
+            self._note_effects(turn.checkpoint.calls[recorded:])
         await self._run_post_hooks()
 
     async def _cache_key(self) -> Hashable | None:
@@ -184,16 +185,18 @@ class _Attempt:
             elif invocation.interruption and (partial := invocation.interruption.partial):
                 self._result = replace(_followed(partial, INTERRUPTED, INTERRUPTED), is_error=True)
 
-    def _note_effects(self) -> None:
+    def _note_effects(self, recorded: Sequence[OtherCall]) -> None:
         authorization = self._authorization
         if self.read_only:
             return
         ResultCache.invalidate_all()
-        if authorization.intent.level != "safe" and authorization.tool.family not in _INWARD:
-            effect = f"{authorization.tool.name} {shorten(authorization.preview.text, 60)}"
-            self._turn.checkpoint.effects.append(effect)
-            if not authorization.tool.undoable:
-                self._turn.checkpoint.irreversible.append(effect)
+        tool = authorization.tool
+        if tool.family == "shell" and any(call.tool == tool.name for call in recorded):
+            return  # Its files were watched, so it has said more exactly what stays.
+        if authorization.intent.level != "safe" and tool.family not in _INWARD:
+            text = shorten(self._session.privacy.redact(authorization.preview.text[:2_000]), 60)
+            stays = "" if tool.undoable else f"{tool.name} {text}"
+            self._turn.checkpoint.calls.append(OtherCall(tool.name, text, stays))
 
     async def _run_post_hooks(self) -> None:
         if not (hooks := self._turn.hooks("post")):

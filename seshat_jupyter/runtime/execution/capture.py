@@ -1,6 +1,7 @@
 """Collects what running code prints, in bounded memory."""
 
 import contextlib
+import contextvars
 import re
 import sys
 import threading
@@ -13,7 +14,19 @@ from seshat_jupyter.system.bounded_text import BoundedText
 
 SHOWN_CHARACTERS = 200_000
 
+_captured = contextvars.ContextVar("captured", default=True)
 _OVERWRITTEN = re.compile(r"(?m)^[^\n]*\r(?=[^\n])")
+
+
+def uncaptured() -> contextvars.Context:
+    """Return this context, in which output is not a step's. A pause shows its card there."""
+    context = contextvars.copy_context()
+    context.run(_captured.set, False)
+    return context
+
+
+def is_captured() -> bool:
+    return _captured.get()
 
 
 def as_seen(output: str) -> str:
@@ -45,7 +58,7 @@ def _tap(
     def write(text: str) -> int:
         # A host's other threads keep their output to themselves.
         ours = echo or threading.get_ident() == thread
-        if not (active and ours and isinstance(text, str)):
+        if not (active and ours and isinstance(text, str) and _captured.get()):
             return original(text)  # type: ignore[no-any-return]
         collect(text, is_stdout)
         if echo and (ready := pieces.add(shown.add(text))):

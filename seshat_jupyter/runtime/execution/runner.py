@@ -23,6 +23,8 @@ from seshat_jupyter.system.bounded_text import BoundedText
 
 MAX_IMAGES = 4
 
+Watched = Callable[[], contextlib.AbstractContextManager[None]]
+
 _step_numbers = itertools.count(1)
 
 
@@ -103,12 +105,12 @@ class CodeRunner:
         """Return the plain Python that running `code` amounts to."""
         return replace_surrogates(code).replace("\r\n", "\n").replace("\r", "\n")
 
-    def run(self, step: Step, redact: Callable[[str], str]) -> Execution:
+    def run(self, step: Step, redact: Callable[[str], str], watched: Watched) -> Execution:
         """Run code and show its last expression. Errors and interrupts are part of the result."""
         execution = Execution(step, redact)
         with capture_streams(execution.add_text, redact, echo=self.shows_output):
             try:
-                with self._displaying(execution):
+                with self._displaying(execution), watched():
                     self._execute(step)
             except BaseException as error:
                 execution.error = error

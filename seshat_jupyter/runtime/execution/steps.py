@@ -2,12 +2,16 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from seshat_jupyter.core.results import Response, ToolResult
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.policy.agent_guard import agent_code
+from seshat_jupyter.runtime.calls.pause import Pause
+from seshat_jupyter.runtime.execution.capture import uncaptured
 from seshat_jupyter.runtime.execution.runner import CodeRunner, Execution
 from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.runtime.undo.timeline import held_variables
@@ -16,6 +20,7 @@ from seshat_jupyter.system.interrupts import Interrupted
 
 if TYPE_CHECKING:
     from seshat_jupyter.data.snapshots import VariableChange, VariableCheckpoint
+    from seshat_jupyter.runtime.execution.watching import Outside
 
 
 def _variables(checkpoint: Checkpoint, runner: CodeRunner, limit: int) -> "VariableCheckpoint":
@@ -40,10 +45,19 @@ def bind_response(session: SessionState, name: str, response: Response) -> None:
         runner.namespace[name] = response
 
 
-def execute(
-    turn: TurnState, code: str
-) -> tuple[Execution, Sequence["VariableChange"], Sequence[str]]:
-    """Return how the code ran, what it changed, and what of that cannot be undone."""
+@dataclass(frozen=True)
+class Ran:
+    """How code ran, and what it changed. `unrestorable` names variables."""
+
+    execution: Execution
+    changes: Sequence["VariableChange"]
+    unrestorable: Sequence[str]
+    outside: "Outside"
+
+
+def execute(turn: TurnState, code: str, pause: Pause | None = None) -> Ran:
+    from seshat_jupyter.runtime.execution.watching import watching_code
+
     session, checkpoint = turn.session, turn.checkpoint
     runner = session.host.runner
     variables = _variables(checkpoint, runner, turn.settings.undo_memory)
@@ -58,37 +72,42 @@ def execute(
         return session.privacy.redact(text)
 
     step = Step(code, runner.as_python(code), len(runner.sources))
+    ask = partial(pause.ask_here, outside=uncaptured()) if pause else None
     # Kept code and the host's own calls are the person's, not the agent's.
     guard = agent_code() if turn.model else contextlib.nullcontext()
-    with variables.step(step.source) as observed, guard:
+    with watching_code(turn, step, ask) as outside, variables.step(step.source) as observed, guard:
         runner.sources.append(step.source)
         checkpoint.steps.append(step)
-        execution = runner.run(step, redact)
-    step.changed_state = observed.changed_state
-    session.privacy.learn_secrets()
-    return execution, observed.changes, observed.unrestorable
+        execution = runner.run(step, redact, outside.running)
+    step.changed_state = observed.changed_state or outside.changed_something
+    return Ran(execution, observed.changes, observed.unrestorable, outside)
 
 
-def run_step(turn: TurnState, code: str) -> ToolResult:
+def run_step(turn: TurnState, code: str, pause: Pause | None = None) -> ToolResult:
     """Run code for a tool. This runs on the thread that owns the namespace."""
     from seshat_jupyter.data.changes import describe_changes
 
-    execution, changes, unrestorable = execute(turn, code)
+    ran = execute(turn, code, pause)
+    execution, outside = ran.execution, ran.outside
     privacy, variables = turn.session.privacy, turn.session.host.runner.variables()
-    source = turn.checkpoint.steps[-1].source
 
     def diff(disclosure: Disclosure) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        named = [c for c in changes if disclosure.values or privacy.shows_names(c.name, *c.aliases)]
+        named = [
+            c for c in ran.changes if disclosure.values or privacy.shows_names(c.name, *c.aliases)
+        ]
+        source = execution.step.source
         found = describe_changes(named, code=source, variables=variables, disclosure=disclosure)
         return found.lines, found.warnings
 
     lines, warnings = diff(EVERYTHING)
+    lines, warnings = (*lines, *outside.changes), (*warnings, *outside.warnings)
     failure = str(execution.failure or "")
     without_values = None
     if privacy.schema_only:
         shown = [_withheld_output(execution)]
         shown.append(privacy.failure(execution.failure) if execution.failure else "")
-        without_values = _report(shown, *diff(privacy.disclosure(variables)))
+        private_lines, private_warnings = diff(privacy.disclosure(variables))
+        without_values = _report(shown, (*private_lines, *outside.without_values), private_warnings)
     result = ToolResult(
         _report([execution.output, failure], lines, warnings),
         is_error=bool(failure),
@@ -98,7 +117,7 @@ def run_step(turn: TurnState, code: str) -> ToolResult:
         changes=lines,
         warnings=(
             *warnings,
-            *([f"Undo cannot restore {listed(unrestorable)}."] * bool(unrestorable)),
+            *([f"Undo cannot restore {listed(ran.unrestorable)}."] * bool(ran.unrestorable)),
         ),
     )
     if execution.interrupted:

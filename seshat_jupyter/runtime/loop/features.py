@@ -8,6 +8,7 @@ from seshat_jupyter.runtime.loop.task import MustRun, Task
 from seshat_jupyter.runtime.planning import uses_agenda
 from seshat_jupyter.runtime.prompt.unseen_images import UnseenImages
 from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.runtime.undo.left_done import LeftDone
 
 
 class Features:
@@ -51,3 +52,4 @@ class Features:
             yield GoalLoop
         if model and not model.sees_images:
             yield UnseenImages
+        yield LeftDone

@@ -40,7 +40,7 @@ def repair_task(
 
 def repaired_code(checkpoint: Checkpoint, namespace: Mapping[str, object]) -> str:
     """Return the cell to offer, after a repair that ran cleanly."""
-    kept = keep((), checkpoint.steps, checkpoint.effects, namespace)
+    kept = keep((), checkpoint.steps, checkpoint.standing_calls, namespace)
     return kept.code or checkpoint.steps[-1].code
 
 

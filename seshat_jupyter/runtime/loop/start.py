@@ -81,7 +81,7 @@ def run_host_call(
     except Interrupted:
         raise KeyboardInterrupt from None
     finally:
-        if not outer and checkpoint.names:
+        if not outer and (checkpoint.names or checkpoint.stays):
             _keep(session, checkpoint)
     return turn.records[0].result
 
@@ -153,6 +153,8 @@ def _get_ready(turn: TurnState) -> None:
 
 def _keep(session: SessionState, checkpoint: Checkpoint) -> None:
     session.timeline.push(checkpoint)
+    if checkpoint.has_files:
+        session.trim_saved_files(checkpoint.began)
     if not session.host.runner.shows_output:  # A kernel does this after every cell, and says so.
         session.timeline.trim(session.settings.undo_memory)
 

@@ -66,8 +66,8 @@ class Conversation:
     def add_note(self, text: str) -> None:
         self.add("note", Message("user", (Text(text),)))
 
-    def rewind(self, head: int | None) -> None:
-        self._append(head, "rewind", None, {})
+    def rewind(self, head: int | None, **data: Any) -> None:
+        self._append(head, "rewind", None, data)
         self._rebuild()
 
     def drop_images(self) -> bool:

@@ -9,13 +9,14 @@ from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 from weakref import WeakSet
 
 from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
 from seshat_jupyter.core.boards import Board
 from seshat_jupyter.core.errors import TurnError
 from seshat_jupyter.core.events import BoardChanged, Event, Notice, PermissionRequired, TurnEnded
+from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.hooks import Hook
 from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.model import ModelInfo
@@ -40,6 +41,10 @@ from seshat_jupyter.runtime.undo.timeline import Timeline
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.config import load_layers
 
+if TYPE_CHECKING:
+    from seshat_jupyter.effects.file_watch import Seen
+    from seshat_jupyter.store.workspace.versions import FileCheckpoint
+
 R = TypeVar("R")
 
 
@@ -63,7 +68,7 @@ class SessionState:
         self.tools = tools
         self.filters = filters
         self.privacy = Privacy(host.runner)
-        self.timeline = Timeline(host.runner.namespace, lambda: self.conversation)
+        self.timeline = Timeline(host.runner.namespace, lambda: self.conversation, self.privacy)
         self.granted = Grants()
         self.sent_tools = SentTools()
         self.breaker = Breaker()
@@ -109,6 +114,14 @@ class SessionState:
         if (turn := self.running) and not turn.ended:
             turn.emit(BoardChanged(board))
         self.on_board(board)
+
+    def trim_saved_files(self, keep_since: int) -> None:
+        """Keep saved file versions under `undo_disk`, sparing those from a given time on."""
+        from seshat_jupyter.effects.saved_versions import SavedVersions
+
+        with contextlib.suppress(OSError):
+            store = SavedVersions(seshat_home(), self.host.workspace)
+            store.trim(self.settings.undo_disk, keep_since)
 
     def move_workspace(self, folder: Path) -> None:
         self.host = replace(self.host, workspace=folder)
@@ -185,6 +198,20 @@ class TurnState:
     def lineage(self) -> list["TurnState"]:
         """This turn and those above it. The last is the person's own."""
         return [self, *(self.parent.lineage if self.parent else ())]
+
+    def files(self) -> "FileCheckpoint":
+        """Where a change to a file is recorded, so that undoing the turn takes it back."""
+        from seshat_jupyter.store.workspace.versions import FileCheckpoint, Versions
+
+        if "files" not in (parts := self.checkpoint.parts):
+            seen = self.session.resources.get(Versions)
+            made = FileCheckpoint(self.session.host.workspace, seen, self.settings.undo_disk)
+            parts.setdefault("files", made)
+        return cast("FileCheckpoint", parts["files"])
+
+    def record_files(self, seen: "Seen") -> None:
+        if seen.gap or any(not effect.foreign for effect in seen.effects):
+            self.files().adopt(seen.effects, seen.gap)
 
     def charge(self, usage: Usage) -> None:
         """Count a reply. Whoever asked for it adds it to this session's own conversation."""

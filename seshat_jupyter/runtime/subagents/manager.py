@@ -17,7 +17,7 @@ from seshat_jupyter.runtime.subagents.child import ChildSession, at_a_distance
 from seshat_jupyter.runtime.subagents.instructions import ROLES
 from seshat_jupyter.runtime.subagents.own_kernel import Copies, OwnKernel
 from seshat_jupyter.runtime.subagents.subagent import Kind, Subagent
-from seshat_jupyter.store.checkpoints import Checkpoint
+from seshat_jupyter.store.checkpoints import Checkpoint, OtherCall
 
 USUAL_TURNS = 10
 MAX_TURNS = 50
@@ -220,9 +220,8 @@ async def take_copies(origin: TurnState, names: Sequence[str]) -> Copies | None:
 def _checkpoint(parent: Checkpoint, agent: Subagent, background: bool) -> Checkpoint:
     """What a foreground agent changes in the workspace is undone with the parent's turn."""
     if not (background or agent.kind.isolation):
-        return Checkpoint(agent.name, parent.parts, [], parent.effects, parent.irreversible)
+        return Checkpoint(agent.name, parent.parts, [], parent.calls, parent.began)
     if not agent.session.settings.active_profile.read_only:
         where = "in the background" if background else "in its worktree"
-        for record in (parent.effects, parent.irreversible):  # A step of a plan needs both.
-            record.append(f"whatever {agent.id} did {where}")
+        parent.calls.append(OtherCall("agent", agent.id, f"whatever {agent.id} did {where}"))
     return Checkpoint(agent.name)

@@ -17,14 +17,13 @@ from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.calls.pause import Pause
+from seshat_jupyter.runtime.internals import pause_of, turn_of
 from seshat_jupyter.runtime.kernels import Kernel, render
 from seshat_jupyter.runtime.kernels.local import LocalLink
 from seshat_jupyter.runtime.state.session_state import TurnState
+from seshat_jupyter.runtime.subagents import mailbox
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.runtime.undo.code_flow import outside_effects
-
-REQUEST, REPLY = "request.pickle", "reply.json"
 
 # It binds no name in the subagent's namespace.
 _SERVE = "__import__('seshat_jupyter.kernel.subagent_worker', fromlist=['']).serve({folder!r})"
@@ -59,14 +58,7 @@ class OwnKernel:
 
     async def call(self, context: ToolContext, name: str, arguments: dict[str, Any]) -> ToolResult:
         request = {"tool": name, "arguments": arguments, "prepared": context.prepared}
-        if name == "run_python":
-            effects = [
-                f"whatever {call} did in a subagent's kernel"
-                for call in sorted(outside_effects(arguments["code"], {}))
-            ]
-            turn_of(context).checkpoint.effects += effects
-            turn_of(context).checkpoint.irreversible += effects
-        return await self._send(turn_of(context), request)
+        return await self._send(turn_of(context), request, pause_of(context))
 
     async def pack(self, turn: TurnState, names: Sequence[str], path: Path) -> str:
         result = await self._send(turn, {"names": list(names), "to": path})
@@ -83,21 +75,30 @@ class OwnKernel:
         while self.copies:
             await asyncio.to_thread(self.copies.pop().discard)
 
-    async def _send(self, turn: TurnState, request: dict[str, Any]) -> ToolResult:
-        request["privacy"] = turn.session.privacy.level
+    async def _send(
+        self, turn: TurnState, request: dict[str, Any], pause: Pause | None = None
+    ) -> ToolResult:
+        host = turn.session.host
+        request |= {"privacy": turn.session.privacy.level, "pauses": pause is not None}
+        request |= {"undo_disk": turn.settings.undo_disk, "began": turn.checkpoint.began}
         request["copies"] = [copies.path for copies in self.copies]
         async with self._lock:
             if self._kernel is None:
                 # Copies load only in the libraries that they were made with.
-                folder = turn.session.host.workspace
-                link = LocalLink(None, folder, _environment(), this_python=True)
+                link = LocalLink(None, host.workspace, _environment(), this_python=True)
                 self._kernel = Kernel(link)
-            with tempfile.TemporaryDirectory(prefix="seshat-agent-") as mailbox:
-                Path(mailbox, REQUEST).write_bytes(pickle.dumps(request))
-                code = _SERVE.format(folder=mailbox)
-                ran = await self._kernel.execute(code, timeout=_time_left(turn), silent=True)
+            with tempfile.TemporaryDirectory(prefix="seshat-agent-") as name:
+                (folder := Path(name)).joinpath(mailbox.REQUEST).write_bytes(pickle.dumps(request))
+                code = _SERVE.format(folder=name)
+                try:
+                    async with mailbox.answering(folder, pause):
+                        ran = await self._kernel.execute(
+                            code, timeout=_time_left(turn), silent=True
+                        )
+                finally:
+                    mailbox.collect(folder, turn, request.get("tool") == "run_python")
                 answered = ran.status == "ok"
-                reply = json.loads(Path(mailbox, REPLY).read_text()) if answered else None
+                reply = json.loads((folder / mailbox.REPLY).read_text()) if answered else None
         if reply is None:
             said = ran.note or f"The code was stopped ({ran.status})."
             detail = render([o for o in ran.outputs if o["output_type"] == "error"], 2_000)[0]

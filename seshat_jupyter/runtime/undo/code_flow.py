@@ -1,4 +1,4 @@
-"""What can be told about code from its text: what it reads, binds and does outside the kernel."""
+"""What can be told about code from its text: what it reads and binds."""
 
 import ast
 import re
@@ -11,16 +11,6 @@ from seshat_jupyter.analysis.mutation import mutates
 from seshat_jupyter.analysis.names import bound_names, read_names, uses_in
 from seshat_jupyter.analysis.syntax import called_name
 
-_WRITES_OUTSIDE = re.compile(
-    r"tofile|(write|sink|save)\w*|dump|mkdir|makedirs|unlink|rmtree|rmdir|touch|copyfile|copytree"
-    r"|system|Popen|check_call|commit|executemany|executescript|post|put|urlretrieve"
-)
-_EXPORTS = re.compile(
-    r"to_(csv|parquet|excel|sql|pickle|feather|hdf|stata|orc|gbq|netcdf|zarr|file|json|html|xml"
-    r"|latex|markdown)"
-)
-_DESTINATIONS = {"path", "path_or_buf", "path_or_buffer", "buf", "excel_writer", "name", "filename"}
-_SYSTEM_CALLS = re.compile(r"shutil\.\w+|subprocess\.\w+|os\.(rename|replace|remove|chmod|symlink)")
 _CHANGES_SETTINGS = re.compile(
     r"set_\w+_?(option|theme|style|config)s?|set_(option|printoptions|theme|style|context|palette)"
     r"|seed|chdir|use|rc|filterwarnings|simplefilter|basicConfig|execute|sql|register|run"
@@ -43,27 +33,10 @@ def _own_functions(tree: ast.AST, namespace: Mapping[str, object]) -> dict[str, 
     }
 
 
-def outside_effects(source: str, namespace: Mapping[str, object]) -> set[str]:
-    """Name the calls that look as if they write to a file, a database or the network."""
-    tree, found = _tree(source), set()
-    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
-        name = called_name(call)
-        destination = call.args or any(keyword.arg in _DESTINATIONS for keyword in call.keywords)
-        if _WRITES_OUTSIDE.fullmatch(name) or (_EXPORTS.fullmatch(name) and destination):
-            found.add("a shell command" if name == "system" else f"{name}()")
-        elif _SYSTEM_CALLS.fullmatch(dotted := ast.unparse(call.func)):
-            found.add(f"{dotted}()")
-    for name, function in _own_functions(tree, namespace).items():
-        used = function.__code__.co_names
-        if any(_WRITES_OUTSIDE.fullmatch(word) or _EXPORTS.fullmatch(word) for word in used):
-            found.add(f"{name}()")
-    return found
-
-
 def only_looks(source: str, namespace: Mapping[str, object]) -> bool:
     """Tell whether code that changed no variable seems to have done nothing else either."""
     tree = _tree(source)
-    if outside_effects(source, namespace) or _own_functions(tree, namespace):
+    if _own_functions(tree, namespace):
         return False
     for node in ast.walk(tree):
         # Such as os.environ["X"] = "1".

@@ -9,13 +9,13 @@ from seshat_jupyter.analysis.syntax import called_name, parse_or_none
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.runtime.undo.code_flow import can_stop_halfway, only_looks
-from seshat_jupyter.store.checkpoints import Step
+from seshat_jupyter.store.checkpoints import OtherCall, Step
 
 
 def keep(
     earlier: Sequence[Step],
     steps: Sequence[Step],
-    effects: Sequence[str],
+    calls: Sequence[OtherCall],
     namespace: Mapping[str, object],
 ) -> Step:
     """Join a turn's steps into one cell, after `earlier` ones whose effects are still in place."""
@@ -34,7 +34,7 @@ def keep(
     kept = [step for step in kept if step.code.strip()]
     parts = [_followed_by_more(step, namespace) for step in kept[:-1]]
     parts += [_embeddable(step) for step in kept[-1:]]
-    notes = [f"# Not replayed: {shorten(effect, 86)}" for effect in effects]
+    notes = [f"# Not replayed: {shorten(f'{c.tool} {c.text}', 86)}" for c in calls]
     code = "\n".join([*notes, *parts])
     last = kept[-1] if kept else Step("", "", 0)
     printed = "".join(step.printed for step in kept)

@@ -1,5 +1,6 @@
 """Runs a kept block again, with no model, and tells the conversation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seshat_jupyter.core.messages import Message, Text
@@ -16,12 +17,15 @@ class Replay:
 
     stale: bool
     error: BaseException | None
+    changes: Sequence[str]
+    warnings: Sequence[str]
 
 
 def replay(session: SessionState, prompt: str, block: Block) -> Replay:
     with exclusive(session, prompt, {}) as turn:
-        execution, _, _ = execute(turn, block.code)
-        outcome = Replay(not block.put_out(execution.step.printed), execution.error)
+        ran = execute(turn, block.code)
+        stale, outside = not block.put_out(ran.execution.step.printed), ran.outside
+        outcome = Replay(stale, ran.execution.error, outside.changes, outside.warnings)
         privacy, conversation = session.privacy, session.conversation
         title = shorten(privacy.redact(prompt), 200)
         known = any(entry.data.get("prompt") == title for entry in conversation.path())
@@ -30,6 +34,7 @@ def replay(session: SessionState, prompt: str, block: Block) -> Replay:
             lines.append(
                 f"```python\n{clip(privacy.code(block.code), 600 if known else 4_000)}\n```"
             )
+        lines += outside.without_values if privacy.schema_only else outside.changes
         if outcome.error:
             lines.append(f"It stopped with {type(outcome.error).__name__}.")
         elif not known and not privacy.schema_only:

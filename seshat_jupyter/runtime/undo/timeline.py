@@ -8,13 +8,13 @@ from weakref import WeakSet
 from seshat_jupyter.core.errors import TurnError
 from seshat_jupyter.core.text import listed
 from seshat_jupyter.runtime.state.conversation import Conversation
-from seshat_jupyter.runtime.undo.code_flow import outside_effects
+from seshat_jupyter.runtime.state.privacy import Privacy
 from seshat_jupyter.store.checkpoints import (
     Checkpoint,
     Flip,
     Segment,
-    Step,
     conflicts_in,
+    left_done,
     names_in,
     swap_all,
 )
@@ -43,9 +43,10 @@ class Reversal:
     def __str__(self) -> str:
         verb, back = ("Undid", "Redo") if self.direction == "undo" else ("Redid", "Undo")
         lines = [f"{verb}: {self.prompt}"]
-        lines.append(
-            f"Restored {listed(self.restored)}." if self.restored else "Nothing else had changed."
-        )
+        if self.restored:
+            lines.append(f"Restored {listed(self.restored)}.")
+        elif not self.not_restored:
+            lines.append("Nothing else had changed.")
         if self.overwritten:
             lines.append(
                 f"Your later changes to {listed(self.overwritten)} were set aside. "
@@ -67,7 +68,9 @@ class Timeline:
         outside: Stands in for a turn when the host itself works through a plan.
     """
 
-    def __init__(self, namespace: dict[str, Any], conversation: Callable[[], Conversation]) -> None:
+    def __init__(
+        self, namespace: dict[str, Any], conversation: Callable[[], Conversation], privacy: Privacy
+    ) -> None:
         self.done: list[Checkpoint] = []
         self.undone: list[Checkpoint] = []
         self.void: set[int] = set()
@@ -78,6 +81,7 @@ class Timeline:
         self._amended: WeakSet[Checkpoint] = WeakSet()
         self._namespace = namespace
         self._conversation = conversation
+        self._privacy = privacy
 
     def push(self, checkpoint: Checkpoint) -> None:
         if checkpoint.span is None:
@@ -122,9 +126,7 @@ class Timeline:
             replaced.put_back()
         if checkpoint not in self._amended:
             self.on_reversal(checkpoint, direction)
-        stays = checkpoint.unrestorable
-        if direction == "undo":
-            stays += self._outside_effects(checkpoint.steps) + checkpoint.irreversible
+        stays = checkpoint.stays if direction == "undo" else checkpoint.unrestorable
         names = tuple(checkpoint.all_names)
         return Reversal(direction, checkpoint.prompt, names, tuple(conflicts), tuple(stays))
 
@@ -161,16 +163,9 @@ class Timeline:
                 running.segments.append(Segment(running, None, {"step": Flip(segment)}, [], []))
         self._note_swap(running)
         stays = [name for part in parts for name in part.unrestorable]
-        if undo:
-            stays += self._outside_effects([step for segment in due for step in segment.steps])
-            stays += [
-                e for segment in due for e in segment.effects if e in segment.owner.irreversible
-            ]
+        for segment in due if undo else ():
+            stays += left_done(segment.steps, segment.calls)
         return Reversal(direction, title, tuple(names_in(parts)), (), tuple(stays))
-
-    def _outside_effects(self, steps: Sequence[Step]) -> list[str]:
-        calls = {call for step in steps for call in outside_effects(step.source, self._namespace)}
-        return [f"whatever {call} did" for call in sorted(calls)]
 
     def _note_swap(self, running: Checkpoint | None = None) -> None:
         self.swaps += 1
@@ -199,8 +194,20 @@ class Timeline:
     def move_conversation(self, checkpoint: Checkpoint, direction: Direction) -> None:
         conversation = self._conversation()
         if checkpoint.span and checkpoint.span[0] == conversation.id:
-            conversation.rewind(checkpoint.span[1] if direction == "undo" else checkpoint.span[2])
+            _, before, after = checkpoint.span
+            if direction == "undo" and (stays := self._stays_for_the_model(checkpoint)):
+                conversation.rewind(before, undone=after, stays=stays)
+            else:
+                conversation.rewind(before if direction == "undo" else after)
         self.on_move()
+
+    def _stays_for_the_model(self, checkpoint: Checkpoint) -> list[str]:
+        if not self._privacy.schema_only:
+            return checkpoint.stays[:50]
+        said = [effect.without_values for step in checkpoint.steps for effect in step.lasting]
+        said += [f"a call of {call.tool}" for call in checkpoint.calls if call.stays]
+        said += ["changes to files or variables"] * bool(checkpoint.unrestorable)
+        return list(dict.fromkeys(said))
 
     def trim(self, limit: int) -> int:
         """Drop the oldest checkpoints until the rest fit in `limit` bytes, and count them."""

@@ -184,3 +184,7 @@ class Entry:
         except OSError:  # Some network file systems cannot lock a folder.
             return False
         raise FileError(f"Another program has locked the folder of {self.path.name}. Try again.")
+
+
+def short_name(path: Path, workspace: Path) -> str:
+    return (path.relative_to(workspace) if path.is_relative_to(workspace) else path).as_posix()

@@ -19,7 +19,7 @@ def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 
-def contents(path: Path) -> Iterator[tuple[str, os.stat_result]]:
+def contents(path: Path, most: int | None = MAX_ENTRIES) -> Iterator[tuple[str, os.stat_result]]:
     """Yield the path itself and everything below it, or refuse if that is too much."""
     waiting, found = [str(path)], 1
     while waiting:
@@ -28,13 +28,13 @@ def contents(path: Path) -> Iterator[tuple[str, os.stat_result]]:
         if stat.S_ISDIR(status.st_mode):
             with os.scandir(name) as listing:
                 for entry in listing:
-                    if (found := found + 1) > MAX_ENTRIES:
-                        raise FileError(f"{path.name} holds over {MAX_ENTRIES:,} files, the limit.")
+                    if most and (found := found + 1) > most:
+                        raise FileError(f"{path.name} holds over {most:,} files, the limit.")
                     waiting.append(entry.path)
 
 
-def size_of(path: Path) -> int:
-    return sum(status.st_size for _, status in contents(path) if stat.S_ISREG(status.st_mode))
+def size_of(path: Path, most: int | None = MAX_ENTRIES) -> int:
+    return sum(found.st_size for _, found in contents(path, most) if stat.S_ISREG(found.st_mode))
 
 
 def require_copyable(path: Path) -> None:
@@ -45,9 +45,15 @@ def require_copyable(path: Path) -> None:
         )
 
 
-def copy(source: Path, target: Path, leave_out: Callable[[Path], bool] = lambda _: False) -> None:
+def copy(
+    source: Path,
+    target: Path,
+    leave_out: Callable[[Path], bool] = lambda _: False,
+    limited: bool = True,
+) -> None:
     """The copy appears whole or not at all."""
-    require_copyable(source)
+    if limited:
+        require_copyable(source)
     draft = target.with_name(draft_name())
     try:
         _copy(source, draft, leave_out)
@@ -78,14 +84,14 @@ def _copy(source: Path, target: Path, leave_out: Callable[[Path], bool]) -> None
         shutil.copystat(source, target)
 
 
-def move(source: Path, target: Path) -> None:
+def move(source: Path, target: Path, limited: bool = True) -> None:
     """Rename, or between disks copy and then remove. Nothing at `target` is replaced."""
     try:
         _rename(source, target)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        copy(source, target)
+        copy(source, target, limited=limited)
         try:
             _rename(source, leftover := source.with_name(draft_name()))
         except OSError:

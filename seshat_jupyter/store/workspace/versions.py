@@ -2,187 +2,165 @@
 
 import contextlib
 import os
-import shutil
 import stat
-import tempfile
 import threading
-import weakref
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from seshat_jupyter.core.errors import FileError
+from seshat_jupyter.core.home import seshat_home
+from seshat_jupyter.core.text import size_text
+from seshat_jupyter.effects.saved_versions import SavedVersions
+from seshat_jupyter.effects.status import FileEffect, Status, status
 from seshat_jupyter.store.workspace import trees
-from seshat_jupyter.store.workspace.safe_paths import ABSENT, Entry, explained, located, sha256
+from seshat_jupyter.store.workspace.file_steps import (
+    SMALL_BYTES,
+    Content,
+    Folder,
+    Moved,
+    Permissions,
+    Shelf,
+    Shelved,
+    Step,
+)
+from seshat_jupyter.store.workspace.safe_paths import (
+    ABSENT,
+    Entry,
+    explained,
+    located,
+    sha256,
+    short_name,
+)
+from seshat_jupyter.system.interrupts import uninterrupted
 
-# Larger files are told apart by size and time, and are not copied if a rename can keep them.
-_SMALL_BYTES = 32 * 10**6
+_DROPPED = "its saved version was dropped to stay under undo_disk"
 
 
 class Versions(dict[Path, str]):
     """The SHA-256 of each file as a session last saw it."""
 
 
-class _Shelf:
-    """Private folders in which replaced things wait, for as long as the checkpoint lives."""
-
-    def __init__(self, workspace: Path) -> None:
-        self._workspace = workspace
-        self._folders: dict[Path, Path] = {}
-
-    def slot(self, path: Path, base: Path | None = None) -> Path:
-        """It has the name of `path`, so that the person can find it after a crash."""
-        base = base or Path(tempfile.gettempdir()).resolve()
-        if base not in self._folders:
-            self._folders[base] = Path(tempfile.mkdtemp(prefix=".seshat-undo-", dir=base))
-            weakref.finalize(self, _discard, self._folders[base], os.getpid())
-            (self._folders[base] / ".gitignore").write_text("*\n")
-        return Path(tempfile.mkdtemp(dir=self._folders[base], prefix="")) / path.name
-
-    def take(self, path: Path) -> Path | None:
-        if not os.path.lexists(path):
-            return None
-        slot, disk = self.slot(path), path.parent.stat().st_dev
-        if slot.parent.stat().st_dev != disk == self._workspace.stat().st_dev:
-            slot = self.slot(path, self._workspace) if trees.size_of(path) > _SMALL_BYTES else slot
-        trees.move(path, slot)
-        return slot
-
-
-def _discard(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # Not in a forked worker.
-        with contextlib.suppress(OSError):
-            trees.discard(folder)
-
-
-class _Step(Protocol):
-    def swap(self) -> None: ...
-
-
-@dataclass
-class _Content:
-    """The other content of a file. It is copied, so that the file is never missing meanwhile."""
-
-    shelf: _Shelf
-    path: Path
-    copy: Path | None
-    mode: int | None
-
-    @classmethod
-    def of(cls, shelf: _Shelf, entry: Entry) -> "_Content":
-        if (mode := entry.mode()) is None:
-            return cls(shelf, entry.path, None, None)
-        with entry.open() as source, (copy := shelf.slot(entry.path)).open("xb") as target:
-            shutil.copyfileobj(source, target)
-        return cls(shelf, entry.path, copy, mode)
-
-    def swap(self) -> None:
-        with (
-            explained("restore", self.path),
-            located(self.path, lambda _: None) as entry,
-            entry.locked(),
-        ):
-            present = self.of(self.shelf, entry)
-            with self.copy.open("rb") if self.copy else contextlib.nullcontext() as source:
-                entry.put(source, self.mode)
-        if self.copy:
-            self.copy.unlink()
-        self.copy, self.mode = present.copy, present.mode
-
-
-@dataclass
-class _Shelved:
-    """Whatever is at `path` changes places with `other`. Either may be nothing."""
-
-    shelf: _Shelf
-    path: Path
-    other: Path | None = None
-
-    def swap(self) -> None:
-        with explained("restore", self.path), contextlib.ExitStack() as rollback:
-            if present := self.shelf.take(self.path):
-                rollback.callback(trees.move, present, self.path)
-            if self.other:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                trees.move(self.other, self.path)
-            rollback.pop_all()
-        self.other = present
-
-
-@dataclass
-class _Moved:
-    here: Path
-    there: Path
-    displaced: Path | None
-    shelf: _Shelf
-
-    def swap(self) -> None:
-        with explained("restore", self.there), contextlib.ExitStack() as rollback:
-            same = os.path.lexists(self.here) and trees.differ_in_case(self.here, self.there)
-            if displaced := None if same else self.shelf.take(self.there):
-                rollback.callback(trees.move, displaced, self.there)
-            if os.path.lexists(self.here):
-                self.there.parent.mkdir(parents=True, exist_ok=True)
-                trees.move(self.here, self.there)
-                rollback.callback(trees.move, self.there, self.here)
-            if self.displaced:
-                trees.move(self.displaced, self.here)
-            rollback.pop_all()
-        self.here, self.there, self.displaced = self.there, self.here, displaced
-
-
-@dataclass
-class _Folder:
-    """A folder that was made. It stays if something else has been put in it."""
-
-    path: Path
-    made: bool = True
-
-    def swap(self) -> None:
-        with contextlib.suppress(OSError):
-            self.path.rmdir() if self.made else self.path.mkdir()
-        self.made = not self.made
-
-
 class FileCheckpoint:
     """A `Reversible` for the files of one turn. Its methods block."""
 
-    unrestorable = ()
-
-    def __init__(self, workspace: Path, versions: Versions | None = None) -> None:
+    def __init__(
+        self, workspace: Path, versions: Versions | None = None, limit: int | None = None
+    ) -> None:
         self._workspace = workspace
         self._versions = Versions() if versions is None else versions
-        self._shelf = _Shelf(workspace)
+        self._limit = limit
+        self._shelf = Shelf(SavedVersions(seshat_home(), workspace), workspace)
         self._lock = threading.RLock()
-        self._steps: list[_Step] = []
+        self._steps: list[Step] = []
         self._named: dict[Path, None] = {}
+        self._lost: dict[Path, str] = {}
         self._stamps: dict[Path, str] = {}  # What each path should hold now.
         self._copies: set[Path] = set()  # Folders that undo takes away with all they hold.
         self._interleaved: set[Path] = set()
         self._seen: dict[Path, str | None] = {}  # The versions that go with the other state.
+        self._sealed: set[Path] = set()
+        self._gaps: set[str] = set()
 
     @property
     def names(self) -> list[str]:
-        return [self._name(path) for path in self._named]
+        lost = self._all_lost()
+        return [self._name(path) for path in self._named if path not in lost]
+
+    @property
+    def unrestorable(self) -> list[str]:
+        lost = (f"{self._name(path)} ({why})" for path, why in self._all_lost().items())
+        return [*lost, *self._gaps]
 
     def conflicts(self) -> list[str]:
-        found = {p for p in self._stamps if p in self._interleaved or self._changed(p)}
-        return sorted(self._name(path) for path in found if found.isdisjoint(path.parents))
+        stamped = self._stamps.keys() - self._all_lost().keys()
+        found = {p for p in stamped if p in self._interleaved or self._changed(p)}
+        names = [self._name(path) for path in found if found.isdisjoint(path.parents)]
+        return sorted([*names, *(f"{self._name(p)} (it is open)" for p in self._in_use() - found)])
 
     def swap(self) -> None:
-        with self._lock, contextlib.ExitStack() as rollback:
+        with self._lock, uninterrupted(), contextlib.ExitStack() as rollback:
+            self._lost = self._all_lost()
+            self._steps = [step for step in self._steps if not _is_dropped(step)]
             for step in reversed(self._steps):
                 step.swap()
                 rollback.callback(step.swap)
             rollback.pop_all()
             self._steps.reverse()
             self._interleaved.clear()
-            self._stamps = {path: self._stamp(path) for path in self._stamps}
+            self._stamps = {p: self._stamp(p, "#" in old) for p, old in self._stamps.items()}
             for path, seen in self._seen.items():
                 self._seen[path] = self._versions.pop(path, None)
                 if seen:
                     self._versions[path] = seen
+
+    def adopt(self, effects: Sequence[FileEffect], gap: str = "") -> None:
+        """Record what running code did. `gap` says why that may not be all.
+
+        No file is read for this, since one may be an open database.
+        """
+        with self._lock:
+            self._gaps |= {f"perhaps other files ({gap})"} if gap else set()
+            # Subagents that work at the same time see each other's changes too.
+            own = [e for e in effects if not e.foreign and not self._has(e)]
+            for effect in own:
+                path = Path(effect.path)
+                if path in self._stamps and _differ(self._stamps[path], _outline(effect.before)):
+                    self._interleaved.add(path)
+                elif effect.lost and path not in self._stamps:
+                    self._lost[path] = effect.lost
+            for effect in sorted(own, key=_place_in_order):
+                self._steps += filter(None, [self._step_for(effect)])
+            quiet = {Path(p).parent for effect in own for p in (effect.path, effect.target)}
+            for effect in own:
+                for path in {
+                    Path(p) for p in (effect.path, effect.target) if p
+                } - self._lost.keys():
+                    sealed = effect.after and effect.after.kind == "sealed"
+                    self._sealed.update([path] if sealed else [])
+                    self._stamps[path] = self._stamp(path, False)
+                    self._named |= {} if effect.is_folder and path in quiet else {path: None}
+
+    def restore(self, saved: Path, path: Path) -> None:
+        """Put a copy of a saved version in place. What is there becomes a saved version."""
+        if _open_to_change({path}):
+            raise FileError(f"{self._name(path)} is open in this kernel. Close it, and try again.")
+        with self.all_or_nothing(), explained("restore", path), self.changing(path):
+            with located(path, self.made_folder):
+                copy = self._shelf.store.slot(path, trees.size_of(saved, None))
+            step = Shelved(self._shelf, path, copy)
+            try:
+                trees.copy(saved, copy, limited=False)
+                step.swap()
+            except BaseException:
+                self._shelf.store.release(copy)
+                raise
+            self._steps.append(step)
+
+    def _has(self, effect: FileEffect) -> bool:
+        stamp = self._stamps.get(path := Path(effect.path))
+        now = _outline(status(effect.path))
+        before = _outline(effect.before)
+        return bool(stamp and path in self._named and before != now and not _differ(stamp, now))
+
+    def _step_for(self, effect: FileEffect) -> Step | None:
+        path, saved = Path(effect.path), Path(effect.saved) if effect.saved else None
+        if effect.lost:
+            return None
+        if effect.verb == "renamed":
+            return Moved(self._shelf, Path(effect.target), path)
+        if effect.verb == "permissions changed" and effect.before:
+            return Permissions(path, effect.before.mode)
+        if effect.is_folder:
+            return Folder(path, effect.before is None, effect.before and effect.before.mode)
+        if effect.shared:
+            return Content(self._shelf, path, saved, in_place=True)
+        return Shelved(self._shelf, path, saved)
+
+    def _all_lost(self) -> dict[Path, str]:
+        return self._lost | {step.path: _DROPPED for step in self._steps if _is_dropped(step)}
+
+    def _in_use(self) -> set[Path]:
+        return _open_to_change({s.path for s in self._steps if isinstance(s, Shelved) and s.other})
 
     @contextlib.contextmanager
     def all_or_nothing(self) -> Iterator[None]:
@@ -217,12 +195,17 @@ class FileCheckpoint:
             self._named |= dict.fromkeys(paths)
 
     def made_folder(self, path: Path) -> None:
-        self._steps.append(_Folder(path))
+        self._steps.append(Folder(path))
 
     @contextlib.contextmanager
     def replacing(self, entry: Entry, found: str, written: str) -> Iterator[None]:
-        step = _Content.of(self._shelf, entry)
-        yield
+        step = Content(self._shelf, entry.path, self._shelf.copy(entry))
+        try:
+            yield
+        except BaseException:
+            if step.other:
+                self._shelf.store.release(step.other)
+            raise
         self._steps.append(step)
         if self._versions.get(entry.path, found) == found or found == ABSENT:
             self._versions[entry.path] = written
@@ -235,7 +218,12 @@ class FileCheckpoint:
     def remove(self, path: Path) -> None:
         with explained("remove", path), self.changing(path), located(path) as entry:
             os.stat(entry.name, dir_fd=entry.folder, follow_symlinks=False)
-            self._steps.append(_Shelved(self._shelf, path, self._shelf.take(path)))
+            if (size := trees.size_of(path)) > (self._limit or size):
+                raise FileError(
+                    f"{path.name} has {size_text(size)}, which is more than undo_disk lets undo "
+                    "keep. Nothing was changed. The user can raise that, or remove it themselves."
+                )
+            self._steps.append(Shelved(self._shelf, path, self._shelf.take(path)))
             self._versions.pop(path, None)
 
     def move(self, source: Path, target: Path) -> None:
@@ -243,7 +231,7 @@ class FileCheckpoint:
             inside = self._below([source])
             with located(target, self.made_folder):
                 trees.move(source, target)
-            self._steps.append(_Moved(target, source, None, self._shelf))
+            self._steps.append(Moved(self._shelf, target, source))
             self._versions.pop(target, None)
             for old in (source, *inside):
                 new = target / old.relative_to(source)
@@ -254,10 +242,10 @@ class FileCheckpoint:
         with self.all_or_nothing(), explained("copy", source), self.changing(target):
             with located(target, self.made_folder):
                 trees.copy(source, target, leave_out)
-            self._steps.append(_Shelved(self._shelf, target))
+            self._steps.append(Shelved(self._shelf, target))
             self._versions.pop(target, None)
-            for name, status in trees.contents(target):
-                self._copies.update([Path(name)] if stat.S_ISDIR(status.st_mode) else [])
+            for name, found in trees.contents(target):
+                self._copies.update([Path(name)] if stat.S_ISDIR(found.st_mode) else [])
                 self._stamps[Path(name)] = ""  # Stamped on the way out.
 
     def _below(self, paths: Sequence[Path]) -> list[Path]:
@@ -265,28 +253,61 @@ class FileCheckpoint:
         return [path for path in self._stamps if str(path).startswith(starts)] if starts else []
 
     def _changed(self, path: Path) -> bool:
-        return self._stamp(path) != self._stamps[path]
+        expected = self._stamps[path]
+        return _differ(expected, self._stamp(path, "#" in expected))
 
-    def _stamp(self, path: Path) -> str:
+    def _stamp(self, path: Path, read: bool = True) -> str:
+        """An outline, and after `#` a hash of a small file that may be `read`."""
+        found = status(str(path))
         try:
-            if not (path in self._copies and trees.is_folder(path)):
-                return _stamp(path)
-            return sha256(ascii(sorted(os.listdir(path))).encode())  # noqa: PTH208
-        except (FileNotFoundError, NotADirectoryError):
-            return ABSENT
+            if found and found.is_folder and path in self._copies:
+                return f"folder #{sha256(ascii(sorted(os.listdir(path))).encode())}"  # noqa: PTH208
+            if found and found.is_folder and path in self._sealed:
+                return f"folder #{found.modified}"
+            if found and found.kind == "file" and read and found.size <= SMALL_BYTES:
+                with located(path) as entry:
+                    return f"{_outline(found)} #{entry.hash()}"
         except (OSError, FileError):
             return "unreadable"
+        return _outline(found)
 
     def _name(self, path: Path) -> str:
-        inside = path.is_relative_to(self._workspace)
-        return (path.relative_to(self._workspace) if inside else path).as_posix()
+        return short_name(path, self._workspace)
 
 
-def _stamp(path: Path) -> str:
-    status = path.lstat()
-    if not stat.S_ISREG(status.st_mode):
-        return f"{stat.S_IFMT(status.st_mode)} {path.readlink() if path.is_symlink() else ''}"
-    if status.st_size > _SMALL_BYTES:
-        return f"{status.st_size} {status.st_mtime_ns}"
-    with located(path) as entry:
-        return entry.hash()
+def _open_to_change(paths: set[Path]) -> set[Path]:
+    """A database's engine would go on writing to the file that had been put aside."""
+    if not paths:
+        return set()
+    import psutil
+
+    files = psutil.Process().open_files()
+    return paths & {Path(file.path) for file in files if getattr(file, "mode", "") == "r+"}
+
+
+def _outline(found: Status | None) -> str:
+    if found is None:
+        return ABSENT
+    if found.kind == "file":
+        return f"file {found.size} {found.modified}"
+    return f"link {sha256(os.fsencode(found.points_to))}" if found.points_to else "folder"
+
+
+def _differ(one: str, other: str) -> bool:
+    """Where both have a hash, the same bytes saved again are no change."""
+    part = 2 if "#" in one and "#" in other else 0
+    return one.partition(" #")[part] != other.partition(" #")[part]
+
+
+def _is_dropped(step: Step) -> bool:
+    return step.other is not None and not os.path.lexists(step.other)
+
+
+def _place_in_order(effect: FileEffect) -> tuple[int, int]:
+    """An order in which the changes could have been made, so that they can be reversed."""
+    depth = effect.path.count(os.sep)
+    if effect.verb == "permissions changed":
+        return 5, -depth
+    if effect.is_folder:
+        return (3, -depth) if effect.before else (1, depth)
+    return (2 if effect.verb == "renamed" else 0 if effect.before else 4), depth

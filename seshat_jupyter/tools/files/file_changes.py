@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seshat_jupyter.core.results import Preview
-from seshat_jupyter.core.text import replace_surrogates
+from seshat_jupyter.core.text import replace_surrogates, size_text
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import (
     ABSENT,
@@ -16,7 +16,7 @@ from seshat_jupyter.store.workspace.files import (
     sha256,
     write_file,
 )
-from seshat_jupyter.tools.files.text import form_of, size_text
+from seshat_jupyter.tools.files.text import form_of
 from seshat_jupyter.tools.files.walk import shown
 
 _CONTEXT = 3

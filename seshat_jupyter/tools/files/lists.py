@@ -9,10 +9,9 @@ from itertools import islice
 from pathlib import Path
 
 from seshat_jupyter.core.errors import FileError
-from seshat_jupyter.core.text import count
+from seshat_jupyter.core.text import count, size_text
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.files.targets import split_pattern
-from seshat_jupyter.tools.files.text import size_text
 from seshat_jupyter.tools.files.walk import Walk, shown
 from seshat_jupyter.tools.files.wildcards import Wildcard
 

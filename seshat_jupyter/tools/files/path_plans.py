@@ -8,14 +8,13 @@ from pathlib import Path
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, Preview
-from seshat_jupyter.core.text import clip, count, listed
+from seshat_jupyter.core.text import clip, count, listed, size_text
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace import trees
 from seshat_jupyter.store.workspace.files import StaleFileError, sha256
 from seshat_jupyter.store.workspace.safe_paths import explained
-from seshat_jupyter.tools.files.text import size_text
 from seshat_jupyter.tools.files.walk import Guard, shown
 
 

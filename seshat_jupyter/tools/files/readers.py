@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import ToolResult
-from seshat_jupyter.core.text import clip, count
+from seshat_jupyter.core.text import clip, count, size_text
 from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -22,7 +22,7 @@ from seshat_jupyter.store.workspace.safe_paths import explained
 from seshat_jupyter.tools.files.file_changes import compare
 from seshat_jupyter.tools.files.private_keys import PrivateKeys
 from seshat_jupyter.tools.files.replacement import MAX_BYTES
-from seshat_jupyter.tools.files.text import Form, form_of, size_text
+from seshat_jupyter.tools.files.text import Form, form_of
 from seshat_jupyter.tools.files.walk import Guard, shown
 
 BUDGET = 10_000

@@ -118,11 +118,3 @@ class Text:
         if len(found) == len(lines):
             endings = [ending for _, ending in found]
         return "".join(map(str.__add__, lines, endings)) + last
-
-
-def size_text(size: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if size < 999.95 or unit == "GB":
-            break
-        size /= 1000
-    return f"{size:,.0f} B" if unit == "B" else f"{size:,.1f} {unit}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, Preview
-from seshat_jupyter.core.text import clip, count
+from seshat_jupyter.core.text import clip, count, size_text
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import (
@@ -22,7 +22,7 @@ from seshat_jupyter.tools.files import patches
 from seshat_jupyter.tools.files.file_changes import FileChange, apply_changes, diff_preview
 from seshat_jupyter.tools.files.formatters import format_file
 from seshat_jupyter.tools.files.replacement import MAX_BYTES, edit
-from seshat_jupyter.tools.files.text import Form, Text, form_of, size_text
+from seshat_jupyter.tools.files.text import Form, Text, form_of
 from seshat_jupyter.tools.files.walk import shown
 
 

@@ -14,7 +14,7 @@ from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.runtime.execution.steps import run_step
-from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.internals import pause_of, turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
 
 
@@ -24,7 +24,7 @@ async def run_python(context: ToolContext, code: str) -> ToolResult:
 
     You and the user both see printed output, the last expression, figures and errors.
     """
-    return await context.on_main_thread(lambda: run_step(turn_of(context), code))
+    return await context.on_main_thread(lambda: run_step(turn_of(context), code, pause_of(context)))
 
 
 @tool(family="kernel", read_only=True, timeout=None)
@@ -97,7 +97,7 @@ async def _plan_load(context: ToolContext, arguments: Arguments) -> Prepared:
 @tool(
     family="kernel",
     needs=package("pandas", "data"),
-    targets=lambda arguments: Targets(reads=(arguments["path"],)),
+    targets=lambda arguments: Targets(reads=(arguments["path"],), binds=arguments["name"]),
     timeout=None,
     prepare=_plan_load,
 )

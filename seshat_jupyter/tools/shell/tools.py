@@ -9,8 +9,9 @@ from seshat_jupyter.core.results import Preview, ToolResult
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
 from seshat_jupyter.core.value_free import in_range
-from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.internals import pause_of, turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.system.interrupts import Interrupted
 
 
 def _program(name: str, remedy: str) -> Callable[[], str | None]:
@@ -42,13 +43,24 @@ async def bash(
         timeout: Seconds until it is ended, up to 3600. A background job has no limit.
         run_in_background: Start a long command as a job, and return its id at once.
     """
+    from seshat_jupyter.runtime.execution.watching import watching_command
     from seshat_jupyter.tools.shell import background, command_lines, foreground
 
     if run_in_background:
         return await background.start_job(context, command)
     seconds = in_range("timeout, in seconds,", timeout, 0.1, 3_600)
     advice = foreground.bash_advice(context.settings.shell_sandbox)
-    return await foreground.run(context, command_lines.bash_argv(context, command), seconds, advice)
+    argv, turn, pause = (
+        command_lines.bash_argv(context, command),
+        turn_of(context),
+        pause_of(context),
+    )
+    try:
+        async with watching_command(turn, command, pause.ask if pause else None) as outside:
+            result = await foreground.run(context, argv, seconds, advice)
+    except Interrupted as stop:
+        raise Interrupted(stop.partial and outside.added_to(stop.partial)) from None
+    return outside.added_to(result)
 
 
 @tool(family="shell", read_only=True, aliases=["task_output"], timeout=None)

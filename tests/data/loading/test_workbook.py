@@ -7,8 +7,8 @@ from xml.sax.saxutils import escape
 import pandas as pd
 import pytest
 
-from seshat_jupyter.data.loading import workbook
 from seshat_jupyter.data.labels import KnownLabels, shown_labels
+from seshat_jupyter.data.loading import workbook
 
 T = pd.Timestamp
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"

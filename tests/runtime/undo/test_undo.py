@@ -84,7 +84,7 @@ def test_undo_names_what_it_cannot_restore(turn, session, space):
     space["rows"] = (n for n in range(9))
     turn("first = next(rows)\ndf.to_csv('out.csv')")
     said = str(session.undo())
-    assert "Not restored: rows" in said and "to_csv()" in said
+    assert "Not restored: rows" in said and "Restored first, out.csv." in said
 
 
 def test_the_oldest_checkpoints_go_first_at_the_cap(turn, session, space):

@@ -1,13 +1,13 @@
 import errno
 import os
 import random
-import tempfile
 from pathlib import Path
 
 import pytest
 from support.requests import results
 
 from seshat_jupyter import TurnError
+from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.testing import call, reply
 
 PROJECT = {"a.txt": "one a", "b.txt": "b", "d/c.txt": "one c", "d/e/f.csv": "f"}
@@ -23,13 +23,12 @@ def project(request, files, monkeypatch):
         rename = os.rename
 
         def across(source, target, *, src_dir_fd=None, dst_dir_fd=None):
-            shelves = Path(tempfile.gettempdir()).glob(".seshat-undo-*")
+            shelves = seshat_home().glob("versions/*/content")
             on_shelf = {shelf.stat().st_ino for shelf in shelves}
             if len({os.fstat(fd).st_ino in on_shelf for fd in (src_dir_fd, dst_dir_fd)}) == 2:
                 raise OSError(errno.EXDEV, "")
             rename(source, target, src_dir_fd=src_dir_fd, dst_dir_fd=dst_dir_fd)
 
-        monkeypatch.setattr(tempfile, "tempdir", str(request.getfixturevalue("tmp_path")))
         monkeypatch.setattr(os, "rename", across)
     files.put(PROJECT)
     Path("d/e").chmod(0o750)

@@ -2,10 +2,12 @@
 
 import base64
 import random
-import tempfile
 from pathlib import Path
 
 import pytest
+
+from seshat_jupyter.core.home import seshat_home
+from seshat_jupyter.effects.saved_versions import SavedVersions
 
 BODY = [base64.b64encode(random.Random(n).randbytes(48)).decode() for n in range(8)]
 KEY = "\n".join(["-----BEGIN PRIVATE KEY-----", *BODY, "-----END PRIVATE KEY-----\n"])
@@ -53,12 +55,15 @@ def test_ignored_data_does_not_make_way_for_a_file_or_folder(repo, action, their
     assert result.is_error and "which git ignores" in result.text
 
 
-def test_what_a_killed_kernel_leaves_keeps_its_name_and_is_passed_over(repo, monkeypatch):
+def test_what_a_killed_kernel_leaves_keeps_its_name_and_is_passed_over(repo):
     repo.commit({"a": ""})
     repo.write({"sales.csv": "needle\n", ".seshat-0123456789ab.tmp": "needle\n"})
-    monkeypatch.setattr(tempfile, "tempdir", str(repo.path))
+    SavedVersions(seshat_home(), repo.path).slot(repo.path / "big.csv", 7, beside=True).write_text(
+        "needle\n"
+    )
     repo.ok("remove_file", path="sales.csv")
-    assert [path.read_text() for path in Path().glob(".seshat-undo-*/*/sales.csv")] == ["needle\n"]
+    kept = SavedVersions(seshat_home(), repo.path).listing()
+    assert {saved.content.name for saved in kept} == {"sales.csv", "big.csv"}
     assert ".seshat-undo" not in repo.git("status", "--porcelain")
     assert repo.ok("grep", pattern="needle", include_ignored=True) == "No match."
     repo.ok("git_add", paths=["."])
