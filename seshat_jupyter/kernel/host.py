@@ -17,12 +17,13 @@ from seshat_jupyter.kernel.open_notebook import HostNotebook
 from seshat_jupyter.kernel.person import Person
 from seshat_jupyter.kernel.recent_cells import CellHistory
 from seshat_jupyter.kernel.runner import KernelRunner
-from seshat_jupyter.kernel.undo_offer import UndoOffer
+from seshat_jupyter.kernel.undo_offers import UndoOffers
 from seshat_jupyter.runtime.execution.runner import CodeRunner
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.undo.timeline import Direction
+from seshat_jupyter.store import undone
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.kept import mark_undone
 from seshat_jupyter.store.log import is_saved
@@ -42,12 +43,13 @@ class KernelHost:
         self.frontend = Frontend(shell)
         self.person = Person(self.frontend)
         self.runner = KernelRunner(shell, history)
-        self.undo_offer = UndoOffer(self.frontend, self._reverse_on_click)
+        self.undo_offers = UndoOffers(self.frontend, self._reverse_on_click)
         self.cell_is_running = False
         self.editor = HostNotebook(shell, self.frontend, history, link)
         self.feed: Feed | None = None
         self._link = link
         self._next_trim = (0, 0.0)
+        self._undone_with: dict[str, str] = {}  # Redo brings back all that one Undo took.
         self._remembered: tuple[Path | None, str | None] = (None, None)
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self.after_cell)
@@ -95,28 +97,55 @@ class KernelHost:
         """Note which conversation this notebook has, for the next kernel."""
         if self.path and self._remembered != (now := (self.path, self.session_as_it_was.id)):
             self._remembered = now
-            with contextlib.suppress(OSError):  # The log cannot be written either, and says so.
+            with contextlib.suppress(
+                OSError, ConfigError
+            ):  # The log cannot be written either, and says so.
                 write_record(_CONVERSATIONS, str(self.path), now[1])
 
-    def reverse(self, direction: Direction, force: bool) -> str:
-        session = self.session
-        said = str(session.undo(force=force) if direction == "undo" else session.redo(force=force))
-        run = _block_cell(self.state_as_it_was.timeline.undone[-1]) if direction == "undo" else None
-        if run and run.removed is None:
-            said += "\nThe %%agent cell with that prompt still shows its code, but will ask again."
+    def reverse(self, direction: Direction, force: bool, turn: str | None = None) -> str:
+        """Undo or redo the nearest turn, or as far as the one with an id, if that is still due."""
+        state = self.state_as_it_was
+        timeline, through = state.timeline, None
+        if turn:
+            due = {
+                run.id: run for run in (timeline.done if direction == "undo" else timeline.undone)
+            }
+            if (through := due.get(turn)) is None:
+                return ""
+            if direction == "redo":
+                through = due.get(self._undone_with.get(turn, turn), through)
+            else:
+                self._undone_with[turn] = timeline.done[-1].id
+        before = len(timeline.undone)
+        lines = [str(state.reverse(direction, force, through))]
+        runs = filter(None, map(_block_cell, timeline.undone[before:]))
+        if any(run.removed is None for run in runs):
+            lines.append(
+                "The %%agent cell with that prompt still shows its code, but will ask again."
+            )
+            if why := undone.save():
+                lines.append(
+                    f"That could not be saved ({why}). Delete that code from the cell, or it may "
+                    "replay after a restart."
+                )
+        lines += state.conversation.notices
+        state.conversation.notices.clear()
+        said = "\n".join(lines)
+        self.undo_offers.refresh(timeline)
         if self.feed:
             self.feed.say(said)
             self.feed.refresh()
         return said
 
-    def _reverse_on_click(self, checkpoint: Checkpoint, direction: Direction) -> str:
+    def _reverse_on_click(self, turn: str, direction: Direction, force: bool) -> str:
         # ipykernel 7 may deliver a click on another thread, in the middle of a cell.
         if self.cell_is_running:
             raise SeshatError("A cell is running. Try again when it has finished.")
-        timeline = self.state.timeline
-        if (timeline.done if direction == "undo" else timeline.undone)[-1:] != [checkpoint]:
-            raise SeshatError("This is no longer the latest turn. Use %agent_undo or %agent_redo.")
-        return self.reverse(direction, force=False)
+        return self.reverse(direction, force, turn)
+
+    def offer_undo(self, turn: Checkpoint, finished: bool) -> None:
+        if self.feed and turn.all_names:
+            self.undo_offers.in_sidebar(turn, finished, self.feed.transcript)
 
     @cached_property
     def session_as_it_was(self) -> Session:
@@ -161,6 +190,8 @@ class KernelHost:
         # A cell that drops a table can leave a checkpoint as its only owner. Counting that is slow
         # beside huge containers, so between turns it gets a fiftieth of the time at most.
         state = state_of(session)
+        self.undo_offers.refresh(state.timeline)
+        undone.save()
         turn, started = state.turn_number, time.monotonic()
         if turn == self._next_trim[0] and started < self._next_trim[1]:
             return
@@ -171,6 +202,7 @@ class KernelHost:
                 f"To stay under undo_memory, {count(dropped, 'old turn')} can no longer be undone."
             )
             self.frontend.show(note(text, AMBER))
+            self.undo_offers.refresh(state.timeline)
 
 
 def _block_cell(checkpoint: Checkpoint) -> CellRun | None:

@@ -1,7 +1,6 @@
 """The public API of one conversation. docs/python-api.md lists every public member."""
 
 import contextlib
-import time
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Any, Self
@@ -25,7 +24,7 @@ from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.toolset.cautions import OPEN_SHELL, shell_is_still_open
 from seshat_jupyter.runtime.toolset.surface import ToolSurface
-from seshat_jupyter.runtime.undo.timeline import Direction, Reversal
+from seshat_jupyter.runtime.undo.timeline import Reversal
 from seshat_jupyter.system.event_loop import run_to_end
 
 
@@ -92,18 +91,11 @@ class Session:
 
         It refuses to overwrite later changes, unless `force` is set. `redo` then brings them back.
         """
-        return self._reverse("undo", force)
+        return self._state.reverse("undo", force)
 
     def redo(self, *, force: bool = False) -> Reversal:
         """Apply the last undone turn again, without running its code."""
-        return self._reverse("redo", force)
-
-    def _reverse(self, direction: Direction, force: bool) -> Reversal:
-        state, began = self._state, time.time_ns()
-        with state.alone():
-            reversal = state.timeline.reverse(direction, force)
-            state.trim_saved_files(began)
-        return reversal
+        return self._state.reverse("redo", force)
 
     def reset(self) -> None:
         """Start a new conversation. The old one stays saved, and variables stay as they are."""

@@ -1,6 +1,7 @@
 """What a turn changed, in a form that can be taken back."""
 
 import contextlib
+import os
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -161,6 +162,7 @@ class Checkpoint:
     """
 
     prompt: str
+    id: str = field(default_factory=lambda: os.urandom(8).hex(), kw_only=True)
     parts: dict[str, Reversible] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     calls: list[OtherCall] = field(default_factory=list)

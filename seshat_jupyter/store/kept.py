@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.store.records import read_records, write_record
+from seshat_jupyter.store import undone as undone_marks
 
 VERSION = 1
 PRINTED_CHARACTERS = 50_000
@@ -13,7 +13,6 @@ PRINTED_CHARACTERS = 50_000
 _MARKER = re.compile(r"^# --- seshat: kept code v(\d+)\b(.*)$", re.MULTILINE)
 _HASHES = re.compile(r" \(([0-9a-f]{6}) ([0-9a-f]{6})\) ---\s*")
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
-_UNDONE = "undone"
 
 
 def comparable(output: str) -> str:
@@ -89,10 +88,8 @@ def split_cell(body: str) -> tuple[str, Block | None]:
 
 def is_undone(block: Block, cell_id: str | None) -> bool:
     """Tell whether the person undid the turn that wrote this block, in any kernel."""
-    undone = read_records(_UNDONE).get(block.key)
-    return undone is not None and (not undone or not cell_id or undone == cell_id)
+    return undone_marks.is_marked(block.key, cell_id)
 
 
 def mark_undone(block: Block, cell_id: str | None, undone: bool) -> None:
-    if undone or is_undone(block, cell_id):
-        write_record(_UNDONE, block.key, (cell_id or "") if undone else None)
+    undone_marks.mark(block.key, cell_id, undone)

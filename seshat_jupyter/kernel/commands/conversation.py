@@ -29,7 +29,6 @@ def redo(host: KernelHost, line: str) -> None:
 def _reverse(host: KernelHost, direction: Direction, line: str) -> None:
     flags, _ = flags_and_words(f"agent_{direction}", line, most=0)
     said = host.reverse(direction, force="force" in flags)
-    host.undo_offer.withdraw()
     host.frontend.show(note(said))
 
 

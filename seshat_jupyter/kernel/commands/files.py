@@ -33,7 +33,6 @@ def files(host: KernelHost, line: str) -> None:
             f"No saved version{of} has the id {shorten(id, 40)!r}. %agent_files lists the ids."
         )
     restore_version(session, saved)
-    host.undo_offer.withdraw()
     name = short_name(saved.path, workspace)
     said = f"Restored {name} as it was before {_moment(saved)}. %agent_undo takes that back."
     host.frontend.show(note(said))

@@ -89,7 +89,6 @@ def _ask(
     """Run a turn and offer to undo it. `settle` is told how it went, however it ended."""
     session = host.state
     session.require_idle()
-    host.undo_offer.withdraw()
     host.remember_session()  # Also beforehand, in case the kernel dies meanwhile.
     earlier, response = list(session.timeline.done[-1:]), None
     settings = {"model": flags.get("model"), "permission_mode": flags.get("mode")}
@@ -104,6 +103,7 @@ def _ask(
         finished = response is not None and response.stop_reason == "end_turn"
         keep_it = settle(checkpoint, response)
         if checkpoint and checkpoint.all_names:
-            host.undo_offer.make(checkpoint, finished, keep_it)
+            host.undo_offers.in_cell(checkpoint, finished, keep_it)
+            host.offer_undo(checkpoint, finished)
         host.remember_session()
     return response, checkpoint

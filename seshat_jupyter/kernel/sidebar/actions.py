@@ -69,8 +69,8 @@ def _turn(
 ) -> None:
     session = host.state
     session.require_idle()
-    host.undo_offer.withdraw()
     host.remember_session()
+    earlier = session.timeline.done[-1:]
     with host.person.watching_in_sidebar() as watch:
         watch.view.prompt = {"text": shown, "ticket": ticket}
         listener = _Listener(watch, NewCells(host, watch, repairing))
@@ -81,11 +81,13 @@ def _turn(
                 raise
         finally:
             host.remember_session()
+            if (latest := session.timeline.done[-1:]) != earlier:
+                host.offer_undo(latest[0], listener.finished)
 
 
 class _Listener:
     def __init__(self, watch: Watch, landing: NewCells) -> None:
-        self.ended = False
+        self.ended = self.finished = False
         self.redraw = watch.redraw
         self._watch = watch
         self._landing = landing
@@ -96,20 +98,24 @@ class _Listener:
                 self._landing.finish(event.response)
             except KeyboardInterrupt:
                 self._watch.view.add("notice", text=_CUT_SHORT, level="warning")
-            self.ended = True
+            self.ended, self.finished = True, event.response.stop_reason == "end_turn"
         self._watch(event)
         if isinstance(event, ToolEnded):
             self._landing.after_call()
 
 
-def reverse(host: KernelHost, ticket: str, direction: Direction, force: bool) -> None:
+def reverse(
+    host: KernelHost, ticket: str, direction: Direction, turn: str | None = None, force: str = ""
+) -> None:
+    """`force` is the timeline's stamp at a refusal. It forces nothing that has come since."""
+    stamp = host.state_as_it_was.timeline.stamp
+    if force and force != stamp:
+        return
     try:
-        host.reverse(direction, force)
+        host.reverse(direction, bool(force), turn)
     except TurnError as refusal:
-        said = refusal.overwrites or str(refusal)
-        host.follow().say(said, "warning", force=direction if refusal.overwrites else None)
-    else:
-        host.undo_offer.withdraw()
+        again = {"direction": direction, "turn": turn} if refusal.overwrites else None
+        host.follow().refuse(refusal.overwrites or str(refusal), again)
 
 
 def connect(host: KernelHost, ticket: str) -> None:

@@ -54,6 +54,7 @@ class Feed:
         self._label: tuple[object, str] = (None, "")
         self._state: Json = {}
         self._board_changes = 0
+        self._refusal: tuple[int, str] | None = None
         self._sending = threading.Lock()
         self._watch: Watch | None = None
         self._shown: tuple[str, int] = ("", 0)  # The conversation, and its last entry in the items.
@@ -81,12 +82,14 @@ class Feed:
             "spent": f"{count(usage.total_tokens, 'token')} · {cards.cost(usage)}"
             if usage.total_tokens
             else "",
-            "undo": done[-1].prompt if done else None,
-            "redo": undone[-1].prompt if undone else None,
+            "undo": done[-1].id if done else None,
+            "redo": undone[-1].id if undone else None,
             "model": self._model_label(),
             "mode": "plan mode" if session.settings.plan_mode else self._public.permission_mode,
             "privacy": session.settings.privacy,
         }
+        if self._refusal and self._refusal[1] != session.timeline.stamp:
+            self._close_refusal()
         if state != self._state:
             self._state = state
             self._send_state()
@@ -95,8 +98,21 @@ class Feed:
         self._board_changes += 1
         self._send_state()
 
-    def say(self, text: str, level: str = "info", **more: object) -> None:
-        self.transcript.add("notice", text=text, level=level, **more)
+    def say(self, text: str, level: str = "info") -> None:
+        self.transcript.add("notice", text=text, level=level)
+
+    def refuse(self, text: str, again: Json | None) -> None:
+        """Say why undo stopped. A button tries `again` by force, for as long as that holds."""
+        self._close_refusal()
+        stamp = self._session.timeline.stamp
+        force = again and again | {"force": stamp}
+        id = self.transcript.add("notice", text=text, level="warning", force=force)
+        self._refusal = (id, stamp)
+
+    def _close_refusal(self) -> None:
+        if self._refusal:
+            self.transcript.change(self._refusal[0], force=None)
+        self._refusal = None
 
     def show_card(self, card: cards.Card) -> None:
         (self._watch.view if self._watch else self.transcript).add("tool", **asdict(card))

@@ -1,6 +1,6 @@
 // The commands behind the toolbar, the menus, the palette and the shortcut.
 
-import { messageOf } from "./dom.js";
+import { messageOf, onceOnDoubleClick } from "./dom.js";
 import { focusOf, sourceOf } from "./editor.js";
 import { errorOf } from "./fix-button.js";
 import { icon } from "./icon.js";
@@ -73,7 +73,7 @@ export function addCommands({ commands, shell }, sidebar) {
       looks,
       (chat) => idle(chat) && chat.state?.[direction],
       (chat) => {
-        chat.act({ name: "reverse", direction, force: false });
+        chat.act({ name: "reverse", direction, turn: chat.state?.[direction] });
         open();
       },
     );
@@ -110,5 +110,6 @@ export function addCommands({ commands, shell }, sidebar) {
       new ui.CommandToolbarButton({ commands, id: `seshat:${name}`, label: "" }),
     );
   }
+  onceOnDoubleClick(sidebar.toolbar.node);
   return ids;
 }

@@ -102,3 +102,15 @@ export function newTicket() {
   // randomUUID is missing on a server without HTTPS.
   return crypto.getRandomValues(new Uint32Array(3)).join("-");
 }
+
+/**
+ * By its second click, the same place may do something else, such as redo.
+ * @template {HTMLElement} T
+ * @param {T} node
+ */
+export function onceOnDoubleClick(node) {
+  for (const type of /** @type {const} */ (["mousedown", "click"])) {
+    node.addEventListener(type, (e) => e.detail > 1 && e.stopImmediatePropagation(), true);
+  }
+  return node;
+}

@@ -1,7 +1,7 @@
 // How each kind of item looks. What a card says, and when it folds, comes from views/cards.py.
 
 import { AnswerView } from "./answer.js";
-import { box, button, element, fill } from "./dom.js";
+import { box, button, element, fill, onceOnDoubleClick } from "./dom.js";
 import { lumino } from "./jupyter.js";
 
 /** @import { Widget } from "@lumino/widgets" */
@@ -60,12 +60,17 @@ function contentOf(item, chat) {
       return item.lines.map(changeLine);
     case "notice":
     case "footer": {
-      const { force: direction, level = "info", text } = item;
-      const force = () => chat.act({ name: "reverse", direction, force: true });
+      const { force, level = "info", text } = item;
+      const label = force?.direction === "undo" ? "Undo anyway" : "Redo anyway";
       return [
         box(level, text),
-        direction && button(`${direction === "undo" ? "Undo" : "Redo"} anyway`, force),
+        !!force && button(label, () => chat.act({ name: "reverse", ...force })),
       ];
+    }
+    case "undo": {
+      const { direction, turn, label, text } = item;
+      const reverse = () => chat.act({ name: "reverse", direction, turn });
+      return [onceOnDoubleClick(button(label, reverse)), box("hint", text)];
     }
     default:
       return [];

@@ -23,10 +23,13 @@ export interface Line {
   subject: string;
 }
 
+type Reverse = { direction: "undo" | "redo"; turn: string | null; force?: string };
+
 export type Item = { id: number; undone?: boolean } & (
   | { kind: "prompt"; text: string; ticket?: string }
   | { kind: "answer" | "reasoning"; text: string; streaming?: boolean }
-  | { kind: "notice"; text: string; level?: string; force?: "undo" | "redo" }
+  | { kind: "notice"; text: string; level?: string; force?: Reverse | null }
+  | ({ kind: "undo"; text: string; label: string } & Reverse)
   | { kind: "footer"; text: string; level?: undefined; force?: undefined }
   | { kind: "progress"; text: string; done: number; total: number | null }
   | ({ kind: "outcome" } & Line)

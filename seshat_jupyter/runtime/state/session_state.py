@@ -37,7 +37,7 @@ from seshat_jupyter.runtime.toolset.cautions import cautions
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.runtime.toolset.sent_tools import SentTools
 from seshat_jupyter.runtime.toolset.surface import Filters, ToolSurface, build_surface
-from seshat_jupyter.runtime.undo.timeline import Timeline
+from seshat_jupyter.runtime.undo.timeline import Direction, Reversal, Timeline
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.config import load_layers
 
@@ -114,6 +114,19 @@ class SessionState:
         if (turn := self.running) and not turn.ended:
             turn.emit(BoardChanged(board))
         self.on_board(board)
+
+    def reverse(
+        self, direction: Direction, force: bool, through: Checkpoint | None = None
+    ) -> Reversal:
+        """Undo or redo the nearest turn, or all as far as `through`."""
+        began, timeline = time.time_ns(), self.timeline
+        with self.alone():
+            if through:
+                reversal = timeline.reverse_through(through, direction, force)
+            else:
+                reversal = timeline.reverse(direction, force)
+            self.trim_saved_files(began)
+        return reversal
 
     def trim_saved_files(self, keep_since: int) -> None:
         """Keep saved file versions under `undo_disk`, sparing those from a given time on."""

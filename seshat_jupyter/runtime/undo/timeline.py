@@ -1,7 +1,8 @@
 """The stack of turns that can be undone and redone."""
 
+import contextlib
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, cast
 from weakref import WeakSet
 
@@ -32,6 +33,8 @@ class Reversal:
     Attributes:
         overwritten: Later changes of the person's that were forced aside.
         not_restored: What the turn did that stays as it is.
+        others: The prompts of the other turns that went with it.
+        next_change: If it had changed nothing, the way to the latest turn that had.
     """
 
     direction: Direction
@@ -39,14 +42,18 @@ class Reversal:
     restored: tuple[str, ...]
     overwritten: tuple[str, ...]
     not_restored: tuple[str, ...]
+    others: tuple[str, ...] = ()
+    next_change: str = ""
 
     def __str__(self) -> str:
         verb, back = ("Undid", "Redo") if self.direction == "undo" else ("Redid", "Undo")
         lines = [f"{verb}: {self.prompt}"]
+        if self.others:
+            lines.append(f"{verb} too: {listed(self.others, 4)}")
         if self.restored:
             lines.append(f"Restored {listed(self.restored)}.")
         elif not self.not_restored:
-            lines.append("Nothing else had changed.")
+            lines.append(f"Nothing else had changed. {self.next_change}".strip())
         if self.overwritten:
             lines.append(
                 f"Your later changes to {listed(self.overwritten)} were set aside. "
@@ -93,6 +100,30 @@ class Timeline:
         self.done.append(checkpoint)
         self.undone.clear()
 
+    @property
+    def stamp(self) -> str:
+        """Differs whenever what undo or redo would do has changed."""
+        last = self.done[-1].id if self.done else ""
+        return f"{last} {len(self.done)} {len(self.undone)} {self.swaps}"
+
+    def reverse_through(self, turn: Checkpoint, direction: Direction, force: bool) -> Reversal:
+        """Reverse a turn together with those that lie in its way, or else none."""
+        source = self.done if direction == "undo" else self.undone
+        made: list[Reversal] = []
+        with contextlib.ExitStack() as rollback:
+            while turn in source:
+                made.append(self.reverse(direction, force))
+                rollback.callback(self.reverse, "redo" if direction == "undo" else "undo", True)
+            rollback.pop_all()
+        made = made[::-1] if direction == "undo" else made
+        return replace(
+            made[0],
+            restored=tuple(sorted({name for one in made for name in one.restored})),
+            overwritten=tuple(sorted({name for one in made for name in one.overwritten})),
+            not_restored=tuple(dict.fromkeys(line for one in made for line in one.not_restored)),
+            others=tuple(one.prompt for one in made[1:]),
+        )
+
     def reverse(self, direction: Direction, force: bool) -> Reversal:
         source, target = (self.done, self.undone)[:: 1 if direction == "undo" else -1]
         if not source:
@@ -128,7 +159,17 @@ class Timeline:
             self.on_reversal(checkpoint, direction)
         stays = checkpoint.stays if direction == "undo" else checkpoint.unrestorable
         names = tuple(checkpoint.all_names)
-        return Reversal(direction, checkpoint.prompt, names, tuple(conflicts), tuple(stays))
+        hint = self._next_change() if direction == "undo" and not names else ""
+        return Reversal(
+            direction, checkpoint.prompt, names, tuple(conflicts), tuple(stays), next_change=hint
+        )
+
+    def _next_change(self) -> str:
+        for steps, turn in enumerate(reversed(self.done), 1):
+            if names := turn.all_names:
+                times = "again" if steps == 1 else f"{steps} more times"
+                return f"Undo {times} to take back {turn.prompt!r}, which changed {listed(names)}."
+        return ""
 
     def segments(self, label: str, running: Checkpoint | None) -> list[Segment]:
         """Return what one step of a plan did in the turns that stand, oldest first."""
@@ -224,6 +265,7 @@ class Timeline:
         ):
             holding[dropped].expire()
             dropped += 1
+        self.swaps += dropped
         return dropped
 
 
