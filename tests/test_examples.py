@@ -8,6 +8,7 @@ import nbformat
 import pytest
 from support.isolation import REPOSITORY
 from support.kernels import Kernel
+from support.notebooks import Editor
 
 from seshat_jupyter.testing import call, reply
 
@@ -64,6 +65,37 @@ def test_a_notebook_runs_from_top_to_bottom(name, model, monkeypatch, tmp_path):
     assert not model.remaining
 
 
+def open_example(kernel, name):
+    editor, cells = Editor(kernel), nbformat.read(f"{name}.ipynb", 4).cells
+    editor.cells = [cell.source for cell in cells if cell.cell_type == "code"]
+    return editor
+
+
+def test_the_undo_button_may_stand_in_for_the_magic(model, monkeypatch, tmp_path):
+    model.add(*SCRIPTS["clean-undo-replay"][0])
+    monkeypatch.setenv("SESHAT_PERMISSION_MODE", "bypass")
+    monkeypatch.chdir(shutil.copytree(REPOSITORY / "notebooks", tmp_path / "notebooks"))
+    with Kernel() as kernel:
+        editor = open_example(kernel, "clean-undo-replay")
+        for index, source in enumerate(editor.cells):
+            cell = editor.run(index)
+            if source.startswith("%agent Drop"):
+                kernel.click("Undo")
+                kernel.until(lambda: "Undid" in str(kernel.widgets))
+        assert cell.text == "True"
+
+
+def test_the_notebook_on_hidden_state_passes_its_own_check(monkeypatch, tmp_path):
+    monkeypatch.chdir(shutil.copytree(REPOSITORY / "notebooks", tmp_path / "notebooks"))
+    monkeypatch.setenv("JPY_SESSION_NAME", "find-hidden-state.ipynb")
+    with Kernel() as kernel:
+        for cell in nbformat.read("find-hidden-state.ipynb", 4).cells:
+            if cell.cell_type == "code":
+                kernel.run(cell.source, cell_id=cell.id)
+        checked = kernel.run("%agent_verify")
+        assert checked.ok, checked.text
+
+
 def test_the_planned_analysis_runs_with_a_person_to_approve_it(model, monkeypatch, tmp_path):
     def step(number, status):
         return call("update_plan_progress", step=number, status=status)
@@ -99,15 +131,19 @@ def test_the_planned_analysis_runs_with_a_person_to_approve_it(model, monkeypatc
     monkeypatch.chdir(shutil.copytree(REPOSITORY / "notebooks", tmp_path / "notebooks"))
     shown = ""
     with Kernel() as kernel:
-        for source in (
-            c.source for c in nbformat.read(f"{PLANNED}.ipynb", 4).cells if c.cell_type == "code"
-        ):
-            cell = kernel.start(source)
+        editor = open_example(kernel, PLANNED)
+        for index, source in enumerate(editor.cells):
+            cell = kernel.start(source, cell_id=f"c{index}")
             if "--plan" in source:
                 kernel.show_widget(cell)
                 kernel.click("Approve plan")
+                editor.cells[index] = kernel.finish(cell).reply["payload"][0]["text"]
             assert kernel.finish(cell).ok, cell.text
             shown += cell.text
+        for magic in ("%agent_call undo_plan()", "%agent_call redo_plan()"):
+            assert (cell := kernel.run(magic)).ok
+            shown += cell.text
+        assert all(cell.ok for cell in editor.run_all())
     for text in ("[done] 3. Plot", "Found A.", "Found B.", "592 rows in all, 304 recent", "yearly"):
         assert text in shown
     assert not model.remaining

@@ -24,6 +24,7 @@ _inside: ContextVar[bool] = ContextVar("inside_a_statement", default=False)
 
 def _clear(watch: Watch, text: str, target: Callable[[], str | None]) -> Effect | None:
     """Ask about a statement, unless it only reads. `target` gives None for a scratch database."""
+    watch.reached_out = True
     if _inside.get() or (use := sql.use_of(text)) == "reads":
         return None
     with watch.aside():

@@ -37,13 +37,14 @@ class Mentions:
 
     paths: list[str]
     connections: list[str]
+    texts: list[str]
 
 
 def in_code(source: str, namespace: Mapping[str, Any]) -> Mentions:
     try:
         nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return Mentions([], [])
+        return Mentions([], [], [])
     texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
     names = dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name))
     # A magic, or a library that takes an expression, names variables inside a string.
@@ -57,7 +58,7 @@ def in_code(source: str, namespace: Mapping[str, Any]) -> Mentions:
                 texts.append(str(value.name))
         elif _cannot_be_watched(value):
             connections[name] = None
-    return Mentions(paths_in(texts, None), list(connections))
+    return Mentions(paths_in(texts, None), list(connections), texts)
 
 
 def paths_in(texts: Iterable[str], folder: str | None) -> list[str]:

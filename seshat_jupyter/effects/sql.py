@@ -1,7 +1,7 @@
 """Tells whether a statement that is about to run only reads. Whatever is not sure to, writes."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 Use = Literal["reads", "temporary", "writes"]
@@ -72,3 +72,11 @@ def _use(words: str) -> Use:
     if _TEMPORARY.match(words):
         return "writes" if _WRITE_WORDS.search(words, len("create")) else "temporary"
     return "reads" if first in _HARMLESS and not words.startswith("load data") else "writes"
+
+
+def only_queries(texts: Sequence[str]) -> bool:
+    """Whether some code's strings have a query among them, and nothing that may write."""
+    parts = [part for text in texts for part in _parts(text)]
+    has_query = any(part.startswith(("select ", "with ", "show ", "describe ")) for part in parts)
+    commands = ("call ", "exec", "grant ", "copy ", "put ", "replace ")
+    return has_query and not any(_WRITE_WORDS.search(p) or p.startswith(commands) for p in parts)

@@ -43,9 +43,17 @@ class Watch:
         programs: It has started one, so files may have changed by any route.
         temporary: What `tempfile` has made for it. `opened` are its databases in memory.
         names_of: The host that it last looked up for each port.
+        places: The lasting and the denied effects, by what `where` gave as each came.
+        reached_out: It has used a database, a host or a program, if only to read.
     """
 
-    def __init__(self, files: FileWatch, workspace: Path, ask: Ask | None) -> None:
+    def __init__(
+        self, files: FileWatch, workspace: Path, ask: Ask | None, where: Callable[[], int]
+    ) -> None:
+        self.places: dict[int, list[Effect]] = {}
+        self.reached_out = False
+        self.unseeded = False
+        self._where = where
         self.done: list[Effect] = []
         self.denied: dict[Effect, str] = {}
         self.programs = False
@@ -151,14 +159,25 @@ class Watch:
                     why = self._ask(effect)
                 self._allowed.add(key) if why is None else self.denied.update({effect: why})
             if key not in self._allowed:
+                self._place(effect)
                 raise Denied(f"Not allowed to {effect.action}. {self.denied[effect]}")
 
     def record(self, effect: Effect) -> None:
-        if not effect.lasts or effect in self.done:
+        self.reached_out = True
+        if not effect.lasts:
             return
+        self._place(effect)
         if len(self.done) >= _MOST_RECORDED:
             effect = Effect(effect.kind, effect.target, "and more", local=effect.local)
         self.done += [effect] * (effect not in self.done)
+
+    def _place(self, effect: Effect) -> None:
+        here = self.places.setdefault(self._where(), [])
+        if (
+            all((e.kind, e.local) != (effect.kind, effect.local) for e in here)
+            or effect in self.denied
+        ):
+            here += [effect] * (effect not in here)
 
 
 def callers() -> Iterator[FrameType]:

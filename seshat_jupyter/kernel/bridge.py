@@ -40,9 +40,13 @@ class TabBridge:
         """Change a cell's text and keep its outputs, unless the person has typed in it."""
         self._call("rewrite", id=id, expected=expected, source=source)
 
-    def land(self, cells: list[Json]) -> None:
-        """Add those of these cells that are missing, below the last cell that ran."""
-        self._call("land", cells=cells)
+    def land(self, cells: list[Json], after: str | None) -> None:
+        """Add those that are missing, below the cell `after` or else the last with a count."""
+        self._call("land", cells=cells, **({"after": after} if after else {}))
+
+    def run(self, ids: list[str]) -> None:
+        """Have the editor run these cells. This does not wait for them."""
+        self._call("run", ids=ids)
 
     def _call(self, method: str, **arguments: object) -> Any:
         if (tab := self._link.find(self.tab)) is None:

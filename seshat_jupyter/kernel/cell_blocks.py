@@ -1,13 +1,12 @@
 """The block of kept code in a `%%agent` cell's text, and the run that put it there."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from seshat_jupyter.analysis.magic_text import agent_cell
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.kernel.open_notebook import HostNotebook
 from seshat_jupyter.runtime.undo.timeline import Direction
-from seshat_jupyter.store.checkpoints import Step
 from seshat_jupyter.store.kept import Block, split_cell
 
 
@@ -18,7 +17,6 @@ class CellRun:
     Attributes:
         block: The block that the cell held or gained.
         finished: Whether `block` is the code of this very run.
-        as_step: How that block behaves when run as one piece.
         to_write: The block of an unfinished turn that the person chose to keep.
         earlier: The block that this run replaced, or `block` itself if it wrote none.
         removed: The block, with any edits, that undo took out of the cell.
@@ -31,7 +29,6 @@ class CellRun:
     to_write: Block | None = None
     earlier: Block | None = None
     removed: Block | None = None
-    as_step: Step = field(default_factory=lambda: Step("", "", 0))
 
 
 def reverse_block(editor: HostNotebook, run: CellRun, direction: Direction) -> None:

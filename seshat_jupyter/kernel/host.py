@@ -14,6 +14,7 @@ from seshat_jupyter.kernel.cell_blocks import CellRun, reverse_block
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import SidebarLink
 from seshat_jupyter.kernel.open_notebook import HostNotebook
+from seshat_jupyter.kernel.out_of_date import OutOfDate
 from seshat_jupyter.kernel.person import Person
 from seshat_jupyter.kernel.recent_cells import CellHistory
 from seshat_jupyter.kernel.runner import KernelRunner
@@ -44,6 +45,8 @@ class KernelHost:
         self.person = Person(self.frontend)
         self.runner = KernelRunner(shell, history)
         self.undo_offers = UndoOffers(self.frontend, self._reverse_on_click)
+        self.out_of_date = OutOfDate(self.frontend)
+        self.stopped_at: object = None  # When asking again was last stopped, to say what is amiss.
         self.cell_is_running = False
         self.editor = HostNotebook(shell, self.frontend, history, link)
         self.feed: Feed | None = None
@@ -191,6 +194,8 @@ class KernelHost:
         # beside huge containers, so between turns it gets a fiftieth of the time at most.
         state = state_of(session)
         self.undo_offers.refresh(state.timeline)
+        if result is not None and self.history.executed:
+            self.out_of_date.ran(self.history.executed[-1])
         undone.save()
         turn, started = state.turn_number, time.monotonic()
         if turn == self._next_trim[0] and started < self._next_trim[1]:

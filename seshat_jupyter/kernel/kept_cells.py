@@ -1,16 +1,17 @@
 """The life of a `%%agent` cell: ask, keep the code, replay it, ask again."""
 
-from dataclasses import replace
+import contextlib
+from collections.abc import Sequence
 
-from seshat_jupyter.core.errors import TurnError
-from seshat_jupyter.core.results import Preview, Response
-from seshat_jupyter.core.text import listed
+from seshat_jupyter.core.errors import ConfigError, TurnError
+from seshat_jupyter.core.results import CallRecord, Preview, Response
+from seshat_jupyter.kernel.asking import Asking
 from seshat_jupyter.kernel.cell_blocks import CellRun, with_block
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.runtime.execution.failures import describe_failure
-from seshat_jupyter.runtime.undo.ask_again import Retraction
+from seshat_jupyter.runtime.undo.basis import basis_of
 from seshat_jupyter.runtime.undo.kept_code import keep
-from seshat_jupyter.runtime.undo.replay import replay
+from seshat_jupyter.runtime.undo.replay import STALE, replay
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.store.kept import Block, is_undone, mark_undone
 from seshat_jupyter.views.card_html import draw_card, draw_changes
@@ -18,11 +19,6 @@ from seshat_jupyter.views.cards import card, change_lines
 from seshat_jupyter.views.html import AMBER, note
 from seshat_jupyter.views.markdown import answer
 
-STALE = "Stale: the code now puts out something else than when this answer was written."
-APPENDING = (
-    "Later work rests on this cell's code, so new code is added to it. It will replay before that "
-    "work: if it uses that work, move it to a cell further down."
-)
 KEPT = "The code that had run is now kept in this cell."
 HOW_TO_KEEP = "Run this cell again to write that code into it. It will not run twice."
 UNFINISHED = "This turn stopped before it had finished."
@@ -39,9 +35,6 @@ class AgentCell:
         self._block = block
         self._id = host.frontend.cell_id
         self._source = host.frontend.cell_source
-        self._standing: list[Checkpoint] = []
-        self._all_stand = False
-        self._as_step = Step("", "", 0)
 
     def answer_without_asking(self) -> Response | None:
         """Replay the block, or write the one that was kept. None means that it has to ask."""
@@ -60,36 +53,28 @@ class AgentCell:
             return None
         return self._replay(block)
 
-    def take_back_earlier_runs(self) -> Retraction:
-        retraction = Retraction(self._session, self._runs())
-        self._standing, self._all_stand = retraction.standing, not retraction.runs
-        if retraction.restored:
-            restored = listed(sorted(retraction.restored))
-            self._show(note(f"Took back what this cell had done to {restored}."))
-        if retraction.standing:
-            self._show(note(APPENDING, AMBER))
-        return retraction
+    def begin_asking(self) -> Asking:
+        return Asking(self._host, self._runs(), self._block.code if self._block else None)
 
     def own(self, checkpoint: Checkpoint) -> CellRun:
         checkpoint.cell = run = CellRun(self._id, self._prompt, self._block, earlier=self._block)
         return run
 
-    def block_for(self, checkpoint: Checkpoint, text: str) -> Block:
-        earlier: list[Step] = [step for run in self._standing for step in run.steps]
-        calls = [call for run in self._standing for call in run.standing_calls]
-        last = self._standing[-1].cell if self._standing and self._all_stand else None
-        if self._block and isinstance(last, CellRun) and last.block and last.finished:
-            # The text in the cell counts, with any edits, however often it has been run.
-            code, runner = self._block.code, self._host.runner
-            earlier, calls = [replace(last.as_step, code=code, source=runner.as_python(code))], []
-        calls += checkpoint.standing_calls
-        redact, namespace = self._session.privacy.redact, self._host.shell.user_ns
-        kept = keep(earlier, checkpoint.steps, calls, namespace)
-        self._as_step = kept
-        return Block.of(self._prompt, kept.code, kept.printed, redact(text))
+    def block_for(
+        self, asking: Asking, checkpoint: Checkpoint, calls: Sequence[CallRecord], text: str
+    ) -> Block:
+        """Also say how Run All would differ from what the person has seen."""
+        session = self._session
+        kept = keep(checkpoint.steps, checkpoint.standing_calls, self._host.shell.user_ns)
+        session.timeline.note_kept(kept)
+        for remark in kept.remarks:
+            self._show(note(remark, AMBER))
+        code = asking.with_imports(kept.code)
+        asking.report(checkpoint, code)
+        basis = basis_of(session, checkpoint, calls, self._prompt, text)
+        return Block.of(self._prompt, code, kept.printed, session.privacy.redact(text), basis)
 
-    def finish(self, checkpoint: Checkpoint, response: Response, keeping: bool) -> None:
-        block = self.block_for(checkpoint, response.text) if keeping else None
+    def finish(self, checkpoint: Checkpoint, block: Block | None) -> None:
         old = self._block.code if self._block else ""
         if old.strip() and old not in (block.code if block else ""):
             # The person may have edited it.
@@ -113,26 +98,22 @@ class AgentCell:
 
     def _replay(self, block: Block) -> Response:
         outcome = replay(self._session, self._prompt, block)
-        run = self.own(checkpoint := self._session.timeline.done[-1])
-        run.finished, run.as_step = (
-            not outcome.error,
-            replace(checkpoint.steps[0], changed_state=True),
-        )
+        self.own(self._session.timeline.done[-1]).finished = not outcome.error
         if lines := change_lines(outcome.changes, outcome.warnings):
             self._show(draw_changes(lines))
         if outcome.error:
-            self._host.history.last_error = (block.code, outcome.error)
+            self._host.history.note_error(block.code, outcome.error)
             if isinstance(outcome.error, SyntaxError):
                 raise TurnError(f"The kept code cannot run, at {describe_failure(outcome.error)}")
             raise outcome.error
         if outcome.stale:
-            self._show(note(STALE, AMBER))
+            self._show(note(outcome.stale, AMBER))
         if block.answer.strip():
             self._show(answer(block.answer))
         self._show(
             note("Kept code ran, with no model. Edit the prompt or add --fresh to ask again.")
         )
-        return Response(block.answer, "end_turn", detail=STALE if outcome.stale else "")
+        return Response(block.answer, "end_turn", detail=outcome.stale)
 
     def keep_unfinished(self, run: CellRun, block: Block) -> str:
         """Write the block of a turn that stopped. This is called after its cell has ended."""
@@ -161,7 +142,18 @@ class AgentCell:
     def _note_written(self, run: CellRun, block: Block | None) -> None:
         if block:
             mark_undone(block, self._id, False)
-        for standing in self._standing:
-            assert isinstance(standing.cell, CellRun)
-            standing.cell.block = block
-        run.block, run.finished, run.as_step = block, True, self._as_step
+        run.block, run.finished = block, True
+
+
+def replay_without_a_session(host: KernelHost, block: Block, problem: ConfigError) -> Response:
+    """Kept code needs no settings, so it runs also where those cannot be read."""
+    step = Step(block.code, host.runner.as_python(block.code), len(host.runner.sources))
+    host.runner.sources.append(step.source)
+    if error := host.runner.run(step, str, contextlib.nullcontext).error:
+        raise error
+    stale = "" if block.put_out(step.printed) else STALE
+    unchecked = "This answer may be stale." if str(block.basis) else ""
+    said = f"Kept code ran, but cannot be undone. {problem} {stale or unchecked}"
+    host.frontend.show(answer(block.answer))
+    host.frontend.show(note(said.strip(), AMBER))
+    return Response(block.answer, "end_turn", detail=stale)

@@ -208,7 +208,7 @@ class AgentMagics(Magics):
     @line_magic
     @_failing_briefly
     def agent_export(self, line: str) -> None:
-        """Write the saved notebook as plain cells that run without this package.
+        """Write the notebook as plain cells that run without this package.
 
         Usage::
 

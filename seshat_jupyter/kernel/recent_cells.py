@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from seshat_jupyter.analysis.magic_text import agent_cell, without_our_magics
 from seshat_jupyter.core.errors import SeshatError
@@ -14,6 +14,22 @@ if TYPE_CHECKING:
 _KEPT = 6
 
 
+class Executed(NamedTuple):
+    """One run of a cell. Its code, the agent's steps included, is `sources[start:end]`."""
+
+    start: int
+    end: int
+    id: str | None
+    source: str
+
+    @property
+    def has_code(self) -> bool:
+        return self.end > self.start
+
+    def is_same_cell(self, other: "Executed") -> bool:
+        return self.id == other.id if self.id and other.id else self.source == other.source
+
+
 class CellHistory:
     def __init__(self, shell: Any) -> None:
         self._cells: deque[tuple[int | None, str, Failure | None]] = deque(maxlen=_KEPT)
@@ -23,21 +39,52 @@ class CellHistory:
         self.first_environment = dict(os.environ)
         self.last_error: tuple[str, BaseException] | None = None
         earlier = shell.history_manager.input_hist_raw
+        numbered = enumerate(earlier[1 : len(self.sources) + 1])
+        self.executed = [Executed(n, n + 1, None, source) for n, source in numbered]
+        self._stops: dict[str, tuple[int, int]] = {}  # Where a cell failed, by its source.
         for number, source in list(enumerate(earlier))[-_KEPT - 1 : -1]:
             self._add(number, source, None)
         # The error to fix may be the very reason for loading the extension.
         if (before := shell.last_execution_result) and before.error_in_exec:
-            self.last_error = (before.info.raw_cell, before.error_in_exec)
+            self.note_error(before.info.raw_cell, before.error_in_exec)
 
     def record(self, result: Any) -> None:
         if result is not None and result.info.store_history:
             self.cell_ids.update(filter(None, [result.info.cell_id]))
             error = result.error_before_exec or result.error_in_exec
             source = result.info.raw_cell or ""
+            self._stops.pop(source, None)
             if self._add(result.execution_count, source, error):
                 self.sources.append(self._shell.history_manager.input_hist_parsed[-1])
                 if error and not isinstance(error, KeyboardInterrupt | SeshatError):
-                    self.last_error = (source, error)
+                    self.note_error(source, error)
+            self.note_run(result.info.cell_id, source)
+
+    def note_run(self, id: str | None, source: str, end: int | None = None) -> None:
+        start = self.executed[-1].end if self.executed else 0
+        self.executed.append(Executed(start, len(self.sources) if end is None else end, id, source))
+
+    def note_error(self, source: str, error: BaseException) -> None:
+        self.last_error, frames = (source, error), error.__traceback__
+        while frames and (
+            frames.tb_frame.f_globals is not self._shell.user_global_ns
+            or not frames.tb_frame.f_code.co_name.startswith(("<module>", "<cell line"))
+        ):
+            frames = frames.tb_next
+        if frames:
+            places = list(frames.tb_frame.f_code.co_positions())
+            self._stops[source] = (frames.tb_lineno, places[frames.tb_lasti // 2][2] or 0)
+
+    def before_the_error(self, source: str) -> str:
+        """Return the statements of a cell that had run when it last failed."""
+        from seshat_jupyter.analysis.statements import Statements
+
+        if (stop := self._stops.get(source)) is None:
+            return ""
+        statements = Statements(self._shell.transform_cell(source))
+        ends = ((node.end_lineno or 0, node.end_col_offset or 0) for node in statements.nodes)
+        count = sum(end <= stop for end in ends)
+        return statements.rewritten({}, count) if count else ""
 
     def recent(self) -> list["RanCell"]:
         from seshat_jupyter.runtime.execution.runner import RanCell

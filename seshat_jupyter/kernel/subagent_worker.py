@@ -26,7 +26,7 @@ from seshat_jupyter.runtime.subagents import copies, mailbox
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.runtime.toolset.surface import Filters
-from seshat_jupyter.store.checkpoints import Checkpoint
+from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.tools import builtin_tools
 
 
@@ -36,8 +36,10 @@ class _WorkerTurn(TurnState):
 
     seen: list[Seen] = field(default_factory=list)
 
-    def record_files(self, seen: Seen) -> None:
+    def record_files(self, seen: Seen, step: Step | None) -> None:
         self.seen.append(seen)
+        if step and seen.effects:
+            step.lost.append("its changes to files")
 
 
 class Worker:

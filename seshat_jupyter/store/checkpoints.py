@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from seshat_jupyter.effects.effect import Effect
 
 
+WHOLE_STEP = -1
+"""Stands for a statement, where it is not known which one had an effect."""
+
+
 class Reversible(Protocol):
     """One kind of change that a turn made: to variables, to files, to cells."""
 
@@ -47,25 +51,45 @@ class Step:
     Attributes:
         code: As it was written. `source` is the same with magics turned into Python.
         position: Its place among all the code that has run in the namespace.
-        printed: What it put out, reduced to what should be the same on another run.
-        stopped_at: The line and column of the statement that failed or was interrupted.
+        printed_by: What each statement that began put out, as far as another run would repeat it.
+        statement: The index of the statement that runs, or that failed or was interrupted.
         error: The name of the exception that stopped it.
-        undone: The step of a plan that it belongs to has been taken back.
+        stopped_cleanly: That statement had not yet called or assigned anything.
+        changed: The variables that it changed. `lost` has what it changed beyond undo's reach.
         lasting: What it did that undo does not take back.
+        held: By statement, why that is not to be repeated.
+        reached_out: It used a database, a host or a program, if only to read.
+        undone: The step of a plan that it belongs to has been taken back.
+        dropped: It was taken back in its own turn, as a `scratch` step is.
     """
 
     code: str
     source: str
     position: int
-    printed: str = ""
-    printed_before_stop: int = 0
+    printed_by: list[str] = field(default_factory=list)
     showed_value: bool = False
     made_figure: bool = False
     changed_state: bool = True
-    stopped_at: tuple[int, int] | None = None
+    statement: int | None = None
     error: str = ""
-    undone: bool = False
+    stopped_cleanly: bool = False
+    changed: set[str] = field(default_factory=set)
+    lost: list[str] = field(default_factory=list)
     lasting: Sequence["Effect"] = ()
+    held: dict[int, str] = field(default_factory=dict)
+    reached_out: bool = False
+    unseeded: bool = False
+    scratch: bool = False
+    undone: bool = False
+    dropped: bool = False
+
+    @property
+    def printed(self) -> str:
+        return "".join(self.printed_by)
+
+    @property
+    def stands(self) -> bool:
+        return not (self.undone or self.dropped)
 
 
 @dataclass(eq=False)
@@ -157,6 +181,7 @@ class Checkpoint:
         began: When it began, in nanoseconds since the epoch.
         span: The conversation's id, and its head before and after.
         cell: Whatever identifies the cell that ran it.
+        inputs: If its answer is to be kept: digests of the variables that it read and changed.
         expired: Its parts were dropped to stay under the memory cap.
         swapped: It is undone.
     """
@@ -170,6 +195,7 @@ class Checkpoint:
     span: tuple[str, int | None, int | None] | None = None
     cell: object = None
     replaced: Replaced | None = None
+    inputs: dict[str, str | None] | None = None
     expired: bool = False
     swapped: bool = False
     label: str | None = None
@@ -187,6 +213,17 @@ class Checkpoint:
     def stays(self) -> list[str]:
         """All that undoing it leaves as it is."""
         return [*self.unrestorable, *left_done(self.steps, self.calls)]
+
+    @property
+    def lasting(self) -> list[str]:
+        """What it did to databases and hosts."""
+        effects = (effect for step in self.steps for effect in step.lasting)
+        return [str(effect) for effect in effects if effect.kind != "program" and not effect.local]
+
+    @property
+    def standing_parts(self) -> list[dict[str, Reversible]]:
+        """Oldest first."""
+        return [*(segment.parts for segment in self.segments if not segment.undone), self.parts]
 
     @property
     def has_files(self) -> bool:
@@ -217,9 +254,10 @@ class Checkpoint:
         swap_all(self._in_swap_order())
         self.swapped = not self.swapped
 
-    def fold(self) -> None:
-        """Close what has changed so far into a segment, and start afresh."""
-        steps = self.steps[sum(len(segment.steps) for segment in self.segments) :]
+    def fold(self, leave: int = 0) -> None:
+        """Close what has changed so far into a segment, but for the last `leave` steps."""
+        start = sum(len(segment.steps) for segment in self.segments)
+        steps = self.steps[start : len(self.steps) - leave]
         calls = self.calls[sum(len(segment.calls) for segment in self.segments) :]
         self.segments.append(Segment(self, self.label, self.parts, steps, calls))
         self.parts = {}
@@ -230,7 +268,7 @@ class Checkpoint:
         self.expired = True
 
     def _in_swap_order(self) -> list[Reversible]:
-        groups = [*(segment.parts for segment in self.segments if not segment.undone), self.parts]
+        groups = self.standing_parts
         return [part for group in groups[:: 1 if self.swapped else -1] for part in group.values()]
 
 

@@ -3,21 +3,21 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from urllib.parse import quote, unquote
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.store import undone as undone_marks
 
-VERSION = 1
+VERSION = 2
 PRINTED_CHARACTERS = 50_000
 
 _MARKER = re.compile(r"^# --- seshat: kept code v(\d+)\b(.*)$", re.MULTILINE)
-_HASHES = re.compile(r" \(([0-9a-f]{6}) ([0-9a-f]{6})\) ---\s*")
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
-
-
-def comparable(output: str) -> str:
-    """Reduce output to what should be the same on another run, however it was split."""
-    return "".join(_ADDRESS.sub("", output).split())
+_HASHES = re.compile(
+    r" \((?P<prompt>[0-9a-f]{6}) (?P<output>[0-9a-f]{6})"
+    r"(?: out:(?P<results>[^\s:]+):(?P<after>\w{6}))?"
+    r"(?: in:(?P<inputs>[^\s:]+):(?P<before>\w{6}):(?P<again>\w{6}))?"
+    r"(?: unchecked:(?P<unchecked>[^\s:]+))?\) ---\s*"
+)
 
 
 def _hash(text: str, length: int = 6) -> str:
@@ -34,16 +34,60 @@ def as_comment(text: str, lead: str) -> str:
 
 
 @dataclass(frozen=True)
+class Basis:
+    """What an answer rested on, beside its code's output. Version 1 has none.
+
+    Attributes:
+        results: Variables, and files that start with `./`. `after` is their digest after the code.
+        inputs: Variables that the code read and changed. `before` has their digest on each side.
+        unchecked: What cannot be compared.
+    """
+
+    results: tuple[str, ...] = ()
+    after: str = ""
+    inputs: tuple[str, ...] = ()
+    before: tuple[str, str] = ("", "")
+    unchecked: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        def names(some: tuple[str, ...]) -> str:
+            return ",".join(quote(name, errors="replace") for name in some)
+
+        text = f" out:{names(self.results)}:{self.after}" * bool(self.results)
+        text += f" in:{names(self.inputs)}:{':'.join(self.before)}" * bool(self.inputs)
+        return text + f" unchecked:{names(self.unchecked)}" * bool(self.unchecked)
+
+
+def _basis(found: re.Match[str]) -> Basis:
+    def names(group: str) -> tuple[str, ...]:
+        return tuple(map(unquote, found[group].split(","))) if found[group] else ()
+
+    before = (found["before"] or "", found["again"] or "")
+    return Basis(
+        names("results"), found["after"] or "", names("inputs"), before, names("unchecked")
+    )
+
+
+@dataclass(frozen=True)
 class Block:
     prompt_hash: str
     output_hash: str
     code: str
     answer: str
+    basis: Basis = Basis()
 
     @classmethod
-    def of(cls, prompt: str, code: str, printed: str, answer: str) -> "Block":
+    def of(
+        cls, prompt: str, code: str, printed: str, answer: str, basis: Basis | None = None
+    ) -> "Block":
         answer = answer.replace("\0", "")  # A cell cannot hold one, and `key` must survive it.
-        return cls(_prompt_hash(prompt), _hash(printed[:PRINTED_CHARACTERS]), code, answer)
+        return cls(
+            _prompt_hash(prompt),
+            _hash(printed[:PRINTED_CHARACTERS]),
+            code,
+            answer,
+            basis or Basis(),
+        )
 
     @property
     def key(self) -> str:
@@ -57,7 +101,8 @@ class Block:
         return self.output_hash == _hash(printed[:PRINTED_CHARACTERS])
 
     def __str__(self) -> str:
-        marker = f"# --- seshat: kept code v{VERSION} ({self.prompt_hash} {self.output_hash}) ---"
+        hashes = f"{self.prompt_hash} {self.output_hash}{self.basis}"
+        marker = f"# --- seshat: kept code v{VERSION if str(self.basis) else 1} ({hashes}) ---"
         # An empty line keeps a comment of the code's own from reading as part of the answer.
         code = self.code + "\n" * self.code.rpartition("\n")[2].startswith("#>")
         return "\n".join(filter(None, [marker, code, as_comment(self.answer, "#>") or "#>"]))
@@ -68,7 +113,7 @@ def split_cell(body: str) -> tuple[str, Block | None]:
     body = body.replace("\r\n", "\n")
     if not (marker := _MARKER.search(body)):
         return body.strip(), None
-    if marker[1] != str(VERSION):
+    if marker[1] not in ("1", str(VERSION)):
         raise ConfigError("This kept code is from a newer seshat-jupyter. Please upgrade.")
     if not (hashes := _HASHES.fullmatch(marker[2])):
         raise ConfigError(
@@ -83,7 +128,9 @@ def split_cell(body: str) -> tuple[str, Block | None]:
         start -= 1
     answer = "\n".join(line[2:].removeprefix(" ") for line in lines[start:end])
     code = "\n".join(lines[:start] + lines[end:]).strip("\n")
-    return body[: marker.start()].strip(), Block(hashes[1], hashes[2], code, answer)
+    return body[: marker.start()].strip(), Block(
+        hashes["prompt"], hashes["output"], code, answer, _basis(hashes)
+    )
 
 
 def is_undone(block: Block, cell_id: str | None) -> bool:

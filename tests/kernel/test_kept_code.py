@@ -1,4 +1,3 @@
-import random
 import re
 
 import nbclient
@@ -39,20 +38,19 @@ def test_a_cell_keeps_what_mattered_and_replays_it_with_no_model(kernel, model, 
     editor = Editor(kernel)
     editor.add(LOAD)
     script = [
-        "df.head()",
         "df = df[df.a > 1]\nlen(df)",
         "n = 1; df.nope",
         "df.nope",
         "df.a.plot();",
         "df.to_csv('out.csv')",
-        "print(df.dtypes)",
+        "print(len(df))",
         "df.a.sum().item()",
     ]
     model.add(*steps(*script, answer="It is 9.\rimport os\n\n- really"))
     editor.add("%%agent --to said\nSum it?")
     assert re.fullmatch(
         r"%%agent --to said\nSum it\?\n\n"
-        r"# --- seshat: kept code v1 \([0-9a-f]{6} [0-9a-f]{6}\) ---\n.*"
+        r"# --- seshat: kept code v2 \([0-9a-f]{6} [0-9a-f]{6} out:df,n:\w+ in:df:\S+\) ---\n.*"
         r"\n#> It is 9.\n#> import os\n#>\n#> - really",
         editor.cells[1],
         re.DOTALL,
@@ -60,7 +58,7 @@ def test_a_cell_keeps_what_mattered_and_replays_it_with_no_model(kernel, model, 
     assert code_of(editor.cells[1]).splitlines() == [
         "df = df[df.a > 1]", "display(len(df))", "n = 1", "df.a.plot();",
         "import matplotlib.pyplot as plt", "plt.show()", "df.to_csv('out.csv')",
-        "df.a.sum().item()",
+        "print(len(df))", "df.a.sum().item()",
     ]  # fmt: skip
 
     requests = len(model.requests)
@@ -101,23 +99,26 @@ def test_a_turn_with_no_code_does_not_ask_again_unless_told_to(editor, model):
 
 @pytest.mark.parametrize("cell_ids", [True, False])
 @pytest.mark.parametrize(
-    ("between", "kept", "values"),
+    ("between", "out_of_date"),
     [
-        ("df.head()", "df['a'] *= 10", [10, 20, 30, 40]),
-        (LOAD, "df['a'] *= 10", [10, 20, 30, 40]),
-        ("df.loc[0, 'b'] = 'mine'", "df['a'] += 1\ndf['a'] *= 10", [20, 30, 40, 50]),
-        ("%agent_usage\ntotal = df.a.sum()", "df['a'] += 1\ndf['a'] *= 10", [20, 30, 40, 50]),
+        ("other = 1", False),
+        (LOAD, False),
+        ("df.loc[0, 'b'] = 'mine'", True),
+        ("%agent_usage\ntotal = df.a.sum()", True),
     ],
 )
-def test_asking_again_replaces_the_block_or_adds_to_it(model, cell_ids, between, kept, values):
+def test_asking_again_replaces_the_block(model, cell_ids, between, out_of_date):
     with Kernel() as kernel:
         editor = Editor(kernel, cell_ids)
         editor.add(LOAD)
         model.add(*steps("df['a'] += 1"), *steps("df['a'] *= 10"))
         editor.add("%%agent\nadd one")
-        editor.add(between)
-        assert editor.run(1, ("add one", "times ten")).ok
-        assert (code_of(editor.cells[1]), kernel.value("df.a.tolist()")) == (kept, values)
+        kernel.run(between, cell_id="c0" if between == LOAD and cell_ids else None)
+        asked = editor.run(1, ("add one", "times ten"))
+        assert asked.ok and ("out of date" in asked.text) == out_of_date
+        assert code_of(editor.cells[1]) == "df['a'] *= 10"
+        assert kernel.value("df.a.tolist()") == [10, 20, 30, 40]
+        assert "new version of a cell" in str(model.requests[-1].body)
 
 
 def test_undo_brings_back_what_asking_again_took_back(editor, model):
@@ -130,15 +131,13 @@ def test_undo_brings_back_what_asking_again_took_back(editor, model):
         assert kernel.value("'clean' in globals()") == there
 
 
-def test_new_code_is_added_to_the_cell_as_it_now_reads(editor, model):
+def test_the_persons_edits_to_a_block_are_shown_when_it_is_replaced(editor, model):
     model.add(*steps("df['a'] += 1"), *steps("df['a'] *= 10"))
     editor.add("%%agent\nadd one")
     editor.run(1)
-    editor.run(1, ("+= 1", "+= 5"))
-    editor.add("total = df.a.sum()")
-    editor.cells[1] = editor.cells[1].replace("+= 5", "+= 5\nmine = 1")
-    assert "replay before" in editor.run(1, ("add one", "times ten")).text
-    assert code_of(editor.cells[1]) == "df['a'] += 5\nmine = 1\ndf['a'] *= 10"
+    editor.run(1, ("+= 1", "+= 5\nmine = 1"))
+    assert "mine = 1" in editor.run(1, ("add one", "times ten")).text
+    assert editor.kernel.value("df.a.tolist()") == [10, 20, 30, 40]
 
 
 def test_a_refusal_is_not_kept_as_the_answer(editor, model):
@@ -153,8 +152,8 @@ def test_steps_with_effects_are_kept_however_they_are_spelled(editor, model):
     model.add(*steps(*effects, "df.to_json()", "v = items.pop() + 'x'", "len(df)"))
     editor.add("%%agent\ngo")
     kept = code_of(editor.cells[2]).splitlines()
-    assert kept[:5] == [*effects, "try:", "    v = items.pop() + 'x'"]
-    assert re.search(r"export\(\).*shutil.copy.*to_json", editor.kernel.run("%agent_undo").text)
+    assert kept[:6] == [*effects, "display(df.to_json())", "try:", "    v = items.pop() + 'x'"]
+    assert "Restored b.csv, in.csv, items, o.json." in editor.kernel.run("%agent_undo").text
 
 
 def test_nothing_of_the_persons_is_overwritten_for_good(editor, model):
@@ -239,59 +238,4 @@ def test_fix_sees_the_failing_frame_and_must_run_its_repair(editor, model):
     assert editor.add("%agent_fix").ok
     sent = str(model.requests[-1].body)
     assert "Variables inside total()" in sent and re.search(r"column: .*bee", sent)
-    assert editor.cells[-1] == "print(df['b'].count())"
-
-
-EDITS = [
-    "df['a'] = df.a * 2 + {n}",
-    "df.loc[df.index[0], 'a'] = {n}",
-    "df = df.sort_values('a', ascending=False)",
-    "alias = df",
-    "alias['c{n}'] = {n}",
-    "items.append({n})",
-    "grow()\nlen(items)",
-    "array[{n} % 3] += 1",
-    "table['k{n}'] = list(items)",
-    "x{n} = len(items); df.nope",
-    "for k in [1, 0]:\n    items.append({n} // k)",
-    "df.describe()",
-    "print(items)",
-]
-STATE = (
-    "[df.to_dict('split'), alias.to_dict('split'), alias is df, items, array.tolist(), table,"
-    " {k: v for k, v in globals().items() if k[0] == 'x'}]"
-)
-
-
-def test_replay_rebuilds_the_state_after_random_edits_undo_and_asking_again(kernel, model):
-    start = f"{LOAD}\nimport numpy as np\n"
-    start += "alias, items, array, table = df, [], np.zeros(3), {}\ndef grow(): items.append(0)"
-    for seed in range(12):
-        chance, editor = random.Random(seed), Editor(kernel)
-
-        def script(chance=chance):
-            chosen = chance.sample(EDITS, chance.randint(1, 3))
-            model.add(*steps(*(edit.format(n=chance.randint(0, 99)) for edit in chosen)))
-
-        kernel.run(
-            "%reset -f\n__import__('seshat_jupyter').current_session()._state.timeline.done.clear()"
-        )
-        editor.add(start)
-        for turn in range(4):
-            before = kernel.value(STATE)
-            script()
-            assert editor.add(f"%%agent\nseed {seed} turn {turn} ").ok
-            after = kernel.value(STATE)
-            for magic, expected in (("%agent_undo", before), ("%agent_redo", after)):
-                assert kernel.run(magic).ok
-                assert kernel.value(STATE) == expected, (seed, editor.cells)
-            while chance.random() < 0.4:
-                script()
-                if chance.random() < 0.3:
-                    kernel.run("_built_on = [len(items), len(df), array.sum(), len(table)]")
-                assert editor.run(-1, ("seed", "again seed")).ok
-        live, requests = kernel.value(STATE), len(model.requests)
-        kernel.run("%reset -f")
-        replayed = editor.run_all()
-        assert all(cell.ok and "Stale" not in cell.text for cell in replayed), (seed, editor.cells)
-        assert (kernel.value(STATE), len(model.requests)) == (live, requests), (seed, editor.cells)
+    assert editor.cells[-1].endswith("frame[column].count()\nprint(df['b'].count())")

@@ -26,7 +26,7 @@ def test_code_added_below_the_answer_runs_too():
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [(("v1", "v2"), "newer"), ((" 19581e", ""), "damaged")]
+    ("change", "cause"), [(("v1", "v3"), "newer"), ((" 19581e", ""), "damaged")]
 )
 def test_a_marker_that_cannot_be_read_is_an_error_not_a_prompt(change, cause):
     with pytest.raises(ConfigError, match=cause):

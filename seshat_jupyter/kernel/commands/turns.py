@@ -1,24 +1,28 @@
 """`%agent`, `%%agent` and `%agent_fix`."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from seshat_jupyter.analysis.flags import leading_flags, variable_name
-from seshat_jupyter.core.errors import TurnError
+from seshat_jupyter.core.errors import ConfigError, TurnError
 from seshat_jupyter.core.results import Response
 from seshat_jupyter.kernel.host import KernelHost
-from seshat_jupyter.kernel.kept_cells import UNFINISHED, AgentCell
+from seshat_jupyter.kernel.kept_cells import UNFINISHED, AgentCell, replay_without_a_session
 from seshat_jupyter.kernel.sidebar.notebook_state import with_open_notebook
 from seshat_jupyter.policy.gate import EXIT_PLAN_MODE
 from seshat_jupyter.runtime.execution.steps import bind_response
 from seshat_jupyter.runtime.loop.repair import NOT_CHECKED, repair_task, repaired_code
 from seshat_jupyter.runtime.loop.start import run_task
 from seshat_jupyter.runtime.loop.task import Task, ran_cleanly
+from seshat_jupyter.runtime.undo.kept_code import keep
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.kept import split_cell
 from seshat_jupyter.views.html import note
 
 # What the Keep button does, where a turn has one.
 Keep = Callable[[], str] | None
+
+_ASKING = {"fresh", "no_keep"}
 
 
 def agent(host: KernelHost, line: str, body: str | None) -> None:
@@ -29,7 +33,15 @@ def agent(host: KernelHost, line: str, body: str | None) -> None:
     else:
         text, block = split_cell(body)
         prompt = f"{first_line}\n{text}".strip()
-        response = _run_cell(host, AgentCell(host, prompt, block), prompt, flags)
+        try:
+            cell = AgentCell(host, prompt, block)
+        except ConfigError as problem:
+            if not block or not block.answers(prompt) or flags.keys() & _ASKING:
+                raise
+            response = replay_without_a_session(host, block, problem)
+            host.shell.user_ns |= {name: response} if name else {}
+            return
+        response = _run_cell(host, cell, prompt, flags)
     if name:
         bind_response(host.state, name, response)
     if response.stop_reason != "end_turn":
@@ -40,44 +52,65 @@ def fix(host: KernelHost, line: str) -> None:
     flags, hint = leading_flags("agent_fix", line)
     if (failed := host.history.last_error) is None:
         raise TurnError("There is no error to fix.")
-    task = repair_task(*failed, hint, host.shell.user_ns)
+    task = repair_task(*failed, host.history.before_the_error(failed[0]), hint, host.shell.user_ns)
     response, checkpoint = _ask(host, task, flags)
     if response.stop_reason != "end_turn":
         raise TurnError(response.detail)
     if checkpoint is None or not ran_cleanly(checkpoint):
         raise TurnError(NOT_CHECKED)
     host.history.last_error = None
-    host.shell.set_next_input(repaired_code(checkpoint, host.shell.user_ns))
-    host.frontend.show(note("The repair ran without an error. Its code is in the next cell."))
+    kept = keep(checkpoint.steps, checkpoint.standing_calls, host.shell.user_ns)
+    host.state.timeline.note_kept(kept)
+    host.shell.set_next_input(repaired_code(task, kept))
+    said = (
+        "The repair has run. The next cell has the whole code: put it in place of the failed one."
+    )
+    host.frontend.show(note(" ".join([said, *kept.remarks])))
 
 
 def _run_cell(host: KernelHost, cell: AgentCell, prompt: str, flags: Mapping[str, str]) -> Response:
-    if not flags.keys() & {"fresh", "no_keep"} and (response := cell.answer_without_asking()):
+    if not flags.keys() & _ASKING and (response := cell.answer_without_asking()):
         return response
     host.state.require_idle()
-    retraction = cell.take_back_earlier_runs()
+    asking, keeping = cell.begin_asking(), "no_keep" not in flags
 
     def settle(checkpoint: Checkpoint | None, response: Response | None) -> Keep:
-        finished = response is not None and response.stop_reason == "end_turn"
-        refused = response is not None and _was_refused(response, planning="plan" in flags)
+        ended = response is not None and response.stop_reason == "end_turn"
         # A refusal must not be replayed as if it were the answer.
-        answered = checkpoint is not None and finished and (bool(checkpoint.steps) or not refused)
+        answered = response and ended and not _was_refused(response, checkpoint, "plan" in flags)
         if checkpoint is None or not (answered or checkpoint.names):
-            retraction.cancel(checkpoint)
+            asking.retraction.cancel(checkpoint)
             return None
-        checkpoint.replaced = retraction
-        if response and finished:
-            cell.finish(checkpoint, response, keeping="no_keep" not in flags)
+        checkpoint.replaced = asking.retraction
+        calls, text = (response.calls, response.text) if response and answered else ((), UNFINISHED)
+        block = cell.block_for(asking, checkpoint, calls, text) if keeping else None
+        if answered:
+            cell.finish(checkpoint, block)
             return None
-        run, block = cell.own(checkpoint), cell.block_for(checkpoint, UNFINISHED)
-        return None if "no_keep" in flags else lambda: cell.keep_unfinished(run, block)
+        run = cell.own(checkpoint)
+        return partial(cell.keep_unfinished, run, block) if block else None
 
-    return _ask(host, Task(prompt), flags, settle)[0]
+    return _ask(host, Task(prompt, asking.background, keeps_answer=keeping), flags, settle)[0]
 
 
-def _was_refused(response: Response, planning: bool) -> bool:
-    approved = any(c.call.name == EXIT_PLAN_MODE and c.status == "done" for c in response.calls)
-    return (planning and not approved) or any(c.status == "denied" for c in response.calls)
+def _was_refused(response: Response, checkpoint: Checkpoint | None, planning: bool) -> bool:
+    """A no that the model then found another way around, with the person's yes, is none."""
+    calls = response.calls
+    if planning and not any(c.call.name == EXIT_PLAN_MODE and c.status == "done" for c in calls):
+        return True
+    steps = iter(checkpoint.steps if checkpoint else ())
+    refused = False
+    for record in calls:
+        ran = record.call.name in ("run_python", "load_table") and record.status in (
+            "done",
+            "failed",
+        )
+        step = next(steps, None) if ran else None
+        if record.status == "denied" or (step and step.error == "Denied"):
+            refused = True
+        elif step and step.stands and not step.error:
+            refused = False
+    return refused
 
 
 def _ask(
@@ -103,7 +136,7 @@ def _ask(
         finished = response is not None and response.stop_reason == "end_turn"
         keep_it = settle(checkpoint, response)
         if checkpoint and checkpoint.all_names:
-            host.undo_offers.in_cell(checkpoint, finished, keep_it)
+            host.undo_offers.in_cell(checkpoint, finished and not keep_it, keep_it)
             host.offer_undo(checkpoint, finished)
         host.remember_session()
     return response, checkpoint

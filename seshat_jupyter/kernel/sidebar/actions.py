@@ -53,9 +53,9 @@ def call(host: KernelHost, ticket: str, tool: str, arguments: Json) -> None:
 def fix(host: KernelHost, ticket: str, prompt: str, focus: Json, error: str) -> None:
     source, failed = focus["source"], host.history.last_error
     # Only the latest error still has its frames. Of any other, the cell's output is all there is.
-    task = repair_task(
-        source, failed[1] if failed and failed[0] == source else error, "", host.shell.user_ns
-    )
+    failure = failed[1] if failed and failed[0] == source else error
+    ran = host.history.before_the_error(source)
+    task = repair_task(source, failure, ran, "", host.shell.user_ns)
     _turn(host, task, ticket, prompt, repairing=focus)
 
 
@@ -73,7 +73,7 @@ def _turn(
     earlier = session.timeline.done[-1:]
     with host.person.watching_in_sidebar() as watch:
         watch.view.prompt = {"text": shown, "ticket": ticket}
-        listener = _Listener(watch, NewCells(host, watch, repairing))
+        listener = _Listener(watch, NewCells(host, watch, task, repairing))
         try:
             run_task(session, task, listener, {"plan_mode": plan or None})
         except (SeshatError, KeyboardInterrupt):

@@ -12,7 +12,8 @@ from seshat_jupyter.kernel.link import GONE, Json
 from seshat_jupyter.kernel.outputs import StepOutputs
 from seshat_jupyter.kernel.sidebar.feed import Watch
 from seshat_jupyter.runtime.loop.repair import NOT_CHECKED, repaired_code
-from seshat_jupyter.runtime.loop.task import ran_cleanly
+from seshat_jupyter.runtime.loop.task import Task, ran_cleanly
+from seshat_jupyter.runtime.undo.kept_code import INTERRUPTED, Kept, Piece, keep
 from seshat_jupyter.store.cell_changes import CellChanges
 from seshat_jupyter.store.checkpoints import Checkpoint
 
@@ -20,12 +21,14 @@ from seshat_jupyter.store.checkpoints import Checkpoint
 class NewCells:
     """A repair is held back until the turn ends, and then offered in place of the failed cell."""
 
-    def __init__(self, host: KernelHost, watch: Watch, repairing: Json | None) -> None:
+    def __init__(self, host: KernelHost, watch: Watch, task: Task, repairing: Json | None) -> None:
         self._host = host
         self._watch = watch
+        self._task = task
         self._repairing = repairing
+        self._by_position: dict[int, Json] = {}
         self._cells: list[Json] = []
-        self._landed = 0
+        self._landed: set[str] = set()
         self._recorded: set[str] = set()
         self._tab: object = None
 
@@ -36,31 +39,48 @@ class NewCells:
         return running.checkpoint
 
     def after_call(self) -> None:
-        self._cells += map(self._as_cell, self._watch.steps[len(self._cells) :])
+        outputs = {each.step.position: each for each in self._watch.steps}
+        pieces = [p for p in self._kept().pieces if p.code.strip() and p.step.position in outputs]
+        pieces = [piece for piece in pieces if piece.code != INTERRUPTED]
+        for piece in pieces:
+            if (position := piece.step.position) not in self._by_position:
+                self._by_position[position] = self._as_cell(piece, outputs[position])
+        self._cells = [self._by_position[piece.step.position] for piece in pieces]
         if not self._repairing:
             self._land()
 
     def finish(self, response: Response) -> None:
         self.after_call()
+        self._host.state_as_it_was.timeline.note_kept(kept := self._kept())
+        for remark in kept.remarks:
+            self._watch.view.add("notice", text=remark, level="warning")
         if self._repairing and response.stop_reason == "end_turn" and self._offer_repair():
             return
         if problem := self._land(last=True):
             text = f"The code ran, but was not added to the notebook. {problem}"
             self._watch.view.add("notice", text=text, level="warning")
+        for position, cell in self._by_position.items():
+            self._host.history.note_run(cell["id"], cell["source"], position + 1)
 
-    def _as_cell(self, outputs: StepOutputs) -> Json:
+    def _kept(self) -> Kept:
+        return keep(self._checkpoint.steps, (), self._host.shell.user_ns)
+
+    def _as_cell(self, piece: Piece, outputs: StepOutputs) -> Json:
         step, shell = outputs.step, self._host.shell
+        # With its tag, Run All carries on past a step that failed, as the turn did. But on a
+        # second run a missing name may be there, and the step would be applied twice.
+        fails_again = step.error not in ("", "KeyboardInterrupt", "NameError") and not piece.held
+        source = (step.code if fails_again else piece.code).strip("\n")
         number = shell.execution_count
-        shell.history_manager.store_inputs(number, step.source, step.code)
+        shell.history_manager.store_inputs(number, step.source, source)
         shell.execution_count += 1
-        shown = outputs.left()
+        shown = [o for o in outputs.left() if fails_again or o["output_type"] != "error"]
         return {
             "id": new_id(),
             "cell_type": "code",
-            "source": step.code.strip("\n"),
+            "source": source,
             "execution_count": number,
-            # With the tag, Run All and nbclient carry on past a step that failed, as the turn did.
-            "metadata": {"trusted": True} | ({"tags": ["raises-exception"]} if step.error else {}),
+            "metadata": {"trusted": True} | ({"tags": ["raises-exception"]} if fails_again else {}),
             "outputs": [
                 o | {"execution_count": number} if "execution_count" in o else o for o in shown
             ],
@@ -68,22 +88,38 @@ class NewCells:
 
     def _land(self, last: bool = False) -> str | None:
         """Return what stood in the way, if anything. A later call tries again."""
-        if len(self._cells) == (0 if last else self._landed):
+        wanted = {cell["id"] for cell in self._cells}
+        if wanted == self._landed and not (last and wanted):
             return None
         try:
             if (bridge := self._host.editor.bridge) is None:
-                return GONE if self._landed < len(self._cells) else None
+                return GONE if wanted != self._landed else None
             # A page that was reloaded has lost the cells that were not saved.
-            if cells := self._cells[self._landed if bridge.tab is self._tab else 0 :]:
-                bridge.land(cells)
+            there = self._landed if bridge.tab is self._tab else set()
+            if cells := [cell for cell in self._cells if cell["id"] not in there]:
+                bridge.land(cells, self._last_that_ran(bridge.outline()["cells"]))
                 # Not what the tab says it added: a Stop may have cut an earlier attempt short.
                 added = {cell["id"] for cell in cells} - self._recorded
                 after = bridge.outline()["cells"]
                 self._changes(bridge).record([c for c in after if c["id"] not in added], after)
                 self._recorded |= added
+            if replaced := self._landed - wanted:
+                live = bridge.read()["cells"]
+                self._changes(bridge).apply(live, [c for c in live if c["id"] not in replaced])
         except ToolError as error:
             return str(error)
-        self._landed, self._tab = len(self._cells), bridge.tab
+        self._landed, self._tab = wanted, bridge.tab
+        return None
+
+    def _last_that_ran(self, cells: list[Json]) -> str | None:
+        """In a notebook that was opened again, a cell's count may be an earlier kernel's."""
+        history, inputs = self._host.history, self._host.shell.history_manager.input_hist_raw
+        ids = {cell.id for cell in history.executed} | self._recorded
+        for cell in reversed(cells):
+            if count := cell.get("execution_count"):
+                typed = inputs[count].strip() if count < len(inputs) else None
+                if cell["id"] in ids or typed == cell["source"].strip():
+                    return str(cell["id"])
         return None
 
     def _changes(self, bridge: TabBridge) -> CellChanges:
@@ -92,11 +128,11 @@ class NewCells:
     def _offer_repair(self) -> bool:
         assert self._repairing
         checkpoint, id, old = self._checkpoint, self._repairing["active"], self._repairing["source"]
-        if not ran_cleanly(checkpoint):
+        if not (ran_cleanly(checkpoint) and self._cells):
             self._watch.view.add("notice", text=NOT_CHECKED, level="warning")
             return False
         self._host.history.last_error = None
-        code = repaired_code(checkpoint, self._host.shell.user_ns)
+        code = repaired_code(self._task, self._kept())
         diff = list(unified_diff(old.split("\n"), code.split("\n"), lineterm="", n=10_000))[3:]
         preview = Preview("\n".join(diff or (f" {n}" for n in old.split("\n"))), "diff", "source")
         request = ApprovalRequest(
@@ -116,6 +152,7 @@ class NewCells:
         except ToolError as error:
             self._watch.view.add("notice", text=str(error), level="warning")
             return False
+        self._host.history.note_run(id, repaired["source"])
         return True
 
     def _replace(self, id: str, old: str, repaired: Json) -> None:

@@ -1,5 +1,7 @@
 // What the kernel may do to the open notebook. The other end is kernel/bridge.py.
 
+import { notebook } from "./jupyter.js";
+
 /** @import { ICellModel, ICodeCellModel } from "@jupyterlab/cells" */
 /** @import { NotebookPanel } from "@jupyterlab/notebook" */
 
@@ -29,6 +31,7 @@ export class Editor {
         id: cell.id,
         cell_type: cell.type,
         source: sourceOf(cell),
+        execution_count: /** @type {ICodeCellModel} */ (cell).executionCount ?? null,
       })),
     };
   }
@@ -38,13 +41,20 @@ export class Editor {
     setSource(this.#unchanged(id, expected), source);
   }
 
-  /** @param {{cells: any[]}} given */
-  land({ cells }) {
+  /** @param {{ids: string[]}} given */
+  run({ ids }) {
+    const { content, sessionContext } = this.#panel;
+    const cells = content.widgets.filter(({ model }) => ids.includes(model.id));
+    notebook.NotebookActions.runCells(content, cells, sessionContext).catch(() => {});
+  }
+
+  /** @param {{cells: any[], after?: string}} given */
+  land({ cells, after }) {
     const present = this.#cells();
     const added = cells.filter((cell) => !present.some(({ id }) => id === cell.id));
     // Below all that has run, the notebook still runs from the top in the order that it did.
-    const ran = present.findLastIndex(
-      (cell) => /** @type {ICodeCellModel} */ (cell).executionCount,
+    const ran = present.findLastIndex((cell) =>
+      after ? cell.id === after : /** @type {ICodeCellModel} */ (cell).executionCount,
     );
     const index = 1 + (ran < 0 ? present.findLastIndex((cell) => sourceOf(cell).trim()) : ran);
     this.#asOneStep(() => this.#model().sharedModel.insertCells(index, added));

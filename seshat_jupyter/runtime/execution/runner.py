@@ -3,11 +3,13 @@
 import ast
 import asyncio
 import contextlib
+import dis
 import inspect
 import io
 import itertools
 import linecache
 import sys
+import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
@@ -18,7 +20,8 @@ from seshat_jupyter.core.text import STEP_FILE_PREFIX, replace_surrogates
 from seshat_jupyter.runtime.execution.capture import as_seen, capture_streams
 from seshat_jupyter.runtime.execution.failures import Failure, describe_failure
 from seshat_jupyter.store.checkpoints import Step
-from seshat_jupyter.store.kept import PRINTED_CHARACTERS, comparable
+from seshat_jupyter.store.kept import PRINTED_CHARACTERS
+from seshat_jupyter.store.repeatable import comparable
 from seshat_jupyter.system.bounded_text import BoundedText
 
 MAX_IMAGES = 4
@@ -46,6 +49,8 @@ class Execution:
     text: BoundedText = field(default_factory=lambda: BoundedText(1_000_000, 20_000))
     images: list[Image] = field(default_factory=list)
     error: BaseException | None = None
+    _repeatable: dict[int, list[str]] = field(default_factory=dict)  # By statement.
+    _room: int = 20 * PRINTED_CHARACTERS
 
     @property
     def interrupted(self) -> bool:
@@ -58,8 +63,16 @@ class Execution:
     def add_text(self, text: str, repeatable: bool = True) -> None:
         """Add output. Warnings and progress bars on stderr are not `repeatable`."""
         self.text.add(text)
-        if repeatable and len(self.step.printed) < PRINTED_CHARACTERS:
-            self.step.printed += comparable(text[: 20 * PRINTED_CHARACTERS])[:PRINTED_CHARACTERS]
+        if repeatable and self._room > 0 and (printed := self.step.printed_by):
+            self._repeatable.setdefault(len(printed) - 1, []).append(text[: self._room])
+            self._room -= len(text)
+
+    def settle(self, began: float) -> None:
+        step = self.step
+        step.error = type(self.error).__name__ if self.error else ""
+        for index, texts in self._repeatable.items():
+            step.printed_by[index] = comparable("".join(texts), began)[:PRINTED_CHARACTERS]
+        self._repeatable.clear()
 
     @property
     def output(self) -> str:
@@ -107,14 +120,14 @@ class CodeRunner:
 
     def run(self, step: Step, redact: Callable[[str], str], watched: Watched) -> Execution:
         """Run code and show its last expression. Errors and interrupts are part of the result."""
-        execution = Execution(step, redact)
+        execution, began = Execution(step, redact), time.time()
         with capture_streams(execution.add_text, redact, echo=self.shows_output):
             try:
                 with self._displaying(execution), watched():
                     self._execute(step)
             except BaseException as error:
                 execution.error = error
-        step.error = type(execution.error).__name__ if execution.error else ""
+        execution.settle(began)
         return execution
 
     def close(self) -> None:
@@ -133,13 +146,16 @@ class CodeRunner:
             for node in tree.body
         ]
         value = None
-        for node, statement in zip(tree.body, compiled, strict=True):
-            step.stopped_at = (node.lineno, node.col_offset)
-            step.printed_before_stop = len(step.printed)
-            value = eval(statement, self.namespace)
+        for step.statement, statement in enumerate(compiled):
+            step.printed_by.append("")
+            try:
+                value = eval(statement, self.namespace)
+            except Exception as error:
+                step.stopped_cleanly = _did_nothing(statement, error)
+                raise
             if statement.co_flags & inspect.CO_COROUTINE:
                 value = self._await(value)
-        step.stopped_at = None
+        step.statement = None
         if last and value is not None and not _is_silenced(last, step.source):
             step.showed_value = True
             self._show(value)
@@ -198,6 +214,18 @@ def _host_loop_parked() -> Iterator[None]:
         asyncio._set_running_loop(host)
         if host and task:
             asyncio._enter_task(host, task)
+
+
+def _did_nothing(statement: CodeType, error: Exception) -> bool:
+    """Whether a statement failed before it had called, assigned or looped."""
+    own = error.__traceback__ and error.__traceback__.tb_next
+    if own is None or own.tb_frame.f_code is not statement:
+        return False
+    done = [step for step in dis.get_instructions(statement) if step.offset <= own.tb_lasti]
+    acting = ("CALL", "PRECALL", "STORE", "DELETE", "FOR_ITER", "IMPORT", "BEFORE", "NOP")
+    in_place = any(step.opname == "BINARY_OP" and step.argrepr.endswith("=") for step in done)
+    loops = any("BACKWARD" in step.opname for step in dis.get_instructions(statement))
+    return not (in_place or loops or any(step.opname.startswith(acting) for step in done))
 
 
 def _is_silenced(last: ast.stmt, source: str) -> bool:

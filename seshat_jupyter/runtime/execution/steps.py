@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
+from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.results import Response, ToolResult
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
@@ -16,23 +17,27 @@ from seshat_jupyter.runtime.execution.runner import CodeRunner, Execution
 from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.runtime.undo.timeline import held_variables
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
-from seshat_jupyter.system.interrupts import Interrupted
+from seshat_jupyter.system.interrupts import HeldInterrupts, Interrupted
 
 if TYPE_CHECKING:
     from seshat_jupyter.data.snapshots import VariableChange, VariableCheckpoint
     from seshat_jupyter.runtime.execution.watching import Outside
 
 
-def _variables(checkpoint: Checkpoint, runner: CodeRunner, limit: int) -> "VariableCheckpoint":
+def _variables(
+    checkpoint: Checkpoint, runner: CodeRunner, limit: int, apart: bool = False
+) -> "VariableCheckpoint":
+    """One that is `apart` does not join the turn's."""
     from seshat_jupyter.data.snapshots import VariableCheckpoint, retained_bytes
 
-    if "variables" not in checkpoint.parts:
-        # The steps of a plan share their turn's allowance.
-        if earlier := held_variables(checkpoint):
-            limit = max(0, limit - retained_bytes(earlier, runner.namespace))
-        made = VariableCheckpoint(runner.namespace, lambda: runner.hidden, limit)
-        checkpoint.parts["variables"] = made
-    return cast("VariableCheckpoint", checkpoint.parts["variables"])
+    if "variables" in checkpoint.parts and not apart:
+        return cast("VariableCheckpoint", checkpoint.parts["variables"])
+    # The steps of a plan share their turn's allowance.
+    if not apart and (earlier := held_variables(checkpoint)):
+        limit = max(0, limit - retained_bytes(earlier, runner.namespace))
+    made = VariableCheckpoint(runner.namespace, lambda: runner.hidden, limit)
+    checkpoint.parts |= {} if apart else {"variables": made}
+    return made
 
 
 def bind_response(session: SessionState, name: str, response: Response) -> None:
@@ -47,27 +52,32 @@ def bind_response(session: SessionState, name: str, response: Response) -> None:
 
 @dataclass(frozen=True)
 class Ran:
-    """How code ran, and what it changed. `unrestorable` names variables."""
+    """How code ran, and what it changed. `unrestorable` names variables.
+
+    Attributes:
+        rolled_back: For a scratch step that was, the variables that it had changed.
+    """
 
     execution: Execution
     changes: Sequence["VariableChange"]
     unrestorable: Sequence[str]
     outside: "Outside"
+    rolled_back: Sequence[str] | None = None
 
 
-def execute(turn: TurnState, code: str, pause: Pause | None = None) -> Ran:
+def execute(turn: TurnState, code: str, pause: Pause | None = None, scratch: bool = False) -> Ran:
     from seshat_jupyter.runtime.execution.watching import watching_code
 
     session, checkpoint = turn.session, turn.checkpoint
     runner = session.host.runner
-    variables = _variables(checkpoint, runner, turn.settings.undo_memory)
+    variables = _variables(checkpoint, runner, turn.settings.undo_memory, apart=scratch)
     learned_at: object = None
 
     def redact(text: str) -> str:
         # An earlier statement of this very step may have loaded the secret that this one prints.
         nonlocal learned_at
-        if learned_at != step.stopped_at:
-            learned_at = step.stopped_at
+        if learned_at != step.statement:
+            learned_at = step.statement
             session.privacy.learn_secrets()
         return session.privacy.redact(text)
 
@@ -80,14 +90,48 @@ def execute(turn: TurnState, code: str, pause: Pause | None = None) -> Ran:
         checkpoint.steps.append(step)
         execution = runner.run(step, redact, outside.running)
     step.changed_state = observed.changed_state or outside.changed_something
+    step.changed = {name for change in observed.changes for name in (change.name, *change.aliases)}
+    step.lost += observed.unrestorable
+    if scratch:
+        from seshat_jupyter.runtime.undo.take_back import roll_back_scratch
+
+        with HeldInterrupts():
+            step.scratch = roll_back_scratch(turn, step, variables)
+        if step.scratch:
+            outside.seen.effects.clear()
+            return Ran(execution, (), (), outside, sorted(step.changed))
+    if checkpoint.inputs is not None:
+        _note_inputs(checkpoint.inputs, step, observed.changes)
     return Ran(execution, observed.changes, observed.unrestorable, outside)
 
 
-def run_step(turn: TurnState, code: str, pause: Pause | None = None) -> ToolResult:
+def _note_inputs(
+    inputs: dict[str, str | None], step: Step, changes: Sequence["VariableChange"]
+) -> None:
+    """A diff tells of the old value too, so an answer may rest on it."""
+    from seshat_jupyter.analysis.flow import flow_of
+    from seshat_jupyter.data.digest import digest
+    from seshat_jupyter.data.snapshots import UNKNOWN
+
+    read = flow_of(step.source).inputs if changes else set()
+    for change in (change for change in changes if change.name not in inputs):
+        is_input = change.name in read and change.old is not UNKNOWN
+        inputs[change.name] = digest(change.old) if is_input else None
+
+
+def run_step(
+    turn: TurnState,
+    code: str,
+    pause: Pause | None = None,
+    scratch: bool = False,
+    replace: bool = False,
+) -> ToolResult:
     """Run code for a tool. This runs on the thread that owns the namespace."""
     from seshat_jupyter.data.changes import describe_changes
 
-    ran = execute(turn, code, pause)
+    code, notes = _get_ready(turn, code, scratch, replace)
+    ran = execute(turn, code, pause, scratch)
+    notes += _scratch_notes(turn, ran) if scratch else []
     execution, outside = ran.execution, ran.outside
     privacy, variables = turn.session.privacy, turn.session.host.runner.variables()
 
@@ -107,14 +151,15 @@ def run_step(turn: TurnState, code: str, pause: Pause | None = None) -> ToolResu
         shown = [_withheld_output(execution)]
         shown.append(privacy.failure(execution.failure) if execution.failure else "")
         private_lines, private_warnings = diff(privacy.disclosure(variables))
+        shown += notes
         without_values = _report(shown, (*private_lines, *outside.without_values), private_warnings)
     result = ToolResult(
-        _report([execution.output, failure], lines, warnings),
+        _report([execution.output, failure, *notes], lines, warnings),
         is_error=bool(failure),
         images=tuple(execution.images),
         without_values=without_values,
         remark=failure,
-        changes=lines,
+        changes=(*notes, *lines),
         warnings=(
             *warnings,
             *([f"Undo cannot restore {listed(ran.unrestorable)}."] * bool(ran.unrestorable)),
@@ -123,6 +168,34 @@ def run_step(turn: TurnState, code: str, pause: Pause | None = None) -> ToolResu
     if execution.interrupted:
         raise Interrupted(result)
     return result
+
+
+def _get_ready(turn: TurnState, code: str, scratch: bool, replace: bool) -> tuple[str, list[str]]:
+    """Return the code to run, and what to say of that."""
+    notes = []
+    if scratch and replace:
+        raise ToolError("Nothing ran. A step is either scratch or a replacement, not both.")
+    if turn.already_ran is not None:
+        from seshat_jupyter.runtime.undo.already_ran import ran_so_far, without_what_ran
+
+        ran = turn.already_ran if replace else ran_so_far(turn.already_ran, turn.checkpoint.steps)
+        rest, skipped = without_what_ran(turn.session.host.runner.as_python(code), ran)
+        code = rest if skipped else code
+        notes += [f"Skipped {count(skipped, 'statement')} that had already run."] * bool(skipped)
+    if replace:
+        from seshat_jupyter.runtime.undo.take_back import take_back_steps
+
+        if taken := take_back_steps(turn):
+            notes.append(f"Took back {count(taken, 'earlier step')} first.")
+    return code, notes
+
+
+def _scratch_notes(turn: TurnState, ran: Ran) -> list[str]:
+    if ran.rolled_back is None:
+        return ["This scratch step could not be rolled back, so it is kept."]
+    names = list(filter(turn.session.privacy.shows_names, ran.rolled_back))
+    what = listed(names) or "what it changed"
+    return [f"Scratch: rolled back {what}."] * ran.execution.step.changed_state
 
 
 def _withheld_output(execution: Execution) -> str:

@@ -1,6 +1,7 @@
 """Watches a step or a command for what it does outside the kernel, and records that for undo."""
 
 import contextlib
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -12,15 +13,16 @@ from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, listed, shorten
-from seshat_jupyter.effects import audit, databases, lines, mentions, writers
+from seshat_jupyter.effects import audit, databases, lines, mentions, randomness, writers
 from seshat_jupyter.effects.doors import Doors
 from seshat_jupyter.effects.effect import Effect
 from seshat_jupyter.effects.file_watch import FileWatch, Seen
 from seshat_jupyter.effects.status import IS_DATABASE
 from seshat_jupyter.effects.watch import Ask, Watch
+from seshat_jupyter.runtime.execution.held import held_statements
 from seshat_jupyter.runtime.loop.thread_bridge import in_thread
 from seshat_jupyter.runtime.state.session_state import TurnState
-from seshat_jupyter.store.checkpoints import OtherCall, Step
+from seshat_jupyter.store.checkpoints import WHOLE_STEP, OtherCall, Step
 from seshat_jupyter.store.workspace.safe_paths import short_name
 from seshat_jupyter.system.interrupts import HeldInterrupts
 
@@ -53,9 +55,16 @@ class Outside:
         return [*lines.change_lines(self._files, self.name), *said]
 
     @property
+    def lost(self) -> list[str]:
+        return [*self._unsaved, *(["files"] if self.seen.gap else [])]
+
+    @property
+    def _unsaved(self) -> list[str]:
+        return [f"{self.name(e.path)} ({e.lost})" for e in self._files if e.lost and not e.foreign]
+
+    @property
     def warnings(self) -> list[str]:
-        lost = [f"{self.name(e.path)} ({e.lost})" for e in self._files if e.lost and not e.foreign]
-        said = [f"Undo cannot restore {listed(lost)}."] * bool(lost)
+        said = [f"Undo cannot restore {listed(self._unsaved)}."] * bool(self._unsaved)
         if self.seen.gap:
             said.append(
                 f"Undo may miss changes to files, because {self.seen.gap}. "
@@ -102,7 +111,7 @@ class Outside:
 @cache
 def _doors() -> Doors:
     audit.install()
-    return Doors(databases.DOORS, writers.DOORS)
+    return Doors(databases.DOORS, writers.DOORS, randomness.DOORS)
 
 
 @contextlib.contextmanager
@@ -113,15 +122,23 @@ def watching_code(turn: TurnState, step: Step, ask: Ask | None) -> Iterator[Outs
     if files.seen:  # Kept code has called a tool, and the outer watch sees this too.
         yield outside
         return
-    named = mentions.in_code(step.source, session.host.runner.namespace)
-    watch = Watch(files, outside.workspace, ask)
+    namespace = session.host.runner.namespace
+    named = mentions.in_code(step.source, namespace)
+    thread = threading.get_ident()
+
+    def where() -> int:
+        is_known = step.statement is not None and threading.get_ident() == thread
+        return step.statement or 0 if is_known else WHOLE_STEP
+
+    watch = Watch(files, outside.workspace, ask, where)
 
     @contextlib.contextmanager
     def running() -> Iterator[None]:
         for name in named.connections:
             watch.clear(effect := Effect("connection", name, step.code))
             watch.record(effect)
-        with _doors().watched(), watch.active():
+        drawing = randomness.shared_generators(watch, session.host.runner.sources)
+        with _doors().watched(), watch.active(), drawing:
             yield
 
     outside.running = running
@@ -135,7 +152,12 @@ def watching_code(turn: TurnState, step: Step, ask: Ask | None) -> Iterator[Outs
             lasting = [replace(e, text=redact(e.text), target=redact(e.target)) for e in watch.done]
             step.lasting = outside.lasting = lasting
             outside.denied = list(watch.denied.items())
-            _end(turn, files, outside, watch.programs)
+            step.reached_out, step.unseeded = watch.reached_out, watch.unseeded
+            step.held = {
+                at: redact(why) for at, why in held_statements(step, watch, namespace).items()
+            }
+            _end(turn, files, outside, watch.programs, step)
+            step.lost += outside.lost
 
 
 @contextlib.asynccontextmanager
@@ -170,11 +192,13 @@ def _begin(turn: TurnState, files: FileWatch, names: Sequence[str], shell: bool)
     return seen
 
 
-def _end(turn: TurnState, files: FileWatch, outside: Outside, programs: bool) -> None:
+def _end(
+    turn: TurnState, files: FileWatch, outside: Outside, programs: bool, step: Step | None = None
+) -> None:
     notebook = turn.session.host.notebook
     seen = files.end(programs, notebook.path if notebook else None)
     # A statement says more than the file that it changed.
     written = {e.target for e in outside.lasting if e.kind == "database"}
     told = {e for e in seen.effects if e.lost == IS_DATABASE and outside.name(e.path) in written}
     outside.seen = replace(seen, effects=[e for e in seen.effects if e not in told])
-    turn.record_files(outside.seen)
+    turn.record_files(outside.seen, step)

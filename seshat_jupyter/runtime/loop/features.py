@@ -44,7 +44,7 @@ class Features:
             from seshat_jupyter.runtime.small_models.coach import Coach
 
             yield Coach
-        if self._task.must_run:
+        if self._task.already_ran is not None:
             yield MustRun
         if uses_agenda(turn.session):
             from seshat_jupyter.runtime.planning.goals import GoalLoop

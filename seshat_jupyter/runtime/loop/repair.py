@@ -8,25 +8,27 @@ from seshat_jupyter.core.text import clip
 from seshat_jupyter.runtime.execution.failures import Failure, describe_failure, is_notebook_frame
 from seshat_jupyter.runtime.loop.task import Task
 from seshat_jupyter.runtime.state.privacy import Privacy
-from seshat_jupyter.runtime.undo.kept_code import keep
-from seshat_jupyter.store.checkpoints import Checkpoint
+from seshat_jupyter.runtime.undo.kept_code import Kept
 
-PROMPT = (
-    "Fix the cell that failed. Find the cause, then run the whole corrected cell to check it. Its "
-    "statements before the error have already run, so do not apply a change twice."
-)
+PROMPT = "Fix the cell that failed. Find the cause, then run the corrected code to check it."
 NOT_CHECKED = "The repair was not checked: no corrected code ran without an error."
 
 
 def repair_task(
-    source: str, error: BaseException | str, hint: str, namespace: Mapping[str, object]
+    source: str, error: BaseException | str, ran: str, hint: str, namespace: Mapping[str, object]
 ) -> Task:
-    """An `error` that is text is what the cell's output shows."""
+    """An `error` that is text is what the cell's output shows. `ran` is the part before it."""
 
     def background(privacy: Privacy) -> str:
         parts = [
             f"The cell that failed:\n{clip(privacy.redact(privacy.code(source)), 6_000)}",
         ]
+        if ran:
+            done = clip(privacy.redact(privacy.code(ran)), 3_000)
+            parts.append(
+                "This part of it has already run, and stays in the cell. Do not apply it again, "
+                f"but go on from the statement that failed:\n{done}"
+            )
         if isinstance(error, str):
             kind, _, message = error.partition(": ")
             parts.append(f"Its error:\n{privacy.failure(Failure(kind, clip(message, 2_000)))}")
@@ -35,13 +37,12 @@ def repair_task(
             parts.append(_frame_variables(error, namespace, privacy))
         return "\n\n".join(filter(None, parts))
 
-    return Task(f"{PROMPT} {hint}".strip(), background, must_run=True)
+    return Task(f"{PROMPT} {hint}".strip(), background, already_ran=ran)
 
 
-def repaired_code(checkpoint: Checkpoint, namespace: Mapping[str, object]) -> str:
-    """Return the cell to offer, after a repair that ran cleanly."""
-    kept = keep((), checkpoint.steps, checkpoint.standing_calls, namespace)
-    return kept.code or checkpoint.steps[-1].code
+def repaired_code(task: Task, kept: Kept) -> str:
+    """Return the whole cell, with each of its parts once."""
+    return "\n".join(filter(None, [task.already_ran, kept.code]))
 
 
 def _frame_variables(

@@ -30,6 +30,8 @@ def run_task(
     session: SessionState, task: Task, on_event: Emit | None, settings: Mapping[str, object]
 ) -> Response:
     with exclusive(session, task.prompt, settings) as turn:
+        turn.already_ran = task.already_ran
+        turn.checkpoint.inputs = {} if task.keeps_answer else None
         response: Response = turn.thread.serve(_serving(turn, Turn(turn, task).run()), on_event)
     by_keyboard = turn.aborted or not turn.thread.interrupted
     if response.stop_reason == "interrupted" and by_keyboard:

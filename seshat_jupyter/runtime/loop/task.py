@@ -15,12 +15,15 @@ class Task:
 
     Attributes:
         background: More for the model to know. It is called on the thread of the namespace.
-        must_run: The turn only counts as done if its last piece of code ran without an error.
+        already_ran: Makes it a repair, of a cell of which this part had run. The turn only counts
+            as done if its last piece of code ran without an error.
+        keeps_answer: Its answer will be shown again, so what that rests on is noted.
     """
 
     prompt: str
     background: Callable[[Privacy], str] = lambda privacy: ""
-    must_run: bool = False
+    already_ran: str | None = None
+    keeps_answer: bool = False
 
 
 class MustRun(Extension):
@@ -32,9 +35,9 @@ class MustRun(Extension):
         if self._asked or ran_cleanly(self.turn.checkpoint):
             return None
         self._asked = True
-        return self.note("Check the repair: run the whole corrected code.")
+        return self.note("Check the repair: run the corrected code, not as scratch.")
 
 
 def ran_cleanly(checkpoint: Checkpoint) -> bool:
-    steps = [step for step in checkpoint.steps if not step.undone]
+    steps = [step for step in checkpoint.steps if step.stands]
     return bool(steps) and not steps[-1].error

@@ -38,7 +38,7 @@ from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.runtime.toolset.sent_tools import SentTools
 from seshat_jupyter.runtime.toolset.surface import Filters, ToolSurface, build_surface
 from seshat_jupyter.runtime.undo.timeline import Direction, Reversal, Timeline
-from seshat_jupyter.store.checkpoints import Checkpoint
+from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.store.config import load_layers
 
 if TYPE_CHECKING:
@@ -169,6 +169,7 @@ class TurnState:
         on_interrupt: Awaited if it is interrupted, to stop what it has left running.
         aborted: The person interrupted while a subagent of theirs was using their thread.
         ended: `TurnEnded` has been sent.
+        already_ran: In a repair, the part of the failed cell that had run.
     """
 
     session: SessionState
@@ -187,6 +188,7 @@ class TurnState:
     on_interrupt: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     aborted: bool = False
     ended: bool = False
+    already_ran: str | None = None
     _started: float = field(default_factory=time.monotonic)
     _settings: tuple[Settings, Settings] | None = None
 
@@ -222,9 +224,9 @@ class TurnState:
             parts.setdefault("files", made)
         return cast("FileCheckpoint", parts["files"])
 
-    def record_files(self, seen: "Seen") -> None:
+    def record_files(self, seen: "Seen", step: Step | None) -> None:
         if seen.gap or any(not effect.foreign for effect in seen.effects):
-            self.files().adopt(seen.effects, seen.gap)
+            self.files().adopt(seen.effects, seen.gap, step)
 
     def charge(self, usage: Usage) -> None:
         """Count a reply. Whoever asked for it adds it to this session's own conversation."""

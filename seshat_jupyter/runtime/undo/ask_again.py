@@ -1,36 +1,63 @@
-"""Takes back a cell's earlier runs before it asks again, where that is safe."""
+"""Takes back a cell's earlier runs before it asks again."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Protocol
 
+from seshat_jupyter.analysis.flow import bound_afresh, flow_of
 from seshat_jupyter.runtime.state.session_state import SessionState
-from seshat_jupyter.runtime.undo.code_flow import later_use
 from seshat_jupyter.store.checkpoints import Checkpoint
+
+
+class Order(Protocol):
+    """Where the code that has run stands in the notebook, seen from the cell that asks."""
+
+    def is_above(self, position: int) -> bool: ...
+
+    def is_surely_below(self, position: int) -> bool: ...
+
+    def ran_all_above(self, since: int) -> bool:
+        """Whether every cell above has run from that position on, as in Run All."""
 
 
 class _Taken(NamedTuple):
     run: Checkpoint
     position: int
-    superseded: frozenset[str]
+    spared: frozenset[str]
     was_last: bool
 
 
 class Retraction:
-    """Undoes `runs`, newest first, until it meets one that later work rests on.
+    """Undoes the cell's `runs`, newest first, and the later turns that changed the same things.
+
+    What the person's cells below did to those is set aside too. Undo brings all of it back.
 
     Attributes:
-        standing: The runs whose effects are still in place, oldest first.
-        restored: The variables that were put back.
+        restored: What was put back.
+        missed: What is not as it was before the cell first ran.
+        left_over: What its runs made, and what is still there.
+        stays: What its runs did outside the kernel.
     """
 
-    def __init__(self, session: SessionState, runs: Sequence[Checkpoint]) -> None:
-        self.standing: list[Checkpoint] = []
+    def __init__(
+        self,
+        session: SessionState,
+        runs: Sequence[Checkpoint],
+        order: Order,
+        spare: Collection[str],
+    ) -> None:
         self.restored: set[str] = set()
-        self._session = session
-        self._timeline = session.timeline
+        self.missed: list[str] = []
+        self.left_over: set[str] = set()
+        self.stays = list(dict.fromkeys(line for run in runs for line in run.lasting))
+        self._session, self._timeline, self._order = session, session.timeline, order
+        self._spare = frozenset(spare)
         self._taken: list[_Taken] = []
-        for run in reversed(runs):
-            self._consider(run)
+        try:
+            for run in reversed(self._entangled(runs)):
+                self._consider(run, run is runs[-1])
+        except BaseException:
+            self.put_back()
+            raise
 
     @property
     def runs(self) -> list[Checkpoint]:
@@ -44,8 +71,8 @@ class Retraction:
         self.put_back()
 
     def put_back(self) -> None:
-        for run, position, superseded, was_last in reversed(self._taken):
-            self._timeline.swap(run, "redo", superseded)
+        for run, position, spared, was_last in reversed(self._taken):
+            self._timeline.swap(run, "redo", spared)
             self._timeline.done.insert(position, run)
             if was_last:
                 self._timeline.move_conversation(run, "redo")
@@ -55,28 +82,47 @@ class Retraction:
             self._take(taken)
 
     def _take(self, taken: _Taken) -> None:
-        self._timeline.swap(taken.run, "undo", taken.superseded)
+        self._timeline.swap(taken.run, "undo", taken.spared)
         self._timeline.done.remove(taken.run)
         if taken.was_last:
             self._timeline.move_conversation(taken.run, "undo")
 
-    def _consider(self, run: Checkpoint) -> None:
-        timeline, names = self._timeline, set(run.names)
-        standing = {step.position for other in self.standing for step in other.steps}
+    def _entangled(self, own: Sequence[Checkpoint]) -> list[Checkpoint]:
+        """A later turn that stayed could bring the old values back, when it is undone itself."""
+        found: list[Checkpoint] = []
+        names: set[str] = set()
+        for run in self._timeline.done if own else ():
+            is_later = found and run.steps and not self._order.is_above(run.steps[0].position)
+            if run in own or (is_later and not names.isdisjoint(run.names)):
+                found.append(run)
+                names |= set(run.names) - self._spare
+        return found
+
+    def _consider(self, run: Checkpoint, is_latest: bool) -> None:
+        timeline, order, names = self._timeline, self._order, set(run.names)
         sources = self._session.host.runner.sources
         start = run.steps[-1].position + 1 if run.steps else len(sources)
-        skipped = timeline.void | standing
-        use = later_use(names, (sources[n] for n in range(start, len(sources)) if n not in skipped))
-        # Run All binds the inputs afresh, which leaves nothing of the run to rest on.
-        rested_on = (use.built_on or bool(self.standing)) and not use.superseded
-        changed_since = set(run.conflicts()) - use.superseded
-        if self.standing and use.superseded:
-            return
-        lost = run.expired or bool(run.unrestorable)
-        if changed_since or (names and rested_on) or (lost and not use.superseded):
-            self.standing.insert(0, run)
-            return
-        taken = _Taken(run, timeline.done.index(run), use.superseded, run is timeline.done[-1])
-        self._taken.append(taken)
+        since = [n for n in range(start, len(sources)) if n not in timeline.void]
+        lost = {line.partition(" (")[0]: line for line in run.unrestorable}
+        # A cell above has bound these afresh, which leaves nothing of the run in them.
+        afresh = bound_afresh(
+            names | lost.keys(), (sources[n] for n in since if not order.is_surely_below(n))
+        )
+        conflicts = set(run.conflicts()) - afresh - self._spare
+        if order.ran_all_above(start):
+            if conflicts or run.expired:  # They have rebuilt it in place.
+                self.left_over |= names - conflicts - afresh
+                return
+        else:
+            above = (flow_of(sources[n]).writes for n in since if order.is_above(n))
+            self.missed += sorted(conflicts.intersection(set().union(*above)))
+            self.missed += [line for name, line in lost.items() if name not in afresh]
+            self.missed += [str(e) for step in run.steps for e in step.lasting if e.local]
+            if run.expired:
+                self.missed += ["its variables (dropped to stay under undo_memory)"] * is_latest
+                return
+        spared = frozenset(afresh) | self._spare
+        taken = _Taken(run, timeline.done.index(run), spared, run is timeline.done[-1])
         self._take(taken)
-        self.restored |= names - use.superseded
+        self._taken.append(taken)
+        self.restored |= names - spared

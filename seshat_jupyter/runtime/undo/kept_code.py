@@ -1,59 +1,191 @@
-"""Chooses, from all the code that a turn ran, what rebuilds its state and its result."""
+"""Turns the steps of a turn into code that rebuilds their state and their output."""
 
 import ast
+import re
 import textwrap
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field
 
+from seshat_jupyter.analysis.flow import flow_of
+from seshat_jupyter.analysis.statements import Statements
 from seshat_jupyter.analysis.syntax import called_name, parse_or_none
-from seshat_jupyter.core.text import shorten
+from seshat_jupyter.core.text import listed, shorten
 from seshat_jupyter.data.kinds import kind_of
-from seshat_jupyter.runtime.undo.code_flow import can_stop_halfway, only_looks
-from seshat_jupyter.store.checkpoints import OtherCall, Step
+from seshat_jupyter.store.checkpoints import WHOLE_STEP, OtherCall, Step
+from seshat_jupyter.store.kept import as_comment
+
+INTERRUPTED = "# The next statement was interrupted. What it had done is not rebuilt."
+
+_IMPORT_PYPLOT = "import matplotlib.pyplot as plt\n"
+_DEPENDENT = "needs a statement that is not repeated"
+_CURSOR_RESULT = re.compile(r"rowcount|lastrowid|statusmessage|description|fetch\w+")
+
+
+@dataclass
+class Piece:
+    """What is kept of one step.
+
+    Attributes:
+        held: Why some of its statements stand as comments.
+        not_rebuilt: The variables that only the parts left out made or changed.
+    """
+
+    step: Step
+    code: str
+    printed: str
+    shows_value: bool
+    is_whole: bool = True
+    held: list[str] = field(default_factory=list)
+    not_rebuilt: set[str] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Kept:
+    pieces: Sequence[Piece]
+    code: str
+
+    @property
+    def printed(self) -> str:
+        return "".join(piece.printed for piece in self.pieces)
+
+    @property
+    def not_rebuilt(self) -> set[str]:
+        return {name for piece in self.pieces for name in piece.not_rebuilt}
+
+    @property
+    def remarks(self) -> list[str]:
+        """How Run All will differ from what the person has just seen."""
+        said = []
+        if held := [why for piece in self.pieces for why in piece.held if why != _DEPENDENT]:
+            what = listed(list(dict.fromkeys(held)), 3)
+            said.append(
+                f"Run All does not repeat the code that {what}. To repeat it, uncomment it."
+            )
+        if self.not_rebuilt:
+            said.append(
+                f"Run All does not rebuild {listed(sorted(self.not_rebuilt))} as it is now."
+            )
+        if any(piece.step.unseeded for piece in self.pieces):
+            said.append("This code draws random numbers with no seed, so each run gives others.")
+        return said
 
 
 def keep(
-    earlier: Sequence[Step],
-    steps: Sequence[Step],
-    calls: Sequence[OtherCall],
-    namespace: Mapping[str, object],
-) -> Step:
-    """Join a turn's steps into one cell, after `earlier` ones whose effects are still in place."""
-    earlier, steps = ([step for step in some if not step.undone] for some in (earlier, steps))
-    result = next((s for s in reversed(steps) if not s.error and s.printed), None)
-    kept = [
-        _completed_part(step, namespace) if step.error else step
-        for position, step in enumerate([*earlier, *steps])
-        if step is result
-        or step.changed_state
-        or (step.made_figure and not step.error and position >= len(earlier))
-        or not only_looks(
-            _completed_part(step, namespace).source if step.error else step.source, namespace
+    steps: Sequence[Step], calls: Sequence[OtherCall], namespace: Mapping[str, object]
+) -> Kept:
+    """Join the steps that stand into one cell."""
+    missing: set[str] = set()
+    pieces = [_piece(step, missing) for step in steps if step.stands]
+    pieces = [piece for piece in pieces if piece.code.strip() or not piece.is_whole]
+    written = [piece for piece in pieces if piece.code.strip()]
+    parts = [_followed_by_more(piece, namespace) for piece in written[:-1]]
+    parts += [_embeddable(piece) for piece in written[-1:]]
+    tools = Counter(call.tool for call in calls)
+    named = [f"{tool} ({times})" if times > 1 else tool for tool, times in tools.items()]
+    comment = [f"# Not replayed: {shorten(listed(named, 4), 80)}"] * bool(named)
+    return Kept(pieces, "\n".join([*comment, *parts]))
+
+
+def _piece(step: Step, missing: set[str]) -> Piece:
+    """`missing` has the names that held statements have left unbound so far, and gains more."""
+    statements = Statements(step.source)
+    nodes, printed = statements.nodes, dict(enumerate(step.printed_by))
+    piece = Piece(step, step.code, step.printed, step.showed_value and not step.error)
+    ran = step.statement if step.error and step.statement is not None else len(nodes)
+    texts: dict[int, str] = {}
+    cursors: set[str] = set()
+    previous = ""
+    for index, node in enumerate(nodes[: ran + 1]):
+        flow = flow_of(node)
+        why = step.held.get(index) or step.held.get(WHOLE_STEP, "")
+        why = "" if isinstance(node, ast.Import | ast.ImportFrom) else why
+        if not why and (flow.inputs & missing or _reads_a_result(node, cursors)):
+            why = _DEPENDENT
+        missing -= flow.binds
+        cursors = cursors | flow.inputs if why else cursors - _executes_on(node)
+        if why:
+            made = flow.writes if why == _DEPENDENT else flow.binds
+            missing |= made
+            piece.not_rebuilt |= made & step.changed
+            piece.held.append(why)
+            # Uncommented with the code, the heading is still a comment.
+            continues = previous and why in (previous, _DEPENDENT)
+            heading = "" if continues else f"# Not repeated, as it {why}:\n"
+            texts[index] = as_comment(heading + statements.text(index), "#")
+            printed.pop(index, None)
+        previous = why
+    count = min(ran + 1, len(nodes))
+    if ran < len(nodes) and ran not in texts:
+        texts[ran] = _stopped_statement(step, statements, ran)
+        if texts[ran] == INTERRUPTED:
+            piece.not_rebuilt |= flow_of(nodes[ran]).names & step.changed
+        if not texts[ran].startswith("try:"):
+            printed.pop(ran, None)
+    elif step.error and not step.printed_by:  # It did not even compile.
+        count = 0
+    if not (texts or step.error):
+        return piece
+    piece.shows_value &= len(nodes) - 1 not in texts
+    piece.code = statements.rewritten(texts, count) if count else ""
+    last = (parse_or_none(piece.code) or ast.Module([], [])).body[-1:]
+    is_value = last and isinstance(last[0], ast.Expr) and called_name(last[0].value) != "print"
+    if is_value and not piece.shows_value:
+        piece.code += "\npass"  # As the last line of a cell, its value would be shown.
+    piece.printed, piece.is_whole = "".join(printed.values()), False
+    return piece
+
+
+def _reads_a_result(node: ast.stmt, cursors: set[str]) -> bool:
+    return any(_CURSOR_RESULT.fullmatch(a) for a in _members(node, cursors - _executes_on(node)))
+
+
+def _executes_on(node: ast.stmt) -> set[str]:
+    names = {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+    return {name for name in names if "execute" in _members(node, {name})}
+
+
+def _members(node: ast.stmt, owners: set[str]) -> set[str]:
+    found = (each for each in ast.walk(node) if isinstance(each, ast.Attribute))
+    return {each.attr for each in found if getattr(each.value, "id", None) in owners}
+
+
+def _stopped_statement(step: Step, statements: Statements, index: int) -> str:
+    """One that may have changed something before it failed has to fail again."""
+    if not step.changed_state or step.stopped_cleanly:
+        return ""
+    if step.error == "KeyboardInterrupt":
+        return INTERRUPTED
+
+    def wrap(body: str) -> str:
+        return (
+            f"try:\n{textwrap.indent(body, '    ')}\n"
+            f"except Exception:  # It stopped partway, with {step.error}, when it first ran.\n"
+            "    pass\n"
+            "else:\n"
+            '    print("A statement that failed when it first ran has now run to its end.")'
         )
-    ]
-    kept = [step for step in kept if step.code.strip()]
-    parts = [_followed_by_more(step, namespace) for step in kept[:-1]]
-    parts += [_embeddable(step) for step in kept[-1:]]
-    notes = [f"# Not replayed: {shorten(f'{c.tool} {c.text}', 86)}" for c in calls]
-    code = "\n".join([*notes, *parts])
-    last = kept[-1] if kept else Step("", "", 0)
-    printed = "".join(step.printed for step in kept)
-    return replace(last, code=code, source=code, printed=printed, changed_state=True, error="")
+
+    # Indenting would change a string that spans lines.
+    node, text = statements.nodes[index], statements.text(index)
+    first = tree.body[0] if (tree := parse_or_none(wrap(text))) else None
+    intact = isinstance(first, ast.Try) and ast.dump(first.body[0]) == ast.dump(node)
+    return wrap(text if intact else ast.unparse(node))
 
 
-def _embeddable(step: Step) -> str:
+def _embeddable(piece: Piece) -> str:
     """A cell magic, pasted prompts or an indented start work only at the top of a cell."""
-    lines = step.code.strip("\n").rstrip()
+    lines = piece.code.strip("\n").rstrip()
     fragile = lines[:1].isspace() or lines.startswith(("%%", ">>>", "In ["))
-    return step.source.strip() if fragile else lines
+    return piece.step.source.strip() if fragile else lines
 
 
-def _followed_by_more(step: Step, namespace: Mapping[str, object]) -> str:
+def _followed_by_more(piece: Piece, namespace: Mapping[str, object]) -> str:
     """Make a step show in the middle of a cell what it showed as a cell of its own."""
-    code = _embeddable(step)
-    if step.showed_value:
-        code = _with_display(code) or _with_display(step.source.strip()) or code
-    if step.made_figure:
+    code = _embeddable(piece)
+    if piece.shows_value:
+        code = _with_display(code) or _with_display(piece.step.source.strip()) or code
+    if piece.step.made_figure:
         # Otherwise the next step would draw on the same figure.
         imported = "" if kind_of(namespace.get("plt")) == "module" else _IMPORT_PYPLOT
         shown = code.endswith("plt.show()")
@@ -61,66 +193,10 @@ def _followed_by_more(step: Step, namespace: Mapping[str, object]) -> str:
     return code
 
 
-_IMPORT_PYPLOT = "import matplotlib.pyplot as plt\n"
-
-
 def _with_display(code: str) -> str | None:
-    if not (tree := parse_or_none(code)) or not tree.body:
+    if not (nodes := (statements := Statements(code)).nodes):
         return None
-    last = tree.body[-1]
-    start = _offset(code, last.lineno, last.col_offset)
-    end = _offset(code, last.end_lineno or 0, last.end_col_offset or 0)
-    bare_tuple = isinstance(getattr(last, "value", None), ast.Tuple)
+    start, end = statements.span(len(nodes) - 1)
+    bare_tuple = isinstance(getattr(nodes[-1], "value", None), ast.Tuple)
     value = f"({code[start:end]})" if bare_tuple else code[start:end]
     return f"{code[:start]}display({value}){code[end:]}"
-
-
-def _offset(code: str, line: int, column: int) -> int:
-    """Turn the parser's position, whose column counts bytes, into an index."""
-    lines = code.split("\n")
-    before = sum(len(text) + 1 for text in lines[: line - 1])
-    return before + len(lines[line - 1].encode()[:column].decode())
-
-
-def _completed_part(step: Step, namespace: Mapping[str, object]) -> Step:
-    """Keep what a failed step had done by the time it stopped."""
-    tree = parse_or_none(step.source)
-    statements = tree.body if tree else []
-    stopped = next((s for s in statements if (s.lineno, s.col_offset) == step.stopped_at), None)
-    if stopped is None:
-        # It never started, or it ran to its end and only showing its value failed.
-        code = f"{step.source.rstrip()}\npass" if step.changed_state else ""
-        return replace(step, code=code, source=code, showed_value=False)
-    decorators = getattr(stopped, "decorator_list", None)
-    start = _offset(
-        step.source, *((decorators[0].lineno, 0) if decorators else step.stopped_at or (1, 0))
-    )
-    code = step.source[:start].rstrip().removesuffix(";")
-    printed = step.printed[: step.printed_before_stop]
-    before = statements[: statements.index(stopped)]
-    sole_suspect = all(
-        only_looks(ast.unparse(s), namespace) and isinstance(s, ast.Expr) for s in before
-    )
-    if step.changed_state and (sole_suspect or can_stop_halfway(stopped, namespace)):
-        if step.error == "KeyboardInterrupt":
-            code += "\n# The next statement was interrupted. What it had done is not rebuilt."
-        else:
-            end = _offset(step.source, stopped.end_lineno or 0, stopped.end_col_offset or 0)
-            code += "\n" + _failing_again(step.source[start:end], stopped, step.error)
-            printed = step.printed
-    last = (parse_or_none(code) or ast.Module([], [])).body[-1:]
-    if last and isinstance(last[0], ast.Expr) and called_name(last[0].value) != "print":
-        code += "\npass"  # As the last line of a cell, its value would be shown.
-    return replace(step, code=code, source=code, printed=printed, showed_value=False)
-
-
-def _failing_again(text: str, statement: ast.stmt, error: str) -> str:
-    def wrap(body: str) -> str:
-        handler = f"except Exception:  # It stopped partway, with {error}, when it first ran."
-        return f"try:\n{textwrap.indent(body, '    ')}\n{handler}\n    pass"
-
-    # Indenting would change a string that spans lines.
-    tree = parse_or_none(wrap(text))
-    first = tree.body[0] if tree else None
-    intact = isinstance(first, ast.Try) and ast.dump(first.body[0]) == ast.dump(statement)
-    return wrap(text if intact else ast.unparse(statement))

@@ -4,18 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seshat_jupyter.core.messages import Message, Text
-from seshat_jupyter.core.text import clip, shorten
+from seshat_jupyter.core.text import clip, listed, shorten
 from seshat_jupyter.runtime.execution.steps import execute
 from seshat_jupyter.runtime.loop.start import exclusive
 from seshat_jupyter.runtime.state.session_state import SessionState
+from seshat_jupyter.runtime.undo.basis import inputs_differ, results_differ
+from seshat_jupyter.store.checkpoints import Step
 from seshat_jupyter.store.kept import Block
+
+STALE = "Stale: the code now puts out something else than when this answer was written."
 
 
 @dataclass(frozen=True)
 class Replay:
-    """`stale` means that the code put out something else than when its answer was written."""
+    """`stale` says why its answer may no longer hold."""
 
-    stale: bool
+    stale: str
     error: BaseException | None
     changes: Sequence[str]
     warnings: Sequence[str]
@@ -23,8 +27,9 @@ class Replay:
 
 def replay(session: SessionState, prompt: str, block: Block) -> Replay:
     with exclusive(session, prompt, {}) as turn:
+        other_inputs = inputs_differ(block.basis, session)
         ran = execute(turn, block.code)
-        stale, outside = not block.put_out(ran.execution.step.printed), ran.outside
+        stale, outside = _why_stale(session, block, ran.execution.step, other_inputs), ran.outside
         outcome = Replay(stale, ran.execution.error, outside.changes, outside.warnings)
         privacy, conversation = session.privacy, session.conversation
         title = shorten(privacy.redact(prompt), 200)
@@ -40,7 +45,23 @@ def replay(session: SessionState, prompt: str, block: Block) -> Replay:
         elif not known and not privacy.schema_only:
             lines.append(f"Its answer was: {clip(block.answer, 2_000)}")
         if outcome.stale and not outcome.error:
-            lines.append("Its output differs now, so the earlier answer may be out of date.")
+            lines.append("That answer may be out of date, so do not rely on it.")
         note = Message("user", (Text(privacy.redact("\n".join(lines) + "]")),))
         conversation.add("replay", note, prompt=title, schema_only=privacy.schema_only)
     return outcome
+
+
+def _why_stale(session: SessionState, block: Block, step: Step, other_inputs: bool) -> str:
+    basis = block.basis
+    if step.error or not block.put_out(step.printed):
+        return STALE
+    if other_inputs or results_differ(basis, session):
+        names = [
+            name.removeprefix("./") for name in (basis.inputs if other_inputs else basis.results)
+        ]
+        what = listed(names, 6)
+        return f"Stale: the data behind this answer ({what}) has changed since it was written."
+    if basis.unchecked:
+        what = listed(basis.unchecked, 4)
+        return f"This answer may be stale: it rests on {what}, which was not checked again."
+    return ""

@@ -22,6 +22,7 @@ from seshat_jupyter.store.checkpoints import (
 
 if TYPE_CHECKING:
     from seshat_jupyter.data.snapshots import VariableCheckpoint
+    from seshat_jupyter.runtime.undo.kept_code import Kept
 
 Direction = Literal["undo", "redo"]
 
@@ -69,6 +70,8 @@ class Timeline:
 
     Attributes:
         void: Positions of the code whose effects have been taken back.
+        left_out: Positions of the steps that were kept only in part. `not_rebuilt` has the
+            variables that the other parts made.
         on_reversal: Told of every checkpoint that is undone or redone. One that is `amended`
             counts as undone, because its kept code no longer rebuilds what the person sees.
         on_move: Told whenever undo or redo has moved the conversation.
@@ -81,11 +84,14 @@ class Timeline:
         self.done: list[Checkpoint] = []
         self.undone: list[Checkpoint] = []
         self.void: set[int] = set()
+        self.left_out: set[int] = set()
+        self.not_rebuilt: set[str] = set()
         self.swaps = 0
         self.on_reversal: Callable[[Checkpoint, Direction], None] = lambda *_: None
         self.on_move: Callable[[], None] = lambda: None
         self.outside = Checkpoint("")
         self._amended: WeakSet[Checkpoint] = WeakSet()
+        self._expired = 0
         self._namespace = namespace
         self._conversation = conversation
         self._privacy = privacy
@@ -104,7 +110,7 @@ class Timeline:
     def stamp(self) -> str:
         """Differs whenever what undo or redo would do has changed."""
         last = self.done[-1].id if self.done else ""
-        return f"{last} {len(self.done)} {len(self.undone)} {self.swaps}"
+        return f"{last} {len(self.done)} {len(self.undone)} {self._expired}"
 
     def reverse_through(self, turn: Checkpoint, direction: Direction, force: bool) -> Reversal:
         """Reverse a turn together with those that lie in its way, or else none."""
@@ -171,6 +177,11 @@ class Timeline:
                 return f"Undo {times} to take back {turn.prompt!r}, which changed {listed(names)}."
         return ""
 
+    def note_kept(self, kept: "Kept") -> None:
+        self.left_out |= {piece.step.position for piece in kept.pieces if not piece.is_whole}
+        for piece in kept.pieces:
+            self.not_rebuilt = self.not_rebuilt - piece.step.changed | piece.not_rebuilt
+
     def segments(self, label: str, running: Checkpoint | None) -> list[Segment]:
         """Return what one step of a plan did in the turns that stand, oldest first."""
         runs = (self.outside, *self.done, *([running] if running else ()))
@@ -214,7 +225,7 @@ class Timeline:
             if not run.segments or run.swapped:
                 continue
             self.void -= {step.position for step in run.steps}
-            self.void |= {step.position for step in run.steps if step.undone}
+            self.void |= {step.position for step in run.steps if not step.stands}
             if run is not running and run.amended != (run in self._amended):
                 (self._amended.add if run.amended else self._amended.remove)(run)
                 self.on_reversal(run, "undo" if run.amended else "redo")
@@ -228,7 +239,7 @@ class Timeline:
         for name in spare:
             self._namespace.pop(name, None)
         self._namespace.update(bound)
-        positions = {step.position for step in checkpoint.steps if not step.undone}
+        positions = {step.position for step in checkpoint.steps if step.stands}
         self.void = self.void | positions if direction == "undo" else self.void - positions
         self._note_swap()
 
@@ -265,7 +276,7 @@ class Timeline:
         ):
             holding[dropped].expire()
             dropped += 1
-        self.swaps += dropped
+        self._expired += dropped
         return dropped
 
 

@@ -60,6 +60,7 @@ class FileCheckpoint:
         self._seen: dict[Path, str | None] = {}  # The versions that go with the other state.
         self._sealed: set[Path] = set()
         self._gaps: set[str] = set()
+        self._made_by: dict[int, object] = {}
 
     @property
     def names(self) -> list[str]:
@@ -93,8 +94,8 @@ class FileCheckpoint:
                 if seen:
                     self._versions[path] = seen
 
-    def adopt(self, effects: Sequence[FileEffect], gap: str = "") -> None:
-        """Record what running code did. `gap` says why that may not be all.
+    def adopt(self, effects: Sequence[FileEffect], gap: str = "", by: object = None) -> None:
+        """Record what running code did, `by` a step. `gap` says why that may not be all.
 
         No file is read for this, since one may be an open database.
         """
@@ -109,7 +110,9 @@ class FileCheckpoint:
                 elif effect.lost and path not in self._stamps:
                     self._lost[path] = effect.lost
             for effect in sorted(own, key=_place_in_order):
-                self._steps += filter(None, [self._step_for(effect)])
+                if made := self._step_for(effect):
+                    self._steps.append(made)
+                    self._made_by[id(made)] = by
             quiet = {Path(p).parent for effect in own for p in (effect.path, effect.target)}
             for effect in own:
                 for path in {
@@ -119,6 +122,39 @@ class FileCheckpoint:
                     self._sealed.update([path] if sealed else [])
                     self._stamps[path] = self._stamp(path, False)
                     self._named |= {} if effect.is_folder and path in quiet else {path: None}
+
+    def stands_on(self, makers: Sequence[object]) -> list[str]:
+        """Name the files that those steps of code changed, and that others have changed since."""
+        theirs: set[Path] = set()
+        found: set[Path] = set()
+        for step in self._steps:
+            if self._is_by(step, makers):
+                theirs |= _paths(step)
+            else:
+                found |= theirs & _paths(step)
+        found |= {
+            p for p in theirs & self._stamps.keys() if p in self._interleaved or self._changed(p)
+        }
+        return sorted(map(self._name, found))
+
+    def take_back(self, makers: Sequence[object]) -> None:
+        """Reverse, and forget, what those steps of code did."""
+        with self._lock, uninterrupted():
+            touched: set[Path] = set()
+            for step in [step for step in reversed(self._steps) if self._is_by(step, makers)]:
+                step.swap()
+                touched |= _paths(step)
+                self._steps = [other for other in self._steps if other is not step]
+                del self._made_by[id(step)]
+            remaining = {path for step in self._steps for path in _paths(step)}
+            for path in touched:
+                self._stamps[path] = self._stamp(path, False)
+                if path not in remaining:
+                    del self._stamps[path]
+                    self._named.pop(path, None)
+
+    def _is_by(self, step: Step, makers: Sequence[object]) -> bool:
+        return any(self._made_by.get(id(step)) is maker for maker in makers)
 
     def restore(self, saved: Path, path: Path) -> None:
         """Put a copy of a saved version in place. What is there becomes a saved version."""
@@ -297,6 +333,10 @@ def _differ(one: str, other: str) -> bool:
     """Where both have a hash, the same bytes saved again are no change."""
     part = 2 if "#" in one and "#" in other else 0
     return one.partition(" #")[part] != other.partition(" #")[part]
+
+
+def _paths(step: Step) -> set[Path]:
+    return {step.path, step.there} if isinstance(step, Moved) else {step.path}
 
 
 def _is_dropped(step: Step) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,12 +20,19 @@ from seshat_jupyter.runtime.tool_context import ToolContext
 
 
 @tool(family="kernel", level="dangerous", timeout=None, preview=code_preview("code", "python"))
-async def run_python(context: ToolContext, code: str) -> ToolResult:
+async def run_python(
+    context: ToolContext, code: str, scratch: bool = False, replace: bool = False
+) -> ToolResult:
     """Run Python in the user's live kernel, like a notebook cell. Variables persist.
 
     You and the user both see printed output, the last expression, figures and errors.
+
+    Args:
+        scratch: Only a look: it is rolled back, and stays out of the notebook.
+        replace: First take back all your earlier steps of this turn.
     """
-    return await context.on_main_thread(lambda: run_step(turn_of(context), code, pause_of(context)))
+    step = partial(run_step, turn_of(context), code, pause_of(context), scratch, replace)
+    return await context.on_main_thread(step)
 
 
 @tool(family="kernel", read_only=True, timeout=None)

@@ -38,7 +38,7 @@ def press(session, label):
 
 def kept(session):
     run = state_of(session).timeline.done[-1]
-    return keep((), run.steps, run.standing_calls, {}).code
+    return keep(run.steps, run.standing_calls, {}).code
 
 
 @pytest.fixture

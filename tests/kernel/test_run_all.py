@@ -1,0 +1,387 @@
+"""Run All gives what the person saw, or says that it does not."""
+
+import os
+import random
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from support.kernels import Kernel
+from support.notebooks import Editor
+from support.requests import results
+
+from seshat_jupyter.testing import call, reply
+
+LOAD = "import pandas as pd\ndf = pd.read_csv('p.csv')"
+PRICING = """VAT = 0.1
+def set_vat(rate):
+    global VAT
+    VAT = rate
+def gross(net):
+    return round(net * (1 + VAT))
+def drop_and_fail(frame):
+    frame.drop(index=0, inplace=True)
+    raise ValueError
+"""
+# Leaves the kernel as good as new, at a fraction of a restart's cost.
+RESTART = """%reset -f
+import sys as _sys, seshat_jupyter as _s
+_sys.modules.pop('pricing', None)
+_s.current_session().reset()
+_host = get_ipython().magics_manager.registry['AgentMagics']._host()
+_host.state.timeline.done.clear(); _host.state.timeline.undone.clear()
+del _host.history.executed[:], _host.history.sources[:]
+_host.state.timeline.void.clear()"""
+
+
+def run(code, **options):
+    return call("run_python", code=code, **options)
+
+
+def turn(*calls, answer="Done."):
+    return reply(*(run(each) if isinstance(each, str) else each for each in calls)), answer
+
+
+def code_of(source):
+    return re.search(r"\) ---\n(.*?)\n?#>", source, re.DOTALL)[1]
+
+
+@pytest.fixture
+def editor(model, monkeypatch):
+    monkeypatch.setenv("SESHAT_PERMISSION_MODE", "bypass")
+    Path("p.csv").write_text("price\n100\n5\n")
+    Path("pricing.py").write_text(PRICING)
+    with Kernel() as kernel:
+        editor = Editor(kernel)
+        editor.add(LOAD)
+        yield editor
+
+
+def afresh(editor, expression="0"):
+    """Run all in a new kernel. Return the cells' outputs, and a value."""
+    with Kernel() as kernel:
+        fresh = Editor(kernel)
+        fresh.cells = list(editor.cells)
+        ran = fresh.run_all()
+        assert all(cell.ok for cell in ran), [cell.text for cell in ran]
+        return ran, kernel.value(expression)
+
+
+@pytest.mark.parametrize("run_all", [True, False])
+def test_an_edited_prompt_replaces_what_later_cells_built_on(editor, model, run_all):
+    model.add(*turn("df['price'] *= 1.1"), *turn("df['price'] *= 1.05"))
+    editor.add("%%agent\nRaise prices by 10%")
+    editor.add("total = df.price[0]")
+    editor.add("unrelated = 1")
+    editor.cells[1] = editor.cells[1].replace("10%", "5%")
+    if run_all:
+        asked = editor.run_all()[1]
+    else:
+        asked = editor.run(1)
+        assert "out of date: the cell (total = df.price[0]). Run it" in asked.text
+        editor.run(2)
+    assert editor.kernel.value("total") == 105 == afresh(editor, "total")[1]
+    assert "out of date" not in asked.text
+
+
+def test_a_setting_does_not_keep_the_old_code_in_place(editor, model):
+    editor.add("xs = [1, 2]")
+    model.add(*turn("pd.set_option('display.width', 50)\nxs = [2 * x for x in xs]"))
+    model.add(*turn("xs = [3 * x for x in xs]"))
+    editor.add("%%agent\nDouble it")
+    assert editor.run(2, ("Double", "Triple")).ok
+    assert editor.kernel.value("xs") == [3, 6] == afresh(editor, "xs")[1]
+
+
+def test_what_cannot_be_taken_back_is_said_before_the_model_is_asked(editor, model):
+    editor.add("numbers = (n for n in range(9))")
+    model.add(*turn("first = next(numbers)"), *turn("first = 10 + next(numbers)"))
+    editor.add("%%agent\nTake one")
+    stopped = editor.run(2, ("one", "one, plus ten"))
+    assert not stopped.ok and "numbers" in stopped.text and "Run the cells above" in stopped.text
+    assert len(model.requests) == 2 and editor.kernel.value("first") == 0
+    assert editor.run_all()[2].ok and editor.kernel.value("first") == 10
+
+
+def test_steps_that_seem_to_do_nothing_are_kept(editor, model):
+    editor.add("import pricing")
+    model.add(
+        *turn("pricing.set_vat(.5)", "pricing.drop_and_fail(df)", "total = pricing.gross(100)")
+    )
+    editor.add("%%agent\ngo")
+    ran, values = afresh(editor, "[total, int(df.price.sum())]")
+    assert values == [150, 5] and "tale" not in ran[2].text
+
+
+def test_a_step_that_failed_for_a_missing_name_is_not_applied_on_a_second_run(editor, model):
+    model.add(*turn("n = 1\ndf['price'] = df.price.mul(rate)", "rate = 2\ndf['price'] *= rate"))
+    editor.add("%%agent\ngo")
+    editor.run_all()
+    assert editor.kernel.value("df.price.tolist()") == [200, 10]
+
+
+def test_an_assertion_is_kept(editor, model):
+    model.add(*turn("assert len(df) == 2", "print(df.price.sum())", "print(df.isna().sum())"))
+    editor.add("%%agent\ngo")
+    Path("p.csv").write_text("price\n100\n5\n7\n")
+    assert editor.run_all()[1].reply["ename"] == "AssertionError"
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [call("statistics", variable="df.price", operation="mean")],
+        [call("inspect_variable", name="df")],
+        [call("read_file", path="p.csv")],
+        [run("print(df.price.max())", scratch=True)],
+        [run("print(pd.read_csv('p.csv').price.max())", scratch=True)],
+        ["df = df[df.price < 50]"],
+        ["top = df.price.max()"],
+        ["df.price.plot();"],
+        [],
+    ],
+)
+def test_an_answer_is_stale_once_what_it_rested_on_has_changed(editor, model, calls):
+    model.add(*(turn(*calls, answer="It is 100.") if calls else ["It is 100."]))
+    editor.add("%%agent\nWhat is the top price?")
+    assert "tale" not in editor.run(1).text + afresh(editor)[0][1].text
+    Path("p.csv").write_text("price\n300\n5\n")
+    assert "Stale" in editor.run_all()[1].text
+
+
+def test_an_answer_from_what_cannot_be_compared_says_so(editor, model):
+    model.add(*turn(call("bash", command="wc -l p.csv"), call("bash", command="true")))
+    editor.add("%%agent\nHow long is it?")
+    assert code_of(editor.cells[1]) == "# Not replayed: bash (2)"
+    assert "may be stale: it rests on bash" in editor.run(1).text
+
+
+def test_a_timestamp_is_no_change_but_a_date_in_the_data_is(editor, model):
+    stamp = "time.strftime('Date: %a, %d %b %Y\\nTime: %H:%M:%S')"
+    editor.add("import datetime, time\nlast = '2024-03-01 10:00:00'")
+    model.add(*turn(f"now = datetime.datetime.now()\nprint({stamp}, now, last)"))
+    editor.add("%%agent\ngo")
+    editor.kernel.run("time.sleep(1.1)")
+    assert "tale" not in editor.run(2).text
+    editor.run(1, ("03-01", "04-01"))
+    assert "Stale" in editor.run(2).text
+
+
+def test_random_numbers_with_no_seed_are_pointed_out(editor, model):
+    editor.add("import numpy as np, random")
+    for number, (code, unseeded) in enumerate([
+        ("df.sample(1)", True),
+        ("df.sample(1, random_state=0)", False),
+        ("np.random.default_rng().random()", True),
+        ("np.random.default_rng(1).random()", False),
+        ("random.random()", True),
+        ("np.random.seed(0); np.random.rand()", False),
+        ("df.sample(1)", False),
+    ]):  # fmt: skip
+        model.add(*turn(code))
+        assert ("no seed" in editor.add(f"%%agent\ngo {number}").text) == unseeded, code
+
+
+def price():
+    with closing(sqlite3.connect("shop.db")) as connection:
+        return round(connection.execute("select p from t").fetchone()[0])
+
+
+def test_a_write_to_a_database_is_repeated_only_once_it_is_uncommented(editor, model):
+    with closing(sqlite3.connect("shop.db")) as connection:
+        connection.executescript("create table t (p); insert into t values (100)")
+    code = """import sqlite3
+con = sqlite3.connect('shop.db'); cursor = con.cursor()
+done = cursor.execute('UPDATE t SET p = p * 1.1'); con.commit()
+print(cursor.rowcount)
+rows = done.rowcount"""
+    model.add(*turn(code, "print(round(con.execute('select p from t').fetchone()[0]))"))
+    said = editor.add("%%agent\nRaise it").text
+    assert "does not repeat the code that wrote to shop.db" in said and "done, rows" in said
+    assert "\n# done = cursor.execute('UPDATE t" in editor.cells[1]
+    replayed = afresh(editor)[0][1]
+    assert price() == 110 and "110" in replayed.text and "tale" not in replayed.text
+    editor.run(1, ("# done =", "done ="))
+    assert price() == 121
+
+
+def test_a_scratch_step_is_rolled_back_unless_it_cannot_be(editor, model):
+    editor.add("numbers = (n for n in range(9))")
+    look = run("df['x'] = 1; extra = 2; df.to_csv('p.csv'); open('new', 'w').close()", scratch=True)
+    model.add(*turn("a = 1", look, run("b = next(numbers)", scratch=True), "c = 'x' in df"))
+    editor.add("%%agent\ngo")
+    assert code_of(editor.cells[2]) == "a = 1\nb = next(numbers)\nc = 'x' in df"
+    assert editor.kernel.value("[c, 'extra' in globals(), b]") == [False, False, 0]
+    assert Path("p.csv").read_text() == "price\n100\n5\n" and not Path("new").exists()
+    assert "Restored a, b, c." in editor.kernel.run("%agent_undo").text
+
+
+def test_replace_takes_back_the_steps_and_leaves_other_tools_work(editor, model):
+    write = call("write_file", path="notes.txt", content="mine")
+    wrong = "df['price'] += 1; tmp = 1; df.to_csv('wrong.csv')"
+    model.add(*turn(wrong, write, run("df['price'] += 2", replace=True)))
+    editor.add("%%agent\ngo")
+    assert code_of(editor.cells[1]) == "# Not replayed: write_file\ndf['price'] += 2"
+    assert editor.kernel.value("[df.price.tolist(), 'tmp' in globals()]") == [[102, 7], False]
+    assert Path("notes.txt").exists() and not Path("wrong.csv").exists()
+    assert "Restored df, notes.txt." in editor.kernel.run("%agent_undo").text
+    assert editor.kernel.value("df.price.tolist()") == [100, 5]
+
+
+def test_replace_does_not_run_after_a_write_to_a_database(editor, model):
+    write = "import sqlite3; sqlite3.connect('shop.db').execute('create table t (p)')"
+    model.add(*turn(write, run("x = 1", replace=True)))
+    editor.add("%%agent\ngo")
+    assert "replace cannot take back `create table" in results(model)[-1]
+    assert not editor.kernel.value("'x' in globals()")
+
+
+@pytest.mark.parametrize("restart", [True, False])
+def test_an_import_that_another_cell_needs_is_not_lost(editor, model, restart):
+    model.add(*turn("import math as m\nm.pi"), *turn("root = m.sqrt(4)"), *turn("df.head()"))
+    editor.add("%%agent\nA")
+    editor.add("%%agent\nB")
+    editor.cells[1] = editor.cells[1].replace("\nA\n", "\nA table\n")
+    if restart:
+        editor.kernel.run(RESTART)
+    assert all(cell.ok for cell in editor.run_all()) and afresh(editor, "root")[1] == 2
+
+
+def test_using_what_a_cell_below_made_is_said_when_it_is_kept(editor, model):
+    model.add(*turn("print(df.price.sum())"), *turn("print(df.net.sum())"))
+    editor.add("%%agent\nSum it")
+    editor.add("df['net'] = df.price - 1")
+    said = editor.run(1, ("Sum it", "Sum the net")).text
+    assert "uses df, which was made or changed by the cell (df['net'] =" in said
+    assert "Cells below this one made or changed df" in str(model.requests[-1].body)
+
+
+def test_a_denied_change_is_asked_for_again(editor, model):
+    editor.add("%agent_mode on_request")
+    model.add(*turn("df.head()", "df['price'] = 0", answer="You denied the change."))
+    cell = editor.kernel.start("%%agent\nZero it", cell_id="c2")
+    for label in ("Allow once", "Deny"):
+        editor.kernel.show_widget(cell)
+        editor.kernel.click(label)
+        editor.kernel.until(lambda: "done" in cell.text)
+        editor.kernel.until(lambda: cell.reply or (cell.widget and "price'] = 0" in cell.text))
+    assert editor.kernel.finish(cell).reply["payload"] == []
+
+
+FAILING = "df['price'] = df.price * 100\ntotal = df.prize.sum()"
+
+
+@pytest.mark.parametrize(
+    "repair",
+    [
+        ["df['price'] = df.price*100\ntotal = df.price.sum()"],
+        ["total = df.price.sum()"],
+        [
+            run("df.columns", scratch=True),
+            FAILING.replace("prize", "prise"),
+            "total = df.price.sum()",
+        ],
+    ],
+)
+def test_a_repair_is_the_whole_cell_applied_once(editor, model, repair):
+    assert not editor.add(FAILING).ok
+    model.add(*turn(*repair))
+    assert editor.add("%agent_fix").ok
+    assert editor.cells[-1] == FAILING.replace("prize", "price")
+    assert editor.kernel.value("int(total)") == 10_500
+
+
+def test_a_repair_that_would_scale_the_scaled_column_is_refused(editor, model):
+    editor.add("k = 10\ndf['price'] = df.price * k\ndf.prize")
+    model.add(*turn("k = 100\ndf['price'] = df.price * k\ndf.price"), "I cannot.")
+    editor.add("%agent_fix")
+    assert "already been applied to df" in str(model.requests[-1].body)
+    assert editor.kernel.value("df.price.tolist()") == [1000, 50]
+
+
+START = f"""{LOAD}
+import numpy as np, pricing
+from pathlib import Path
+alias, items, array, table = df, [], np.zeros(3), {{}}
+def grow(): items.append(0)
+pricing.set_vat(0.1)
+Path('log.txt').write_text('')"""
+EDITS = [
+    "df['price'] = df.price * 2 + {n}",
+    "df.loc[df.index[0], 'price'] = {n}",
+    "df = df.sort_values('price', ascending=False)",
+    "alias = df",
+    "alias['c{n}'] = {n}",
+    "items.append({n})",
+    "grow()\nlen(items)",
+    "array[{n} % 3] += 1",
+    "table['k{n}'] = list(items)",
+    "table['sum'] = int(df.price.sum())",
+    "pricing.set_vat({n})",
+    "items.append(pricing.gross({n}))",
+    "with open('log.txt', 'a') as log: log.write('{n} ')",
+    "table['log'] = Path('log.txt').read_text()",
+    "print(items)",
+]
+FAILURES = ["items.append(1); df.nope", "for k in [1, 0]:\n    items.append({n} // k)"]
+STATE = (
+    "[df.to_dict('split'), alias.to_dict('split'), alias is df, items, array.tolist(), table,"
+    " pricing.VAT, Path('log.txt').read_text()]"
+)
+
+
+def random_notebook(kernel, model, seed):
+    """Return whether the person was told that a cell is out of date."""
+    chance, editor, shown = random.Random(seed), Editor(kernel), {}
+
+    def code(choices):
+        return chance.choice(choices).format(n=chance.randint(0, 99))
+
+    def ask(index, *change):
+        kinds = [{}, {}, {}, {"scratch": True}, {"replace": True}]
+        count = chance.randint(1, 3)
+        model.add(
+            *turn(*(run(code(EDITS + FAILURES), **chance.choice(kinds)) for _ in range(count)))
+        )
+        shown[index] = editor.run(index, *change)
+        assert shown[index].ok, (seed, editor.cells, shown[index].text)
+
+    kernel.run(RESTART)
+    editor.add(START)
+    for number in range(chance.randint(2, 6)):
+        agents = [n for n, cell in enumerate(editor.cells) if cell.startswith("%%agent")]
+        match chance.choice(["person", "agent", "agent", "undo", "again", "again", "restart"]):
+            case "person":
+                editor.add(code(EDITS))
+            case "again" if agents:
+                ask(chance.choice(agents), ("seed", "again seed"))
+            case "restart":
+                kernel.run(RESTART)
+                shown.clear()
+                editor.run_all()
+            case move:
+                before = kernel.value(STATE)
+                editor.cells.append(f"%%agent\nseed {seed} turn {number}")
+                ask(len(editor.cells) - 1)
+                if move == "undo":
+                    assert kernel.run("%agent_undo").ok and kernel.value(STATE) == before, seed
+                    assert kernel.run("%agent_redo").ok
+    live, requests = kernel.value(STATE), len(model.requests)
+    told = any(re.search("out of date|Run All", cell.text) for cell in shown.values())
+    kernel.run(RESTART)
+    replayed = editor.run_all()
+    assert all(cell.ok for cell in replayed) and len(model.requests) == requests, seed
+    if not told:
+        assert kernel.value(STATE) == live, (seed, editor.cells)
+    model.requests.clear()
+    return told
+
+
+@pytest.mark.timeout(0)
+def test_random_notebooks_run_again_to_the_same_values_or_say_what_is_out_of_date(editor, model):
+    first, count = int(os.environ.get("NOTEBOOK_SEED", 0)), int(os.environ.get("NOTEBOOKS", 20))
+    told = sum(random_notebook(editor.kernel, model, seed) for seed in range(first, first + count))
+    print(f"{told} of {count} notebooks had a cell that was said to be out of date")
+    assert told <= count / 2
