@@ -141,7 +141,8 @@ def test_the_planned_analysis_runs_with_a_person_to_approve_it(model, monkeypatc
             assert kernel.finish(cell).ok, cell.text
             shown += cell.text
         for magic in ("%agent_call undo_plan()", "%agent_call redo_plan()"):
-            assert (cell := kernel.run(magic)).ok
+            cell = kernel.run(magic)
+            assert cell.ok, cell.text
             shown += cell.text
         assert all(cell.ok for cell in editor.run_all())
     for text in ("[done] 3. Plot", "Found A.", "Found B.", "592 rows in all, 304 recent", "yearly"):
