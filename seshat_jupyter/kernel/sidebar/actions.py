@@ -114,8 +114,8 @@ def reverse(
     try:
         host.reverse(direction, bool(force), turn)
     except TurnError as refusal:
-        again = {"direction": direction, "turn": turn} if refusal.overwrites else None
-        host.follow().refuse(refusal.overwrites or str(refusal), again)
+        said = refusal.overwrites or str(refusal)
+        host.follow().refuse(said, direction if refusal.overwrites else None, turn)
 
 
 def connect(host: KernelHost, ticket: str) -> None:

@@ -101,12 +101,13 @@ class Feed:
     def say(self, text: str, level: str = "info") -> None:
         self.transcript.add("notice", text=text, level=level)
 
-    def refuse(self, text: str, again: Json | None) -> None:
-        """Say why undo stopped. A button tries `again` by force, for as long as that holds."""
+    def refuse(self, text: str, force: Direction | None, turn: str | None) -> None:
+        """Say why undo stopped. A button offers to `force` it, for as long as that holds."""
         self._close_refusal()
         stamp = self._session.timeline.stamp
-        force = again and again | {"force": stamp}
-        id = self.transcript.add("notice", text=text, level="warning", force=force)
+        id = self.transcript.add(
+            "notice", text=text, level="warning", force=force, turn=turn, stamp=stamp
+        )
         self._refusal = (id, stamp)
 
     def _close_refusal(self) -> None:

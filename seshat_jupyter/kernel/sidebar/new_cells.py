@@ -40,8 +40,8 @@ class NewCells:
 
     def after_call(self) -> None:
         outputs = {each.step.position: each for each in self._watch.steps}
-        pieces = [p for p in self._kept().pieces if p.code.strip() and p.step.position in outputs]
-        pieces = [piece for piece in pieces if piece.code != INTERRUPTED]
+        pieces = [p for p in self._kept().pieces if p.step.position in outputs]
+        pieces = [p for p in pieces if _fails_again(p) or p.code.strip() not in ("", INTERRUPTED)]
         for piece in pieces:
             if (position := piece.step.position) not in self._by_position:
                 self._by_position[position] = self._as_cell(piece, outputs[position])
@@ -67,9 +67,7 @@ class NewCells:
 
     def _as_cell(self, piece: Piece, outputs: StepOutputs) -> Json:
         step, shell = outputs.step, self._host.shell
-        # With its tag, Run All carries on past a step that failed, as the turn did. But on a
-        # second run a missing name may be there, and the step would be applied twice.
-        fails_again = step.error not in ("", "KeyboardInterrupt", "NameError") and not piece.held
+        fails_again = _fails_again(piece)
         source = (step.code if fails_again else piece.code).strip("\n")
         number = shell.execution_count
         shell.history_manager.store_inputs(number, step.source, source)
@@ -166,3 +164,11 @@ class NewCells:
         self._changes(bridge).apply(
             before, [repaired if other is cell else other for other in live]
         )
+
+
+def _fails_again(piece: Piece) -> bool:
+    """Such a step lands whole, with a tag by which Run All carries on past it, as the turn did.
+
+    On a second run a missing name may be there, and the step would then be applied twice.
+    """
+    return piece.step.error not in ("", "KeyboardInterrupt", "NameError") and not piece.held

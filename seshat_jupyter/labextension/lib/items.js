@@ -58,13 +58,14 @@ function contentOf(item, chat) {
       return [element("pre", { className: "seshat-result", "data-tone": item.tone }, item.text)];
     case "changes":
       return item.lines.map(changeLine);
-    case "notice":
-    case "footer": {
-      const { force, level = "info", text } = item;
-      const label = force?.direction === "undo" ? "Undo anyway" : "Redo anyway";
+    case "footer":
+      return [box("info", item.text)];
+    case "notice": {
+      const { force: direction, level = "info", text, turn, stamp } = item;
+      const force = () => chat.act({ name: "reverse", direction, turn, force: stamp });
       return [
         box(level, text),
-        !!force && button(label, () => chat.act({ name: "reverse", ...force })),
+        !!direction && button(`${direction === "undo" ? "Undo" : "Redo"} anyway`, force),
       ];
     }
     case "undo": {

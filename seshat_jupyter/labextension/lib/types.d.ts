@@ -23,14 +23,21 @@ export interface Line {
   subject: string;
 }
 
-type Reverse = { direction: "undo" | "redo"; turn: string | null; force?: string };
+type Direction = "undo" | "redo";
 
 export type Item = { id: number; undone?: boolean } & (
   | { kind: "prompt"; text: string; ticket?: string }
   | { kind: "answer" | "reasoning"; text: string; streaming?: boolean }
-  | { kind: "notice"; text: string; level?: string; force?: Reverse | null }
-  | ({ kind: "undo"; text: string; label: string } & Reverse)
-  | { kind: "footer"; text: string; level?: undefined; force?: undefined }
+  | {
+      kind: "notice";
+      text: string;
+      level?: string;
+      force?: Direction;
+      turn?: string;
+      stamp?: string;
+    }
+  | { kind: "undo"; text: string; label: string; direction: Direction; turn: string }
+  | { kind: "footer"; text: string }
   | { kind: "progress"; text: string; done: number; total: number | null }
   | ({ kind: "outcome" } & Line)
   | { kind: "changes"; lines: Line[] }

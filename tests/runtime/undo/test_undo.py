@@ -113,11 +113,10 @@ def test_load_table_shows_and_runs_the_same_pandas_call(open_session, model):
         call("load_table", path="a.csv", name="t", date_order="dmy"),
         "Loaded.",
     )
-    session.submit_message("load")
+    loaded = session.submit_message("load").calls[-1]
     assert "date_order" in results(model)[0]
     assert space["t"].iloc[0].tolist() == ["01234", 1.5, pd.Timestamp("2025-04-03")]
-    [request] = asked
-    exec(request.preview.text, again := {})
+    exec(loaded.preview.text, again := {})
     pd.testing.assert_frame_equal(again["t"], space["t"])
     session.undo()
     assert "t" not in space
