@@ -85,6 +85,7 @@ def _parser() -> argparse.ArgumentParser:
     verify = commands.add_parser("verify", help="check that notebooks run in a fresh kernel")
     verify.add_argument("notebooks", type=Path, nargs="+")
     verify.add_argument("--timeout", type=float, metavar="SECONDS")
+    verify.add_argument("--kernel", metavar="NAME", help="in place of the one that the file names")
     verify.set_defaults(run=_verify)
 
     export = commands.add_parser("export", help="write a notebook that runs without this package")
@@ -208,12 +209,13 @@ def _trust(options: argparse.Namespace) -> int:
 def _verify(options: argparse.Namespace) -> int:
     from seshat_jupyter.client import Client
 
-    limit = {} if options.timeout is None else {"timeout_sec": options.timeout}
+    given = {"timeout_sec": options.timeout, "kernel_name": options.kernel}
+    chosen = {name: value for name, value in given.items() if value is not None}
     failed = False
     with Client() as client:
         session = client.create_session()
         for path in options.notebooks:
-            result = session.call_tool("notebook_verify", {"notebook_path": str(path), **limit})
+            result = session.call_tool("notebook_verify", {"notebook_path": str(path), **chosen})
             print(result.text)
             failed = failed or result.is_error
     return int(failed)

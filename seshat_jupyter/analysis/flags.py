@@ -29,7 +29,7 @@ FLAGS: dict[str, dict[str, str | None]] = {
     "agent_tools": {"--remove": "TOOLS", "--restore": "TOOLS"},
     "agent_call": {"--to": "NAME"},
     "agent_config": {"--save": None, "--trust": None},
-    "agent_verify": {"--timeout": "SECONDS"},
+    "agent_verify": {"--timeout": "SECONDS", "--kernel": "NAME"},
     "agent_mcp": {"--save": None, "--trusted": None},
     "agent_channels": {"--channel": "NAME"},
     "agent_memory": {"--all": None},

@@ -4,6 +4,7 @@ Left to itself, IPython turns a final `?` into a help lookup and strips `>>>` fr
 """
 
 import re
+from collections.abc import Callable
 
 _CELL = re.compile(r"\s*%%agent(?![\w?])[ \t]*([^\n]*)\n?(.*)", re.DOTALL)
 # Comments and strings are matched only so that a magic inside one is passed over.
@@ -18,6 +19,9 @@ _LINES = re.compile(
     """,
     re.VERBOSE | re.MULTILINE | re.DOTALL,
 )
+
+# Given a magic's indent, name and line, it returns the code that stands for it, if any.
+Rewrite = Callable[[str, str, str], str | None]
 
 
 class LiteralPrompts:
@@ -50,16 +54,18 @@ def our_line_magics(source: str) -> list[tuple[str, str]]:
     return [(match["name"], _line(match)) for match in found if match["name"]]
 
 
-def without_our_magics(source: str) -> tuple[str, bool]:
-    """Turn our line magics into comments, and say whether one did more than load us."""
+def without_our_magics(source: str, rewrite: Rewrite | None = None) -> tuple[str, bool]:
+    """Turn our line magics into code or comments. Say whether a comment did more than load us."""
     found = []
 
     def comment(match: re.Match[str]) -> str:
         text = match[0].strip()
         if not match["name"] and not re.fullmatch(r"%(re)?load_ext +seshat_jupyter", text):
             return match[0]
-        found.append(bool(match["name"]))
         indent = match[0][: len(match[0]) - len(match[0].lstrip())]
+        if rewrite and match["name"] and (code := rewrite(indent, match["name"], _line(match))):
+            return code + "\n" * match[0].count("\n")  # Later lines keep their numbers.
+        found.append(bool(match["name"]))
         words = text.replace("\0", " ").split()  # Python refuses a NUL even in a comment.
         return f"{indent}{'pass  ' * bool(indent)}# {' '.join(words)}"
 

@@ -12,6 +12,9 @@ TOKENS_PER_IMAGE = 1_500
 STEP_FILE_PREFIX = "<agent step"
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+# A string or a word is kept whole or not at all, since half a secret is not recognised.
+_PIECE = re.compile(r"""(?:"[^"]*"?|(?<!\w)[rbf]?'[^']*'?|[^\s("])+|.""")
+_NAME_CHARACTERS = 48
 _ANSI = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
@@ -32,6 +35,28 @@ def shorten(text: str, limit: int) -> str:
     """Return one line of at most `limit` characters."""
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit and len(text) <= limit * 8 else line[: limit - 1] + "…"
+
+
+def first_line(source: str) -> str:
+    """Return the start of a cell. A cell magic says little, so the next line comes with it."""
+    lines = filter(None, map(str.strip, source.lstrip()[:2_000].splitlines()))
+    line = next(lines, "")
+    if line.startswith("%%"):
+        line = f"{line} {next(lines, '')}".strip()
+    if len(line) <= _NAME_CHARACTERS:
+        return line
+    ends = (piece.end() for piece in _PIECE.finditer(line))
+    return line[: max((end for end in ends if end < _NAME_CHARACTERS), default=0)].rstrip() + "…"
+
+
+def cell_name(number: int | None, source: str) -> str:
+    """Name a cell for a person, as in `cell 3 (total = df.price.sum())`. `number` counts from 1."""
+    name, line = "the cell" if number is None else f"cell {number}", first_line(source)
+    return f"{name} ({line})" if line else name
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def omission(characters: int) -> str:

@@ -208,15 +208,15 @@ class AgentMagics(Magics):
     @line_magic
     @_failing_briefly
     def agent_export(self, line: str) -> None:
-        """Write the saved notebook as plain cells that run without this package.
+        """Write the notebook as plain cells that run without this package.
 
         Usage::
 
             %agent_export [OUTPUT] [--notebook PATH] [--force]
         """
-        from seshat_jupyter.kernel.commands import conversation
+        from seshat_jupyter.kernel.commands import export
 
-        conversation.export(self._begin(), line)
+        export.export(self._begin(), line)
 
     @no_var_expand
     @line_magic
@@ -252,9 +252,9 @@ class AgentMagics(Magics):
 
             %agent_call [--to NAME] load_table(path=files[0], name="sales")
         """
-        from seshat_jupyter.kernel.commands import permissions
+        from seshat_jupyter.kernel.commands import call
 
-        permissions.call(self._begin(), line)
+        call.call(self._begin(), line)
 
     @no_var_expand
     @line_magic
@@ -278,11 +278,13 @@ class AgentMagics(Magics):
     @line_magic
     @_failing_briefly
     def agent_verify(self, line: str) -> None:
-        """Run the saved notebook in a fresh kernel, and compare the result with this one.
+        """Run the notebook in a fresh kernel, and compare the result with this one.
 
         Usage::
 
-            %agent_verify [PATH] [--timeout SECONDS]
+            %agent_verify [PATH] [--timeout SECONDS] [--kernel NAME]
+
+        --kernel  Use this kernel, not the one that the notebook names.
         """
         from seshat_jupyter.kernel.commands import reports
 

@@ -27,7 +27,7 @@ def test_it_reads_unsaved_cells_and_edits_them_with_consent(open_notebook, model
 
     propose(1)
     sent = model.requests[0].body["messages"][-1]["content"]
-    assert "The active cell, index 0" in sent and "has selected:\nunsaved" in sent
+    assert "The active cell is cell 1, index=0" in sent and "has selected:\nunsaved" in sent
     sidebar.button("Reject").click()
     sidebar.finishes_with("Finished 1.")
     assert notebook.sources() == typed
@@ -131,7 +131,7 @@ def test_fix_explain_ask_and_mentions_by_keyboard(open_notebook, model):
     expect(page.locator(".lm-CommandPalette-item.lm-mod-active")).to_contain_text("Explain")
     keys.press("Enter")
     sidebar.finishes_with("It multiplies.")
-    assert "@cell:2, index 1" in model.requests[-1].body["messages"][-1]["content"]
+    assert "@cell:2 is cell 2, index=1" in model.requests[-1].body["messages"][-1]["content"]
 
     page.locator(".jp-Cell .jp-InputPrompt").first.click(button="right")
     page.get_by_role("menuitem", name="Ask Seshat About This Cell").click()

@@ -108,7 +108,7 @@ def test_new_outputs_are_sanitised_and_validated():
     with pytest.raises(ToolError, match=r"metadata of a\.ipynb would be invalid"):
         document.render(document.cells, {"kernelspec": {}})
     document.cells[1]["outputs"] = [STREAM | {"transient": {}}]
-    with pytest.raises(ToolError, match=r"Cell 1 of a\.ipynb would be invalid"):
+    with pytest.raises(ToolError, match=r"Cell 2 of a\.ipynb would be invalid"):
         document.render(document.cells)
 
 
@@ -130,7 +130,7 @@ def test_a_file_cut_anywhere_is_called_truncated():
         (b"[]", "not a notebook"),
         (b'{"nbformat": 9}', "format 9"),
         (b'{"nbformat": 4}', "no list of cells"),
-        (b'{"nbformat": 4, "cells": [3]}', "cell 0 has no cell_type"),
+        (b'{"nbformat": 4, "cells": [3]}', "cell 1 has no cell_type"),
     ],
 )
 def test_bad_files_are_refused_with_their_cause(content, cause):

@@ -218,7 +218,8 @@ def test_the_export_runs_without_the_package(editor, model, capsys):
     ]
     editor.save("work.ipynb")
     said = editor.kernel.run("%agent_export --notebook work.ipynb").text
-    assert "only comments: cell 5." in said and "skipped: cell 2, 4." in said
+    assert "only comments: cell 5 (%%agent never asked)." in said
+    assert "skipped: cell 2 (%load_ext seshat_jupyter), cell 4 (%agent hello?)." in said
 
     plain = nbformat.read("work-plain.ipynb", as_version=4)
     nbformat.validate(plain)

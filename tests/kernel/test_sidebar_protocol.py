@@ -197,7 +197,7 @@ def test_a_queued_mention_keeps_its_cell_and_a_page_learns_what_has_started(tab,
     meant = tab.cells[0]["id"]
     tab.cells.insert(0, code_cell("landed = 'meanwhile'"))
     tab.ask("Explain @cell:1", ticket="mine", mentioned={"1": meant})
-    assert f"@cell:1, index 1, id={meant}" in last_prompt(model)
+    assert f"@cell:1 is cell 2, index=1 id={meant}" in last_prompt(model)
     page = tab.request("sync", wake=True)
     assert page["more"] and page["started"] == ["mine"]
     versions = [state["version"] for state in tab.states]

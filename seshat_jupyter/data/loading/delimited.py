@@ -188,15 +188,15 @@ def _plan(request: LoadRequest, text: EncodedText, dialect: _Dialect) -> LoadPla
     grid = Grid(script, "line")
     grid.read(_rows(dialect, lines, skip_first=bool(_SEP_LINE.match(text.head))))
     grid.finish(complete=lines.complete)
-    if grid.footer:
-        script.arguments["nrows"] = grid.rows_above_footer
     if grid.overhang > 1 and lines.complete:
         script.arguments["usecols"] = list(range(len(grid.columns)))
     elif grid.overhang:
         script.arguments["index_col"] = False
     commas = dialect.separator == "," and len(grid.columns) > 1
     decisions = Judge(script, "line", comma_separated=commas).decide(grid.columns)
-    native = _read_natively(decisions, script, complete=lines.complete)
+    native = set() if grid.footer else _read_natively(decisions, script, complete=lines.complete)
+    if grid.footer and any(decision.decimal == "," for decision in decisions):
+        script.note("decimal commas")
     write_types(grid, decisions, native, complete=lines.complete)
     if not lines.complete:
         guard_the_rest(script, decisions, grid.rows)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from seshat_jupyter.data.loading.conversions import conversion
 from seshat_jupyter.data.loading.decisions import Decision
+from seshat_jupyter.data.loading.footer import drop_footer
 from seshat_jupyter.data.loading.grid import Grid
 from seshat_jupyter.data.loading.missing import missing_arguments, missing_spellings
 from seshat_jupyter.data.loading.script import literal
@@ -15,9 +16,12 @@ _BLOCK_CELLS = 2**18
 def write_types(
     grid: Grid, decisions: list[Decision], native: Collection[str], *, complete: bool
 ) -> None:
-    """Finish the script. pandas reads the `native` columns rightly with no conversion."""
+    """Finish the script. pandas reads the `native` columns rightly with no conversion.
+
+    No column above a footer is native, since pandas reads the footer too.
+    """
     script = grid.script
-    large = not complete or grid.rows_above_footer * len(decisions) > _BLOCK_CELLS
+    large = not complete or (grid.rows + grid.spacers) * len(decisions) > _BLOCK_CELLS
     dtypes: dict[str, str] = {}
     casts: dict[str, str] = {}
     for decision in decisions:
@@ -35,7 +39,7 @@ def write_types(
         mixed = bool(column.stored) and decision.kind != "text"
         is_plainly_text = decision.kind == "text" and "word" in column.examples
         is_iso = decision.kind == "date" and all(f.startswith("ISO") for f in decision.formats)
-        if large or column.stored or not (is_plainly_text or is_iso):
+        if large or grid.footer or column.stored or not (is_plainly_text or is_iso):
             dtypes[column.name] = "object" if mixed else "str"
         script.convert(column.name, conversion(decision, script, mixed=mixed))
     if dtypes:
@@ -43,6 +47,8 @@ def write_types(
         script.arguments["dtype"] = "str" if everywhere else dtypes
     spellings = missing_spellings(decisions, script)
     script.arguments.update(missing_arguments(decisions, spellings, complete=complete))
+    if grid.footer:
+        drop_footer(grid)
     grid.tidy(complete=complete)
     if casts:
         script.chain(f"astype({literal(casts)})")

@@ -27,12 +27,12 @@ class Grid:
         self.spacers = 0  # Empty rows that pandas reads as rows of missing values.
         self.overhang = 0  # Empty fields past the last column.
         self.footer: list[Row] = []
-        self.rows_above_footer = 0
         self._needed = 0
         self._pending: list[Row] = []
         self._pending_spacers: list[tuple[int, int]] = []
         self._blank_spellings: set[str] = set()
         self._total_line: int | None = None
+        self._labelled: set[int] = set()  # The columns in which a row of data says "Total".
 
     def read(self, rows: Iterator[Row]) -> None:
         """Take in the rows. The last few are held back until `finish`."""
@@ -54,7 +54,6 @@ class Grid:
         self._take(self._pending)
         end = self.footer[0].record if self.footer else None
         self.spacers -= sum(n for after, n in self._pending_spacers if end and after >= end)
-        self.rows_above_footer = self.rows + self.spacers
         if self.spacers:
             self.script.note(f"{count(self.spacers, 'empty row')} dropped")
             for column in self.columns:
@@ -139,6 +138,8 @@ class Grid:
         while len(rows) > 1 and len(self.footer) < _FOOTER_ROWS and self._is_footer(rows):
             self.footer.insert(0, rows.pop())
         if self.footer:
+            if any(len(row.cells) > len(self.columns) for row in self.footer):
+                self.overhang = max(self.overhang, 2)  # pandas then has to be told the columns.
             what = "totals" if any(map(layout.is_total, self.footer)) else "remarks"
             lines = listed_briefly([f"{row.line}" for row in self.footer])
             size = count(len(self.footer), "footer row")
@@ -146,14 +147,25 @@ class Grid:
 
     def _is_footer(self, rows: list[Row]) -> bool:
         *data, last = rows
+        if not any(kind_of(cell) == "text" for cell in last.cells[: len(self.columns)]):
+            self._note_unlabelled_total(last, data)
+            return False
         if layout.is_total(last):
             # Among other totals it is a category, and if it does not add up it may be a name.
-            repeated = self._total_line or any(layout.has_total_label(r.cells[:3]) for r in data)
+            position = layout.label_position(last)
+            repeated = (
+                self._total_line
+                or position in self._labelled
+                or any(map(layout.is_total, self.footer))
+                or any(layout.has_total_label([*r.cells[:3], r.cell(position)]) for r in data)
+            )
             return not repeated and (self.rows > 0 or layout.adds_up(last, data))
+        return layout.is_remark(last, data, self._needed)
+
+    def _note_unlabelled_total(self, last: Row, data: Sequence[Row]) -> None:
         unlabelled = is_blank(last.cells[0]) and all(kind_of(c) == "number" for c in last.filled)
         if unlabelled and not self.rows and len(data) > 2 and layout.adds_up(last, data):
             self._total_line = last.line
-        return layout.is_remark(last, data, self._needed)
 
     def _take(self, rows: Sequence[Row]) -> None:
         if not rows:
@@ -163,9 +175,11 @@ class Grid:
         cells = [row.cells if len(row.cells) == width else self._fit(row) for row in rows]
         for column, values in zip(self.columns, zip(*cells, strict=True), strict=True):
             column.add(values, lines)
-            if column.position < 3 and not self._total_line and "text" in column.written:
-                labels = [value for value in set(values) if layout.has_total_label([value])]
-                self._total_line = min((lines[values.index(v)] for v in labels), default=None)
+            if not self._total_line and "text" in column.written:
+                labels = layout.total_labels(set(values))
+                self._labelled.update([column.position] if labels else [])
+                if labels and column.position < 3:
+                    self._total_line = min(lines[values.index(label)] for label in labels)
         self.rows += len(rows)
 
     def _fit(self, row: Row) -> list[str]:
@@ -193,7 +207,7 @@ class Grid:
         for column in empty:
             if column.name not in dropped:
                 self.script.note("has no values", column.name)
-        if self.spacers:
+        if self.spacers or self.footer:
             self.script.chain('dropna(how="all", ignore_index=True)')
 
 

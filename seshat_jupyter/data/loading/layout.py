@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -133,13 +133,28 @@ def is_units_row(rows: Sequence[Row]) -> bool:
     return bool(words) and words <= typed.keys() and is_table and not has_figures
 
 
+def total_labels(cells: Iterable[Any]) -> list[str]:
+    return [cell for cell in cells if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())]
+
+
 def has_total_label(cells: Sequence[Any]) -> bool:
-    return any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) for cell in cells)
+    return bool(total_labels(cells))
 
 
 def is_total(row: Row) -> bool:
     words = [cell for cell in row.cells if kind_of(cell) == "text"]
     return len(words) == 1 and has_total_label(words)
+
+
+def label_position(row: Row) -> int:
+    """Return where the first words of a footer row stand."""
+    return next(position for position, cell in enumerate(row.cells) if kind_of(cell) == "text")
+
+
+def remark_marker(text: str) -> str:
+    """Return the start of a text if it marks a remark, as "Source:" does."""
+    found = _REMARK.match(text.strip())
+    return found[0] if found else ""
 
 
 def adds_up(total: Row, rows: Sequence[Row]) -> bool:
@@ -157,7 +172,7 @@ def is_remark(row: Row, data: Sequence[Row], width: int) -> bool:
     filled = row.filled
     if not data or kind_of(filled[0]) != "text":
         return False
-    marked = bool(_REMARK.match(filled[0].strip()))
+    marked = bool(remark_marker(filled[0]))
     if len(filled) > 1:
         return marked and len(row.cells) < width
     if width == 1:

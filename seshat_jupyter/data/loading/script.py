@@ -32,8 +32,6 @@ def listed_briefly(names: Sequence[str], most: int = 6) -> str:
 
 def _argument(key: str, value: object) -> str:
     line = f"    {key}={literal(value)},"
-    if key == "nrows":
-        return f"{line}  # stops above the footer: change it if the file grows"
     if len(line) <= WIDTH or not isinstance(value, list | dict):
         return line
     if isinstance(value, dict):
@@ -89,7 +87,7 @@ class Script:
         path = literal(self.request.written_as)
         arguments = [f"{key}={literal(value)}" for key, value in self.arguments.items()]
         line = f"{start}{', '.join([path, *arguments])})"
-        if len(line) <= WIDTH and "nrows" not in self.arguments:
+        if len(line) <= WIDTH:
             return line
         arguments = [_argument(key, value) for key, value in self.arguments.items()]
         return "\n".join([start, f"    {path},", *arguments, ")"])

@@ -58,8 +58,6 @@ def plan_workbook(request: LoadRequest, file: TableFile) -> LoadPlan:
     grid = Grid(script, "row")
     grid.read(_rows(sheet))
     grid.finish(complete=True)
-    if grid.footer:
-        script.arguments["skipfooter"] = sheet.end[0] + 1 - grid.footer[0].record
     if _has_unreadable_cells(file):
         script.note("the workbook has formula errors or uncalculated formulas, read as missing")
     if sheet.merged_cell_ranges:
@@ -70,7 +68,8 @@ def plan_workbook(request: LoadRequest, file: TableFile) -> LoadPlan:
             script.note("had numbers stored as text", decision.column.name)
         if "stored long" in decision.column.examples:
             script.note("has over 15 digits, which a workbook rounds", decision.column.name)
-    write_types(grid, decisions, {d.column.name for d in decisions if _is_native(d)}, complete=True)
+    native = {d.column.name for d in decisions if _is_native(d) and not grid.footer}
+    write_types(grid, decisions, native, complete=True)
     return script.plan()
 
 

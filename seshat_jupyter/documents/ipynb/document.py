@@ -94,8 +94,8 @@ class Document:
         if number and int(number[1]) < len(self.cells):
             return int(number[1])
         raise FileError(
-            f"{self.name} has no cell {shorten(str(reference), 70)!r}. It has "
-            f"{count(len(self.cells), 'cell')}, numbered from 0. Read it for their ids."
+            f"{self.name} has no cell with the id or index {shorten(str(reference), 70)!r}. It has "
+            f"{count(len(self.cells), 'cell')}, and the first has index 0. Read it for their ids."
         )
 
     def require_editable(self) -> None:
@@ -175,7 +175,7 @@ class Document:
         elif "id" not in (before or ()):
             cell.pop("id", None)
         if problem := parts.cell_problem(cell, before, self.version[1]):
-            raise FileError(f"Cell {position} of {self.name} would be invalid: {problem}.")
+            raise FileError(f"Cell {position + 1} of {self.name} would be invalid: {problem}.")
 
 
 def _cause(error: Exception, content: bytes) -> str:
@@ -229,9 +229,9 @@ def _normalise(notebook: Json, name: str) -> None:
         raise FileError(f"{name} is not a valid notebook: it has no list of cells.")
     if not isinstance(notebook.get("metadata"), dict):
         notebook["metadata"] = {}
-    for index, cell in enumerate(cells):
+    for number, cell in enumerate(cells, 1):
         if not isinstance(cell, dict) or not isinstance(cell.get("cell_type"), str):
-            raise FileError(f"{name} is not a valid notebook: cell {index} has no cell_type.")
+            raise FileError(f"{name} is not a valid notebook: cell {number} has no cell_type.")
         cell["source"] = joined(cell.get("source", ""))
         if not isinstance(cell["source"], str):
-            raise FileError(f"{name} is not a valid notebook: cell {index} has no text as source.")
+            raise FileError(f"{name} is not a valid notebook: cell {number} has no text as source.")

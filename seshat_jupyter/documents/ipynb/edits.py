@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from seshat_jupyter.core.errors import FileError
-from seshat_jupyter.core.text import count
+from seshat_jupyter.core.text import cell_name, count
 from seshat_jupyter.documents.ipynb.cells import Json, new_cell
 from seshat_jupyter.documents.ipynb.document import Document
 
@@ -119,6 +119,11 @@ class CellEdit:
     old: Json | None
     new: Json | None
 
+    @property
+    def source(self) -> str:
+        """The text that the person knows it by."""
+        return str((self.old or self.new or {})["source"])
+
     def diff(self) -> Iterator[str]:
         old, new = self.old or {}, self.new or {}
         kinds = " → ".join(dict.fromkeys(cell["cell_type"] for cell in (old, new) if cell))
@@ -127,7 +132,7 @@ class CellEdit:
             for key in ("outputs", "attachments")
             if isinstance(old.get(key), list | dict) and old[key] and not new.get(key)
         ]
-        yield f"@@ {self.verb} cell {self.index} ({kinds}){''.join(lost)} @@"
+        yield f"@@ {self.verb} {cell_name(self.index + 1, self.source)}, {kinds}{''.join(lost)} @@"
         before: list[str] = old["source"].split("\n") if old else []
         after: list[str] = new["source"].split("\n") if new else []
         if before == after:
@@ -148,7 +153,7 @@ def changes(document: Document, cells: Sequence[Json]) -> list[CellEdit]:
             found.append(CellEdit("inserted", index, None, cell))
             continue
         verbs = [] if cell is document.cells[origin] else ["replaced"]
-        verbs += [] if origin in stayed else [f"moved old cell {origin} to be"]
+        verbs += [] if origin in stayed else [f"moved old cell {origin + 1} to be"]
         if verbs:
             found.append(CellEdit(" and ".join(verbs), index, document.cells[origin], cell))
     return found

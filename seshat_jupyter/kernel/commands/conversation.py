@@ -1,15 +1,12 @@
-"""Magics that move through the conversation's history, or write it out."""
+"""Magics that move through the conversation's history."""
 
 from itertools import islice
-from pathlib import Path
 
 from seshat_jupyter.analysis.flags import flags_and_words
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.text import unknown_name
-from seshat_jupyter.kernel.cell_blocks import CellRun
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.runtime.undo.timeline import Direction
-from seshat_jupyter.store.export import convert
 from seshat_jupyter.store.log import delete_session, find_session, list_sessions
 from seshat_jupyter.views.html import note
 from seshat_jupyter.views.reports import sessions_report
@@ -59,18 +56,4 @@ def sessions(host: KernelHost, line: str) -> None:
         case _:
             raise ConfigError("Use: %agent_sessions [list | resume ID | reset | delete ID]")
     host.remember_session()
-    host.frontend.show(note(said))
-
-
-def export(host: KernelHost, line: str) -> None:
-    flags, words = flags_and_words("agent_export", line, most=1)
-    source = Path(flags["notebook"]).expanduser() if "notebook" in flags else host.editor.path
-    if source is None:
-        raise ConfigError("This kernel does not know its notebook. Name it: --notebook PATH")
-    converted = convert(source)
-    said = converted.write(source, Path(words[0]).expanduser() if words else None, "force" in flags)
-    runs = [run.cell for run in host.state.timeline.done if isinstance(run.cell, CellRun)]
-    latest = {run.id or run.prompt: run.block.key for run in runs if run.block}
-    if source == host.editor.path and not converted.blocks.issuperset(latest.values()):
-        said += "\nSome kept code is not in the saved file. Save it, and export again with --force."
     host.frontend.show(note(said))

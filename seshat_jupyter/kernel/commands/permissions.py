@@ -4,14 +4,13 @@ import ast
 import re
 from functools import partial
 
-from seshat_jupyter.analysis.flags import flags_and_words, leading_flags, variable_name
+from seshat_jupyter.analysis.flags import flags_and_words, leading_flags
 from seshat_jupyter.core.approval import Question
-from seshat_jupyter.core.errors import ConfigError, ToolError
+from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.settings import SETTINGS
 from seshat_jupyter.core.text import unknown_name
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.policy.agent_guard import require_person
-from seshat_jupyter.runtime.execution.failures import describe_failure
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.store.config import ProjectReview, save_user_settings, user_config_path
 from seshat_jupyter.views.html import note
@@ -20,7 +19,6 @@ from seshat_jupyter.views.screen import EMPTY, new_key
 from seshat_jupyter.views.surface import surface_report
 
 _INSTEAD = {"api_key": "Use %agent_model --key.", "mcp_servers": "Use %agent_mcp add."}
-_CALL = re.compile(r"([\w-]+)\s*(\(.*\))?", re.DOTALL)
 
 
 def tools(host: KernelHost, line: str) -> None:
@@ -44,39 +42,6 @@ def tools(host: KernelHost, line: str) -> None:
         ToolPanel(session, query, partial(frontend.draw, key, update=True)).box, EMPTY
     )
     frontend.draw(key, report, False)
-
-
-def call(host: KernelHost, line: str) -> None:
-    flags, text = leading_flags("agent_call", line)
-    target, session = variable_name(flags), host.session
-    if not (written := _CALL.fullmatch(text)):
-        raise ConfigError("Write a call, such as: %agent_call inspect_variable(name='df')")
-    tool = state_of(session).tools.named(written[1])
-    arguments = _evaluate(written[2] or "()", tool.signature.names, host.shell.user_ns)
-    with host.person.watching(results_open=True) as view:
-        result = session.call_tool(tool.name, arguments, on_event=view)
-    if target:
-        host.shell.user_ns[target] = result
-    if result.is_error:
-        raise ToolError(f"{tool.name} did not succeed.")
-
-
-def _evaluate(text: str, names: tuple[str, ...], namespace: dict[str, object]) -> dict[str, object]:
-    def collect(*values: object, **named: object) -> dict[str, object]:
-        if len(values) > len(names) or named.keys() & set(names[: len(values)]):
-            raise ConfigError(f"Too many arguments. They are: {', '.join(names) or 'none'}.")
-        return dict(zip(names, values, strict=False)) | named
-
-    try:
-        tree = ast.parse(f"_collect{text}", mode="eval")
-        if not isinstance(tree.body, ast.Call) or not isinstance(tree.body.func, ast.Name):
-            raise ConfigError("Write one call, with nothing after it.")
-        return dict(eval(compile(tree, "<arguments>", "eval"), namespace, {"_collect": collect}))
-    except ConfigError:
-        raise
-    except Exception as error:
-        failure = describe_failure(error)
-        raise ConfigError(f"The arguments failed. {failure.kind}: {failure.message}") from None
 
 
 def config(host: KernelHost, line: str) -> None:

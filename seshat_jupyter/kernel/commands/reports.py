@@ -23,12 +23,13 @@ def context(host: KernelHost, line: str) -> None:
 def verify(host: KernelHost, line: str) -> None:
     flags, words = flags_and_words("agent_verify", line, most=1)
     arguments = {"timeout_sec": flags["timeout"]} if "timeout" in flags else {}
+    arguments |= {"kernel_name": flags["kernel"]} if "kernel" in flags else {}
     if words:
         arguments["notebook_path"] = str(Path(words[0]).expanduser().absolute())
     with host.person.watching(results_open=True) as view:
         result = host.session.call_tool("notebook_verify", arguments, on_event=view)
     if result.is_error:
-        raise ToolError("The notebook was not verified. To have it repaired, ask %agent.")
+        raise ToolError("The notebook was not verified. If it needs a repair, ask %agent.")
 
 
 def doctor(host: KernelHost, line: str) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from seshat_jupyter.core.errors import ToolError
-from seshat_jupyter.core.text import clip, count, shorten
+from seshat_jupyter.core.text import cell_name, clip, count
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
 from seshat_jupyter.runtime.loop.task import Task
@@ -17,6 +17,7 @@ _OUTLINED = 40
 _CELL_CHARACTERS = 4_000
 _MOST_IN_FULL = 8
 
+_NAMING = "To the user, name a cell by its number and first line. Give tools its id."
 FROM_SIDEBAR = (
     "The user writes from the sidebar. Code that you run is added to the notebook as cells by "
     "itself. Use notebook_edit only to change cells, or to add Markdown."
@@ -91,15 +92,18 @@ class _Page:
         name = path.relative_to(workspace) if path and workspace in path.parents else path
         start = max(0, min(centre - _OUTLINED // 2, len(self._cells) - _OUTLINED))
         lines = [
-            f"{index} id={cell['id']} {cell['cell_type']}: {shorten(self._source(cell, 300), 80)}"
+            f"{cell_name(index + 1, self._source(cell, 300))}: {cell['cell_type']} "
+            f"index={index} id={cell['id']}"
             for index, cell in enumerate(self._cells[start : start + _OUTLINED], start)
         ]
         size = count(len(self._cells), "cell")
-        return "\n".join([f"The open notebook, {Path(name or '').as_posix()}, has {size}:", *lines])
+        head = f"The open notebook, {Path(name or '').as_posix()}, has {size}:"
+        return "\n".join([head, *lines, _NAMING])
 
     def _in_full(self, wanted: dict[int, str]) -> list[str]:
         return [
-            f"{role}, index {index}, id={cell['id']}:\n{self._source(cell, _CELL_CHARACTERS)}"
+            f"{role} is cell {index + 1}, index={index} id={cell['id']}:\n"
+            + self._source(cell, _CELL_CHARACTERS)
             for index, role in list(wanted.items())[:_MOST_IN_FULL]
             for cell in self._cells[index : index + 1 if index >= 0 else 0]
         ]

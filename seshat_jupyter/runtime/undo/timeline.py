@@ -74,6 +74,8 @@ class Timeline:
         self.done: list[Checkpoint] = []
         self.undone: list[Checkpoint] = []
         self.void: set[int] = set()
+        self.left_out: set[int] = set()
+        self.not_rebuilt: set[str] = set()
         self.swaps = 0
         self.on_reversal: Callable[[Checkpoint, Direction], None] = lambda *_: None
         self.on_move: Callable[[], None] = lambda: None

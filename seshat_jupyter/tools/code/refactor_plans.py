@@ -111,10 +111,10 @@ def _plan(
             found = changes(opened.document, cells)
             diff = [line for change in found for line in change.diff()]
             if opened.is_host and not opened.bridge:
-                numbers = listed([str(change.index) for change in found], 30)
+                numbers = listed([str(change.index + 1) for change in found], 30)
                 said = (
                     f"You are running in {name}, whose editor would overwrite a change on disk. "
-                    f"Tell the user to change these cells by hand: {numbers}."
+                    f"Tell the user to change these cells, counted from 1, by hand: {numbers}."
                 )
                 if len(changed) == 1:
                     raise FileError(f"Nothing was changed. {said}")

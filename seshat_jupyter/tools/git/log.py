@@ -84,7 +84,7 @@ async def describe_blame(scope: Scope, start: int, end: int | None) -> ToolResul
     for position, (number, commit, author, text) in enumerate(blamed, start):
         cell = cells.get(number)
         if (commit, cell) != last:
-            lead = "" if cell is None else f"Cell {cell}, "
+            lead = "" if cell is None else f"Cell {cell + 1}, "
             lines.append(f"{lead}{commit}{author}")
             private.append(f"From line {position}: {lead}{commit}")
         last = commit, cell

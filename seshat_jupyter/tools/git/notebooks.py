@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from seshat_jupyter.core.text import count, listed, shorten, strip_ansi
+from seshat_jupyter.core.text import cell_name, count, listed, shorten, strip_ansi
 from seshat_jupyter.documents.ipynb import Document, Json, joined
 
 _MAX_OUTPUT_LINES = 12
@@ -25,23 +25,29 @@ def notebook_diff(before: bytes, after: bytes, name: str) -> str:
     sources: list[str] = []
     outputs: list[str] = []
     for index in sorted(set(range(len(old.cells))) - set(kept)):
-        sources += _source_diff(f"deleted old cell {index}", old.cells[index], {})
+        sources += _source_diff(
+            f"deleted old {_name(index, old.cells[index])}", old.cells[index], {}
+        )
     for index, (cell, origin) in enumerate(zip(new.cells, origins, strict=True)):
-        was = {} if origin is None else old.cells[origin]
+        was, name = {} if origin is None else old.cells[origin], _name(index, cell)
         if origin is None:
-            sources += _source_diff(f"added cell {index}", was, cell)
+            sources += _source_diff(f"added {name}", was, cell)
         elif origin not in stayed:
-            sources += _source_diff(f"moved old cell {origin} to cell {index}", was, cell)
+            sources += _source_diff(f"moved old cell {origin + 1} to {name}", was, cell)
         elif _content(was) != _content(cell):
-            sources += _source_diff(f"changed cell {index}", was, cell)
+            sources += _source_diff(f"changed {name}", was, cell)
         if origin is not None and (parts := _other_parts(was, cell)):
-            sources.append(f"@@ cell {index}: changed {listed(parts)} @@")
-        outputs += _output_diff(index, was, cell)
+            sources.append(f"@@ {name}: changed {listed(parts)} @@")
+        outputs += _output_diff(name, was, cell)
     if before and after and (keys := _changed_keys(old.metadata, new.metadata)):
         outputs.append(f"@@ notebook metadata: changed {listed(keys)} @@")
     return (
         "\n".join(sources + outputs) or "No source or output differs: only counts, ids or layout."
     )
+
+
+def _name(index: int, cell: Json) -> str:
+    return cell_name(index + 1, cell["source"])
 
 
 def _content(cell: Json) -> tuple[str, str]:
@@ -90,7 +96,7 @@ def _source_diff(title: str, old: Json, new: Json) -> list[str]:
     kinds = " → ".join(dict.fromkeys(cell["cell_type"] for cell in (old, new) if cell))
     before, after = (_without_data(c["source"]).split("\n") if c else [] for c in (old, new))
     body = [f" {line}" for line in after[:2]] if before == after else _line_diff(before, after, 3)
-    return [f"@@ {title} ({kinds}) @@", *body]
+    return [f"@@ {title}, {kinds} @@", *body]
 
 
 def _without_data(text: str) -> str:
@@ -127,18 +133,18 @@ def _output_lines(output: Json) -> list[str]:
     return strip_ansi(str(text)).rstrip().split("\n")
 
 
-def _output_diff(index: int, old: Json, new: Json) -> list[str]:
+def _output_diff(name: str, old: Json, new: Json) -> list[str]:
     before, after = _outputs(old), _outputs(new)
     if before == after:
         return []
     if not after:
-        return [f"@@ cell {index}: cleared {count(len(before), 'output')} @@"]
+        return [f"@@ {name}: cleared {count(len(before), 'output')} @@"]
     was, now = ([line for o in each for line in _output_lines(o)] for each in (before, after))
     lines = [line[0] + line[1:200] for line in _line_diff(was, now, 0)]
     if len(lines) > _MAX_OUTPUT_LINES:
         lines[_MAX_OUTPUT_LINES:] = [f" … {count(len(lines) - _MAX_OUTPUT_LINES, 'more line')}"]
     same = f" {shorten(' '.join(now), 80)} (same text; the picture or rich form differs)"
-    return [f"@@ cell {index}: {'changed' if before else 'new'} output @@", *(lines or [same])]
+    return [f"@@ {name}: {'changed' if before else 'new'} output @@", *(lines or [same])]
 
 
 def source_lines(text: str) -> dict[int, int]:

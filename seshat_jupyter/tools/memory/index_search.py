@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -101,7 +102,7 @@ async def search_workspace(context: ToolContext, query: str, root: Path, limit: 
         vectors = context.resource(Vectors)
         meaning = vectors.compare(index, WORKSPACE, model, _embedded(model, query))
         hits = search(index, ids, query, limit, _readable(context), meaning, 0.25)
-        places = [f"{_name(hit.source, context)}, {hit.place}" for hit in hits]
+        places = [f"{_name(hit.source, context)}, {_place(hit.place)}" for hit in hits]
         # The heading of a section, or the name of a sheet, may be a value.
         places = [p for p, h in zip(places, hits, strict=True) if h.place[:4] in ("line", "cell")]
         text = "\n\n".join([_cited(hits, context), *update.notes()])
@@ -114,6 +115,12 @@ def _check(query: str, limit: int, name: str) -> None:
     if not 0 < len(query.strip()) <= MAX_QUERY:
         raise PlainError(f"Give a query of 1 to {MAX_QUERY:,} characters.")
     in_range(name, limit, 1, MAX_RESULTS)
+
+
+def _place(stored: str) -> str:
+    """The index holds a cell's index, and a person counts from 1."""
+    cell = re.fullmatch(r"((?:output of )?cell) ([0-9]+)", stored)
+    return f"{cell[1]} {int(cell[2]) + 1}" if cell else stored
 
 
 def _embedded(model: str, query: str) -> object:
@@ -163,6 +170,8 @@ def _cited(hits: Sequence[Hit], context: ToolContext) -> str:
     for number, (source, place, text) in enumerate(hits, 1):
         stamp = stamp_of(source.path) if source.path else ""
         age = f" (the file has {'changed' if stamp else 'gone'} since it was indexed)"
-        heading = f"[{number}] {_name(source, context)}, {place}{age * (stamp != source.stamp)}"
+        heading = (
+            f"[{number}] {_name(source, context)}, {_place(place)}{age * (stamp != source.stamp)}"
+        )
         blocks.append(f"{heading}\n{text}")
     return "\n\n".join(blocks)

@@ -7,9 +7,8 @@ from functools import partial
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
-from seshat_jupyter.core.text import clip, count
+from seshat_jupyter.core.text import cell_name, clip, count
 from seshat_jupyter.core.tool import Arguments, tool
-from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.documents.ipynb import Document, Json
 from seshat_jupyter.documents.ipynb.edits import (
     CellEdit,
@@ -145,18 +144,31 @@ def _with_kernel(document: Document, kernel: str | None, language: str | None) -
 async def _carry_out(context: ToolContext) -> ToolResult:
     plan: _Plan = context.prepared
     saved = await save_rendered(context, plan.opened, plan.content)
-    lines = [
-        f"{change.verb.capitalize()} cell {change.index}"
-        + (f" (id={saved.handles[change.index]})." if change.new else " (its old index).")
-        for change in plan.changes
-    ]
+
+    def text(name: Callable[[CellEdit], str]) -> str:
+        lines = [
+            f"{change.verb.capitalize()} {name(change)}"
+            + (f", index={change.index}" if change.new else ", as it was numbered before")
+            + (f" id={saved.handles[change.index]}." if change.old is None else ".")
+            for change in plan.changes
+        ]
+        return clip("\n".join([head, *(lines or ["No cell changed."])]), BUDGET)
+
     size = count(len(saved.cells), "cell")
     head = f"Saved {saved.name}: {size}, {len(plan.opened.document.cells):,} before."
     if plan.opened.hash == ABSENT:
         head = f"Created {saved.name}: {size}."
     elif plan.opened.bridge:
         head = f"Changed {saved.name} in its editor: {size}."
-    return plain(clip("\n".join([head, *(lines or ["No cell changed."])]), BUDGET))
+    return ToolResult(text(_name), without_values=text(_number))
+
+
+def _name(change: CellEdit) -> str:
+    return cell_name(change.index + 1, change.source)
+
+
+def _number(change: CellEdit) -> str:
+    return cell_name(change.index + 1, "")
 
 
 async def _plan_cells(context: ToolContext, arguments: Arguments, opened: Opened) -> Prepared:
@@ -235,7 +247,8 @@ async def notebook_edit(
     """Add, replace, delete or move code and Markdown cells of a notebook, or change their type.
 
     Args:
-        cell_id: An id, or an index from 0. An insert goes next to it, or without it at the end.
+        cell_id: An id, or an index from 0: cell 3 has index 2. An insert goes next to it, or
+            without it at the end.
         position: Which side of that cell, or of `to`.
         to: The cell to move next to. Without it, the end.
         ops: Several edits, all or nothing.
@@ -248,10 +261,11 @@ async def notebook_edit(
 
 async def _propose(context: ToolContext, plan: _Plan) -> ToolResult:
     """With no way into the editor, offer new code as a cell and leave the rest to the person."""
-    host, lines, offered = context.notebook, [], False
+    host, offered = context.notebook, False
+    lines: list[tuple[str, CellEdit]] = []
     assert host
     for change in plan.changes:
-        new, old, index = change.new, change.old, change.index
+        new, old = change.new, change.old
         is_new_code = (
             new and new["cell_type"] == "code" and (not old or old["source"] != new["source"])
         )
@@ -263,12 +277,15 @@ async def _propose(context: ToolContext, plan: _Plan) -> ToolResult:
             offered = True
             use = "put it in place of" if old else "keep it as"
             lines.append(
-                f"Proposed the code below the running cell. The user can {use} cell {index}."
+                (f"Proposed the code below the running cell. The user can {use} {{}}.", change)
             )
         else:
             lines.append(
-                f"Not done: {change.verb} cell {index}. Tell the user how to do it by hand."
+                (f"Not done: {change.verb} {{}}. Tell the user how to do it by hand.", change)
             )
     head = f"You are running in {plan.opened.document.name}, so its file was not written."
-    text = clip("\n".join([head, *lines]), BUDGET)
-    return ToolResult(text, is_error=bool(lines) and not offered, without_values=text)
+    text, bare = (
+        clip("\n".join([head, *(line.format(name(change)) for line, change in lines)]), BUDGET)
+        for name in (_name, _number)
+    )
+    return ToolResult(text, is_error=bool(lines) and not offered, without_values=bare)

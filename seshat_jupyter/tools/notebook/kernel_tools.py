@@ -1,13 +1,14 @@
 """Tools that run code in other kernels than the host's."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
-from seshat_jupyter.core.text import count, listed
+from seshat_jupyter.core.text import capitalised, cell_name, count, listed
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
 from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.documents.ipynb.cells import tags_of
@@ -82,12 +83,23 @@ async def notebook_run(
 class _Plan:
     opened: "Opened"
     code: dict[int, str]
-    skipped: list[str]
+    skipped: dict[int, str]
+
+    def name(self, index: int, values: bool = True) -> str:
+        return cell_name(index + 1, self.opened.document.cells[index]["source"] * values)
+
+    def unrun(self, left: Iterable[int], values: bool) -> list[str]:
+        groups = {
+            "Skipped": [f"{self.name(n, values)}: {why}" for n, why in self.skipped.items()],
+            "Not run": [self.name(index, values) for index in left],
+        }
+        return [f"{lead}: {listed(names)}." for lead, names in groups.items() if names]
 
 
 async def _plan(context: ToolContext, arguments: Arguments) -> Prepared:
     from seshat_jupyter.store.export import plain_cell
     from seshat_jupyter.tools.notebook.access import open_notebook
+    from seshat_jupyter.tools.notebook.calls import CellCalls
 
     opened = await open_notebook(context, arguments["notebook_path"])
     if opened.is_host:
@@ -98,23 +110,24 @@ async def _plan(context: ToolContext, arguments: Arguments) -> Prepared:
     cells, chosen = opened.document.cells, arguments.get("cells")
     if wrong := [str(index) for index in chosen or () if not 0 <= index < len(cells)]:
         size = count(len(cells), "cell")
-        raise refusal(f"There is no cell {listed(wrong)}. The notebook has {size}, counted from 0.")
-    plan = _Plan(opened, {}, [])
+        raise refusal(f"No cell has index {listed(wrong)}. The notebook has {size}, from index 0.")
+    plan = _Plan(opened, {}, {})
+    calls = CellCalls(context.find_tool)
     for index in range(len(cells)) if chosen is None else sorted(set(chosen)):
         cell = cells[index]
         if cell["cell_type"] != "code" or not (source := "".join(cell.get("source", ""))).strip():
             continue
-        runnable = plain_cell(source, cell.get("id"))
+        runnable = plain_cell(source, cell.get("id"), calls.to_run)
         if "skip-execution" in tags_of(cell):
-            plan.skipped.append(f"{index} (skip-execution)")
+            plan.skipped[index] = "skip-execution"
         elif runnable.unanswered:
-            plan.skipped.append(f"{index} (a prompt with no kept code)")
+            plan.skipped[index] = "a prompt with no kept code"
         else:
             plan.code[index] = runnable.source
     where = arguments.get("kernel_id") or arguments.get("kernel_name")
     where = where or opened.document.kernel_name or "default"
     shown = [f"# Run {arguments['notebook_path']!r} in kernel {where!r}, and save its outputs"]
-    shown += [f"# Cell {index}\n{code}" for index, code in plan.code.items()]
+    shown += [f"# Cell {index + 1}\n{calls.as_written(code)}" for index, code in plan.code.items()]
     return Prepared(Preview("\n\n".join(shown), "python"), plan)
 
 
@@ -140,9 +153,12 @@ async def notebook_execute(
     """
     _require_positive(timeout_sec)
     plan: _Plan = context.prepared
-    notes = [f"Skipped: {listed(plan.skipped)}."] if plan.skipped else []
+    notes: list[str] = []
     if not plan.code:
-        return plain(" ".join(["There is no code to run.", *notes]))
+        text, bare = (
+            " ".join(["There is no code to run.", *plan.unrun((), v)]) for v in (True, False)
+        )
+        return ToolResult(text, without_values=bare)
     name = kernel_name or plan.opened.document.kernel_name or None
     kernel = await _kernel(context, kernel_id, name, plan.opened.path)
     runs: dict[int, Execution] = {}
@@ -157,15 +173,22 @@ async def notebook_execute(
             break
         if runs[index].status not in ("ok", "error"):
             break
-    if left := [str(index) for index in plan.code if index not in runs]:
-        notes.append(f"Not run: {listed(left)}.")
+    left = [index for index in plan.code if index not in runs]
     try:
         await _save(context, plan.opened, runs)
         notes.append(f"Saved the outputs of {count(len(runs), 'cell')}.")
     except SeshatError as error:
         notes, failed = [*notes, f"The outputs were not saved. {_cause(error)}"], True
-    labelled = [(f"Cell {index}", run) for index, run in runs.items()]
-    result = await asyncio.to_thread(report, kernel, labelled, "\n".join(notes), failed)
+
+    def described(values: bool) -> ToolResult:
+        labelled = [
+            (f"{capitalised(plan.name(n, values))}, index={n},", run) for n, run in runs.items()
+        ]
+        return report(kernel, labelled, "\n".join([*plan.unrun(left, values), *notes]), failed)
+
+    result = await asyncio.to_thread(
+        lambda: replace(described(True), without_values=described(False).without_values)
+    )
     if any(run.status == "interrupted" for run in runs.values()):
         raise Interrupted(result)
     return result

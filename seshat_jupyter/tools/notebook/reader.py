@@ -13,7 +13,7 @@ BUDGET = 10_000
 MAX_IMAGES = 4
 
 _OUTPUT_BUDGET = 1_500
-_LINE = 70
+_LINE = 85
 _TEXT_TYPES = ("text/markdown", "text/plain", "text/latex", "text/html")
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -70,13 +70,16 @@ class Reading:
         if rest := indices[len(blocks) :]:
             if chosen is None:
                 return replace_surrogates(f"{head}\n{self._outline(BUDGET - len(head))}"), []
-            blocks.append(f"[No room for {count(len(rest), 'more cell')}. Go on from {rest[0]}.]")
+            blocks.append(
+                f"[No room for {count(len(rest), 'more cell')}. Go on from index {rest[0]}.]"
+            )
         images, notes = _fitted(pictures)
         return replace_surrogates("\n\n".join([head, *blocks, *notes])), images
 
     def _title(self, index: int) -> str:
         cell = self.document.cells[index]
-        title = f"[{index}] {shorten(cell['cell_type'], 20)} id={self.document.handles[index]}"
+        kind, id = shorten(cell["cell_type"], 20), self.document.handles[index]
+        title = f"Cell {index + 1}, {kind} index={index} id={id}"
         if isinstance(number := cell.get("execution_count"), int):
             title += f" In[{number}]"
         return title + (" ERROR" if _failed(cell) else "")
@@ -88,7 +91,9 @@ class Reading:
     def _cell(self, index: int, offset: int, alone: bool) -> tuple[str, list[tuple[int, str, str]]]:
         source, limit = self._source(index), BUDGET - 2 * _OUTPUT_BUDGET
         if offset and not 0 < offset < len(source):
-            raise FileError(f"Cell {index} has {len(source):,} characters. Give a lower offset.")
+            raise FileError(
+                f"Cell {index + 1} has {len(source):,} characters. Give a lower offset."
+            )
         lines = [self._title(index), source[offset : offset + limit]]
         if len(source) > offset + limit:
             lines.append(f"[Cut. For the rest, read cells=[{index}], offset={offset + limit}.]")
@@ -110,11 +115,11 @@ class Reading:
         lines = [(n, self._outline_line(n)) for n in picked[::step]]
         while sum(len(line) + 1 for _, line in lines) > room - 400:
             lines = lines[::2]
-        failed = [str(n) for n in everything if _failed(cells[n])]
+        failed = [str(n + 1) for n in everything if _failed(cells[n])]
         return "\n".join(
             [
                 f"Too long to show whole. This outline lists {len(lines):,} of its cells. "
-                'Read cells with cells=["0-20"].',
+                'Read cells by index, with cells=["0-20"].',
                 *([f"Cells with errors: {shorten(', '.join(failed), 200)}"] if failed else []),
                 *(line for _, line in lines),
             ]
@@ -126,7 +131,7 @@ class Reading:
 
     def _outline_line(self, index: int) -> str:
         first = self._source(index).strip().partition("\n")[0]
-        return f"{self._title(index)}: {shorten(first, _LINE - 20)}"
+        return f"{self._title(index)}: {shorten(first, _LINE - 35)}"
 
 
 def _outputs(cell: Json) -> list[Json]:
@@ -165,9 +170,9 @@ def _fitted(pictures: list[tuple[int, str, str]]) -> tuple[list[Image], list[str
     for index, data, kind in pictures[:MAX_IMAGES]:
         if image := fit_image(data, kind):
             images.append(image)
-            notes.append(f"Image {len(images)} is from cell {index}.")
+            notes.append(f"Image {len(images)} is from cell {index + 1}.")
         else:
-            notes.append(f"An image in cell {index} is damaged or too large to show.")
+            notes.append(f"An image in cell {index + 1} is damaged or too large to show.")
     if rest := pictures[MAX_IMAGES:]:
-        notes.append(f"Not shown: {count(len(rest), 'more image')}, from cell {rest[0][0]} on.")
+        notes.append(f"Not shown: {count(len(rest), 'more image')}, from cell {rest[0][0] + 1} on.")
     return images, [" ".join(notes)] if notes else []

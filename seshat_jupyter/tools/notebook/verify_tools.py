@@ -17,13 +17,16 @@ async def _prepare(context: ToolContext, arguments: Arguments) -> Prepared:
 
     if not 0 < arguments.get("timeout_sec", 1) < float("inf"):
         raise PlainError("timeout_sec must be a number of seconds above 0.")
-    job = await read_job(context, arguments.get("notebook_path"))
+    job = await read_job(context, arguments.get("notebook_path"), arguments.get("kernel_name"))
     return Prepared(job.preview(), job)
 
 
 @tool(family="notebook", level="dangerous", timeout=None, targets=_targets, prepare=_prepare)
 async def notebook_verify(
-    context: ToolContext, notebook_path: str | None = None, timeout_sec: float = 600
+    context: ToolContext,
+    notebook_path: str | None = None,
+    timeout_sec: float = 600,
+    kernel_name: str | None = None,
 ) -> ToolResult:
     """Check that a notebook reproduces its results from a clean start, in a fresh kernel.
 
@@ -33,6 +36,7 @@ async def notebook_verify(
     Args:
         notebook_path: By default, the open notebook.
         timeout_sec: For all cells together.
+        kernel_name: A kernelspec to use in place of the notebook's.
     """
     from seshat_jupyter.tools.notebook.verification.run import verify
 

@@ -111,8 +111,8 @@ def test_rename_in_a_notebook_goes_through_magics():
     ]
     changed, said = rename({"n.ipynb": [c.replace("OLD", "df") for c in cells]}, "df", "sales")
     assert changed == {"n.ipynb": [cell.replace("OLD", "sales") for cell in cells]}
-    assert "syntax errors: n.ipynb cell 7" in said
-    assert "strings that hold the name (1):\n  n.ipynb cell 0:2:6" in said
+    assert "syntax errors: n.ipynb cell 8 [index 7]" in said
+    assert "strings that hold the name (1):\n  n.ipynb cell 1 [index 0]:2:6" in said
 
 
 @pytest.mark.parametrize(
@@ -294,7 +294,12 @@ SHOP = {
     [
         ("definition", "n.ipynb", {"cell": 1, "line": 1, "column": 11}, ["shop/tax.py:1:5"]),
         ("hover", "n.ipynb", {"query": "tax.vat"}, ["function shop.tax.vat", "vat(x)\n\nAdd tax."]),
-        ("references", "shop/tax.py", {"line": 1}, ["(4)", "n.ipynb cell 1:1:11", "cart.py:4:16"]),
+        (
+            "references",
+            "shop/tax.py",
+            {"line": 1},
+            ["(4)", "n.ipynb cell 2 [index 1]:1:11", "cart.py:4:16"],
+        ),
         ("incoming_calls", "shop/cart.py", {"query": "tax"}, ["(2)", "4:16 in Cart.total"]),
         ("outgoing_calls", "shop/cart.py", {"query": "Cart.total"}, ["vat (shop/tax.py:1:5)"]),
         ("implementations", "shop/cart.py", {"query": "Cart"}, ["(2)", "Big(Cart)", "Huge(Big)"]),
@@ -332,9 +337,10 @@ def test_dependencies_between_cells():
     cells = ["xs = []", "def f():\n    return len(xs)", "xs.append(1)", "%time n = f()", "n + late"]
     said = ask({"n.ipynb": [*cells, "late = 1"]}, "cells", "n.ipynb")[1]
     assert said.split("\n  ")[1:] == [
-        "cell 2 needs cell 0 (xs)",
-        "cell 3 needs cell 0 (xs), cell 1 (f), cell 2 (xs)",
-        "cell 4 needs cell 3 (n)\nRead before any cell defines it (1):",
-        "late in cell 4",
+        "cell 3 [index 2] needs cell 1 (xs)",
+        "cell 4 [index 3] needs cell 1 (xs), cell 2 (f), cell 3 (xs)",
+        "cell 5 [index 4] needs cell 4 (n)",
+        "Read before any cell defines it (1):",
+        "late in cell 5",
     ]
-    assert "change to cell 2: 3, 4." in ask({"n.ipynb": cells}, "cells", "n.ipynb", cell=2)[1]
+    assert "change to cell 3: 4, 5." in ask({"n.ipynb": cells}, "cells", "n.ipynb", cell=2)[1]

@@ -130,7 +130,7 @@ def test_verify_code_runs_what_the_project_configures(session, put, monkeypatch)
     put({"a.py": "import os\n", "b.py": "\ndef (", "n.ipynb": ["!ls", "def ("]})
     result = session.call_tool("verify_code", {})
     assert result.is_error
-    for part in ("b.py:2:", "FAILED ruff", "F401", "FAILED syntax of 1 notebook: n.ipynb cell 1"):
+    for part in ("b.py:2:", "FAILED ruff", "F401", "FAILED syntax of 1 notebook: n.ipynb cell 2"):
         assert part in result.text
     assert Path("a.py").read_text() == "import os\n"
     assert not Path("__pycache__").exists()

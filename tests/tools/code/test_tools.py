@@ -143,7 +143,7 @@ def test_schema_privacy_gives_places_without_code(session, put):
     result = session.call_tool("check_impact", {"symbol": "total"})
     assert "31337" in result.text
     assert "31337" not in result.without_values
-    assert "n.ipynb cell 1:1:7" in result.without_values
+    assert "n.ipynb cell 2 [index 1]:1:7" in result.without_values
     assert "not Python: r.py, broken.ipynb" in result.text
 
 

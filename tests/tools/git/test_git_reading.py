@@ -127,11 +127,11 @@ def test_notebooks_are_cells(repo, ids):
     repo.commit({"n.ipynb": notebook(*old, ids=ids)})
     repo.write({"n.ipynb": notebook(*new, shows("plot(é)", {"image/png": "QUJD" * 99}), ids=ids)})
     expected = [
-        *("@@ deleted old cell 2 (code) @@", "-gone()"),
-        *("@@ changed cell 1 (code) @@", " a = load()", "-b = a + 1", "+b = a + 2"),
-        *("@@ added cell 3 (code) @@", "+plot(é)"),
+        *("@@ deleted old cell 3 (gone()), code @@", "-gone()"),
+        *("@@ changed cell 2 (a = load()), code @@", " a = load()", "-b = a + 1", "+b = a + 2"),
+        *("@@ added cell 4 (plot(é)), code @@", "+plot(é)"),
         *("@@ cell 2: changed output @@", "-0.5", "+0.9"),
-        *("@@ cell 3: new output @@", "+[image/png]"),
+        *("@@ cell 4 (plot(é)): new output @@", "+[image/png]"),
     ]
     assert repo.ok("git_diff").partition("+++ n.ipynb\n")[2].split("\n") == expected
     repo.commit({})
@@ -156,7 +156,7 @@ def test_blame(repo):
     assert lines[2].endswith("Ada: Second")
     assert "has 3 lines" in repo.fails("git_blame", path="a.py", start_line=4)
     cells = repo.ok("git_blame", path="n.ipynb", start_line=2)
-    assert cells.startswith(f"Cell 1, {first[:8]}") and cells.endswith('2 y = "é"')
+    assert cells.startswith(f"Cell 2, {first[:8]}") and cells.endswith('2 y = "é"')
 
 
 def test_secret_and_denied_files_stay_closed(repo):

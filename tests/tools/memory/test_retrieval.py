@@ -57,8 +57,8 @@ def test_each_kind_of_file_is_cited_by_place(use, cited):
     assert cited("When did the refund double?") == ["d/report.PDF, page 2"]
     assert cited("delay") == ["d/plan.docx, section Risks"]
     assert cited("seasonality") == ["d/notes.md, lines 34-36"]
-    assert cited("fit_model") == ["d/eda.ipynb, cell 1"]
-    assert cited("accuracy") == ["d/eda.ipynb, output of cell 1"]
+    assert cited("fit_model") == ["d/eda.ipynb, cell 2"]
+    assert cited("accuracy") == ["d/eda.ipynb, output of cell 2"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -197,5 +197,5 @@ def test_semantic_search_follows_the_workspace(use, embeddings):
     )
     assert best("try the download again after waiting") == "[1] src/net.py, lines 1-2"
     write({"a.ipynb": notebook("df = df.fillna(df.median())")})
-    assert best("impute missing values") == "[1] a.ipynb, cell 1"
+    assert best("impute missing values") == "[1] a.ipynb, cell 2"
     assert best("impute missing values", path="src") == "[1] src/net.py, lines 1-2"

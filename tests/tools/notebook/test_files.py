@@ -83,7 +83,7 @@ def test_create_makes_parents_and_never_overwrites(agent):
 def test_inserts_keep_their_order_and_report_their_ids(agent):
     said = [agent.ok("edit", edit_mode="insert", new_source=text) for text in "ABC"]
     first = json.loads(PATH.read_bytes())["cells"][0]["id"]
-    assert f"Inserted cell 0 (id={first})" in said[0]
+    assert "Inserted cell 1 (" in said[0] and f"index=0 id={first}." in said[0]
     after = {"edit_mode": "insert", "cell_id": first, "position": "after"}
     ops = [after | {"new_source": "D"}, after | {"new_source": "E"}]
     agent.ok("edit", ops=[*ops, {"edit_mode": "delete", "cell_id": "cell-1"}])
@@ -166,7 +166,7 @@ def test_the_card_is_a_cell_diff_and_only_that_is_written(start, model, meanwhil
     model.add(call("notebook_edit", notebook_path=NAME, cell_id="1", new_source="a\nc"), "Done.")
     start(on_approval=approve).session.submit_message("go")
     assert [(card.language, card.text.split("\n")[2:]) for card in cards] == [
-        ("diff", ["@@ replaced cell 1 (code), removing 1 output @@", " a", "-b", "+c"])
+        ("diff", ["@@ replaced cell 2 (a), code, removing 1 output @@", " a", "-b", "+c"])
     ]
     assert sources() == (["theirs"] if meanwhile else ["keep", "a\nc"])
     assert ("changed since" in results(model)[0]) == meanwhile
@@ -179,7 +179,7 @@ def test_errors_and_images_are_shown(agent):
     put(code("a", error | {"traceback": ["\x1b[31mline 1"]}), code("b", plot(wrapped), plot("!")))
     result = agent("read")
     assert "line 1\nKeyError: 'k'" in result.text and "\x1b" not in result.text
-    assert "cell 1 is damaged" in result.text and wrapped[:20] not in result.text
+    assert "cell 2 is damaged" in result.text and wrapped[:20] not in result.text
     [image] = result.images
     assert Image.open(io.BytesIO(base64.b64decode(image.data))).width == 1568
     assert "KeyError" not in agent.ok("read", include_outputs=False)
@@ -190,9 +190,13 @@ def test_a_long_notebook_gives_an_outline_then_ranges_and_offsets(agent):
     cells = [code(f"x{n} = 1", printed("row\n" * 900)) for n in range(400)]
     put(*cells, new_cell("markdown", "## Results"), long)
     outline = agent.ok("read")
-    assert "[400] markdown" in outline and "## Results" in outline and "row" not in outline
+    assert (
+        "Cell 401, markdown index=400" in outline
+        and "## Results" in outline
+        and "row" not in outline
+    )
     page = agent.ok("read", cells=["10-"])
-    assert "x10 = 1" in page and "left out" in page and "Go on from 16" in page
+    assert "x10 = 1" in page and "left out" in page and "Go on from index 16" in page
     assert "offset=7000" in agent.ok("read", cells=[401])
     assert agent.ok("read", cells=[401], offset=7000).endswith(long[7000:])
 
@@ -215,7 +219,9 @@ def test_schema_privacy_gives_structure_and_no_values(start, model):
     )
     start(privacy="schema", permission_mode="bypass").session.submit_message("go")
     read, edited, failed = results(model)
-    assert "who = ..." in read and "Replaced cell 1" in edited and "no cell '7'" in failed
+    assert (
+        "who = ..." in read and "Replaced cell 2, index=1" in edited and "id or index '7'" in failed
+    )
     assert b"ZQX" not in model.requests[-1].raw
 
 

@@ -170,10 +170,10 @@ def test_saved_outputs_are_those_of_nbclient(session):
     NotebookClient(theirs, resources={"metadata": {"path": "work"}}, **options).execute()
     result = execute(session, "work/a.ipynb")
     assert saved("work/a.ipynb") == theirs.cells
-    assert "Cell 12 failed" in result.text and "ZeroDivisionError" in result.text
-    assert "Skipped: 11" in result.text and len(result.images) == 1
+    assert "index=12, failed" in result.text and "ZeroDivisionError" in result.text
+    assert "Skipped: cell 12 (" in result.text and len(result.images) == 1
 
-    assert "Cell 5 ran" in execute(session, "work/a.ipynb", cells=[5]).text
+    assert "index=5, ran" in execute(session, "work/a.ipynb", cells=[5]).text
     assert saved("work/a.ipynb")[5].execution_count == 13
 
     widget = "import ipywidgets\nwith ipywidgets.Output(): print('in'); clear_output()"
@@ -202,7 +202,7 @@ def test_kept_prompts_and_unfinished_runs(session, model):
     assert [cell.execution_count for cell in cells] == [1, 2, None, 3, 4, None]
     assert (cells[1].outputs[0].text, cells[4].outputs[0].text) == ("9\n", "begun\n")
     result = execute(session, "a.ipynb", cells=[5, 4], timeout_sec=0.3)
-    assert "Cell 4 timed out" in result.text and "Not run: 5." in result.text
+    assert "index=4, timed out" in result.text and "Not run: cell 6 (" in result.text
 
     write("a.ipynb", "print('result'); open('a.ipynb', 'a').write('\\n');")
     result = execute(session, "a.ipynb")
@@ -221,7 +221,7 @@ def test_a_bash_notebook_runs_in_its_own_kernel_and_folder(session):
     write("work/b.ipynb", "x=6", "echo $((x * 7)) ${PWD##*/}", "false", name="bash")
     result = execute(session, "work/b.ipynb")
     assert saved("work/b.ipynb")[1].outputs[0].text == "42 work\n"
-    assert "Cell 2 failed" in result.text
+    assert "index=2, failed" in result.text
 
 
 def test_bad_input_names_its_cause_and_changes_nothing(session, monkeypatch):
@@ -233,7 +233,7 @@ def test_bad_input_names_its_cause_and_changes_nothing(session, monkeypatch):
         ({}, "No kernel named 'julia-9' is installed. Installed: absent, broken, python3"),
         ({"kernel_name": "broken"}, "no module named xyz"),
         ({"kernel_name": "absent"}, "/no/such/program"),
-        ({"cells": [0, 3]}, "There is no cell 3"),
+        ({"cells": [0, 3]}, "No cell has index 3"),
         ({"timeout_sec": 0}, "timeout_sec"),
         ({"server_url": "x"}, "server_url"),
     ]:
@@ -263,9 +263,9 @@ def test_schema_privacy_gives_the_model_no_values_and_the_card_has_the_code(star
     write("a.ipynb", "print('ZQX' + 'CITY')", "int('ZQX' + 'CITY')", PICTURE)
     model.add(call("notebook_execute", notebook_path="a.ipynb"), "Done.")
     (record,) = start(privacy="schema").submit_message("Run it").calls
-    assert "# Cell 1\nint('ZQX' + 'CITY')" in record.preview.text
+    assert "# Cell 2\nint('ZQX' + 'CITY')" in record.preview.text
     assert "ZQXCITY" in record.result.text
-    assert "Cell 1 failed" in results(model)[0] and "ValueError" in results(model)[0]
+    assert "Cell 2, index=1, failed" in results(model)[0] and "ValueError" in results(model)[0]
     assert b"ZQXCITY" not in model.requests[-1].raw and b"iVBOR" not in model.requests[-1].raw
 
 

@@ -8,6 +8,7 @@ import psutil
 import pytest
 from support.kernels import Kernel, interpreter
 
+from seshat_jupyter.cli import main
 from seshat_jupyter.store.kept import Block
 from seshat_jupyter.testing import call
 
@@ -50,16 +51,16 @@ def test_a_clean_run_uses_kept_code_and_says_what_it_skipped(verify, model):
     assert not result.is_error, result.text
     for part in (
         "n.ipynb: passed. 5 of 7 code cells ran",
-        "control magics were skipped: cell 0 (id c0).",
-        "no kept code were skipped: cell 2 (id c2).",
-        "`raises-exception` allows: cell 3 (id c3).",
-        "their tags: cell 4 (id c4): expensive.",
-        "depend on those: cell 5 (id c5) needs fit.",
+        "control magics were skipped: cell 1 (import os).",
+        "no kept code were skipped: cell 3 (%%agent Never answered.).",
+        "`raises-exception` allows: cell 4 (1 / 0).",
+        "their tags: cell 5 (fit = 1 / 0): expensive.",
+        "what was skipped: cell 6 (score = fit + 1) needs fit.",
         "unchecked by skipping: fit, score.",
     ):
         assert part in result.text
     assert "`never`" not in result.text
-    assert any("[5/5] cell 6" in getattr(event, "text", "") for event in events)
+    assert any("[5/5] cell 7 (if x > 5:)" in getattr(event, "text", "") for event in events)
     assert Path("sub/n.ipynb").read_bytes() == before
     assert not psutil.pid_exists(int(Path("sub/pid").read_text()))
     assert not model.requests
@@ -69,18 +70,18 @@ def test_the_first_failure_names_the_later_definition(verify):
     write("n.ipynb", "a = 1", "b = 2\nc = a + rate", "rate = 2", "open('ran', 'w')\nghost")
     result = verify()
     assert result.is_error
-    assert "Cell 1 (id c1) fails with NameError" in result.text
+    assert "Cell 2 (b = 2) fails with NameError" in result.text
     assert "at: c = a + rate" in result.text
-    assert "`rate` is used in cell 1 (id c1) before cell 2 (id c2) defines it" in result.text
-    assert "Likely to fail too: `ghost` is used in cell 3" in result.text
+    assert "`rate` is used in cell 2 (b = 2) before cell 3 (rate = 2) defines it" in result.text
+    assert "Likely to fail too: `ghost` is used in cell 4" in result.text
     assert not Path("ran").exists()
 
 
 @pytest.mark.parametrize(
     ("code", "seconds", "said"),
     [
-        ("import time; time.sleep(60)", 1.5, "Cell 1 (id c1) was still running at the limit"),
-        ("os._exit(1)", 60, "The kernel died in cell 1 (id c1)"),
+        ("import time; time.sleep(60)", 1.5, "Cell 2 (import time; time.sleep(60)) was still"),
+        ("os._exit(1)", 60, "The kernel died in cell 2 (os._exit(1))"),
     ],
 )
 def test_a_cell_that_never_ends_well(verify, code, seconds, said):
@@ -199,7 +200,7 @@ def test_the_editors_cells_are_checked_in_a_kernel_with_older_libraries(request,
     failed, text = verified(host)
     assert failed
     assert "`b` differs (live → fresh): 1 value changed in x" in text
-    assert "Set in cell 0 (id c0), 1 (id c1)." in text
+    assert "Set in cell 1 (import pandas as pd); cell 2 (b['t'] = a.t)." in text
     assert "The same in both kernels: a, exec, list." in text
     assert "The fresh kernel has another version of" in text
     assert "last saved file" not in text
@@ -222,7 +223,7 @@ def test_the_card_shows_the_code_and_nothing_runs_if_it_is_refused(open_session,
     (record,) = session.submit_message("Verify it.").calls
     assert record.status == "denied"
     assert 'n.ipynb" in a fresh kernel (python3)' in record.preview.text
-    assert "open('ran', 'w')\n\n# Cell 1 (id c1): not run" in record.preview.text
+    assert "open('ran', 'w')\n\n# Cell 2 (slow()): not run" in record.preview.text
     assert not Path("ran").exists()
 
 
@@ -252,3 +253,94 @@ def test_the_persons_run_keeps_keys_and_sees_through_capture(verify, monkeypatch
     monkeypatch.setenv("OPENAI_API_KEY", "made-up")
     write("n.ipynb", "import os; len(os.environ['OPENAI_API_KEY'])", "%%capture\n1 / 0")
     assert "ZeroDivisionError" in verify().text
+
+
+@pytest.fixture(params=["newest", "oldest"])
+def either_kernel(request, monkeypatch):
+    install_kernel(monkeypatch, "other", interpreter(request.param), "-m", "ipykernel_launcher")
+    return "other"
+
+
+def test_failures_that_ipython_keeps_quiet(verify, either_kernel):
+    write(
+        "n.ipynb",
+        "%%capture out\nprint('hi')",
+        "def f(code):\n    !exit {code}\nassert out.stdout == 'hi\\n'\nf(0); f(3)",
+        "lines = !echo a; exit 4\nassert lines == ['a']",
+        ("!exit 5", "raises-exception"),
+        "%%capture out\nx = 1 / 0",
+        kernel=either_kernel,
+    )
+    result = verify()
+    assert result.is_error and "FAILED with 3 problems. 4 of 5" in result.text, result.text
+    assert "`exit 3` failed with exit status 3 in cell 2 (def f(code):)" in result.text
+    assert "exit status 4 in cell 3" in result.text
+    assert "allows: cell 4 (!exit 5)" in result.text
+    assert "Cell 5 (%%capture out x = 1 / 0) fails with ZeroDivisionError" in result.text
+    assert "exit 3`" not in result.without_values
+
+
+@pytest.mark.parametrize("source", ["%sql select 1", "%%sql\nselect 1", "%%capture o\n%sql x"])
+def test_an_unknown_magic_is_named(verify, either_kernel, source):
+    write("n.ipynb", source, kernel=either_kernel)
+    result = verify()
+    assert result.is_error and "fails with UsageError" in result.text
+    assert "No earlier cell loads the magic %" in result.text
+
+
+def test_a_database_that_the_live_kernel_has_locked(host, verify):
+    cell = "import duckdb\ncon = duckdb.connect('shop.duckdb')\nn = con.sql('select 1').fetchone()"
+    write("host.ipynb", cell)
+    assert host.run(cell).ok
+    failed, text = verified(host)
+    assert failed and "NOT CHECKED" in text and "FAILED" not in text
+    assert "shop.duckdb, because your live kernel has it locked" in text
+    assert "because another program (process" in verify("host.ipynb").text
+    host.run("con.close()")
+    assert "host.ipynb: passed" in verified(host)[1]
+
+
+def test_code_that_we_left_out_is_not_blamed_on_the_notebook(host):
+    def as_dropped(source, kind, *names):
+        assert host.run(source).ok
+        mark = f"_s.timeline.{kind}.add(_s.host.runner.sources.index({source!r}))"
+        mark += f"; _s.timeline.not_rebuilt.update({names!r})"
+        assert host.run(mark).ok
+        own.append(mark)
+
+    own = ["import seshat_jupyter as _j; _s = _j.current_session()._state"]
+    cells = ["rows = [1]; other = [1]", "total = sum(rows)\nother = [2]"]
+    host.run(own[0])
+    host.run(cells[0])
+    as_dropped("len(rows)", "void")
+    as_dropped("rows.append(2); other.append(2); half = 1", "left_out", "rows", "other", "half")
+    host.run(cells[1])
+    bookkeeping = ("\n".join(own), "skip-execution")
+    write("host.ipynb", *cells, bookkeeping)
+    failed, text = verified(host)
+    assert not failed, text
+    assert "passed, but Run All does not rebuild rows, total, half." in text
+    assert "It lacks" not in text
+
+    host.run("other.append(3)")
+    failed, text = verified(host)
+    assert failed and "FAILED with 1 problem" in text and "\n- `other` differs" in text
+
+    write("host.ipynb", *cells, "half + 1")
+    failed, text = verified(host)
+    assert failed and "was not kept" in text and "deleted or since-edited" not in text
+
+
+def test_another_kernel_can_be_named(host, capsys):
+    write("host.ipynb", "x = 1", kernel="absent")
+    assert main(["verify", "host.ipynb"]) == 1
+    assert main(["verify", "host.ipynb", "--kernel", "python3"]) == 0
+    assert "host.ipynb: passed" in capsys.readouterr().out
+    assert host.run("%agent_verify --kernel python3").ok
+
+
+def test_the_model_is_told_how_to_reach_a_cell(open_session, model):
+    write("n.ipynb", "a = 1", "a / 0")
+    model.add(call("notebook_verify", notebook_path="n.ipynb"), "It fails.")
+    (record,) = open_session(on_approval=lambda request: True).submit_message("Verify.").calls
+    assert "cell 2 has index 1" in record.result.text

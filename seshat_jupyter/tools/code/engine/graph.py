@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from seshat_jupyter.analysis.names import Use, uses_in
-from seshat_jupyter.core.text import count, listed
+from seshat_jupyter.core.text import count, first_line, listed
 from seshat_jupyter.tools.code.engine.index import Index
-from seshat_jupyter.tools.code.engine.source import Refusal, Source
+from seshat_jupyter.tools.code.engine.source import Refusal, Source, cell_label
 from seshat_jupyter.tools.code.report import Report
 from seshat_jupyter.tools.notebook.verification.plan import is_given, names_reached
 
@@ -134,18 +134,20 @@ def cells(index: Index, source: Source, cell: int | None, limit: int) -> Report:
     lines = []
     for number, suppliers in needs.items():
         if suppliers and (cell is None or cell == number or cell in suppliers):
-            parts = (f"cell {n} ({listed(sorted(suppliers[n]))})" for n in sorted(suppliers))
-            lines.append((f"cell {number} needs {', '.join(parts)}", ""))
+            parts = (f"cell {n + 1} ({listed(sorted(suppliers[n]))})" for n in sorted(suppliers))
+            lines.append(
+                (f"{cell_label(number)} needs {', '.join(parts)}", first_line(source.texts[number]))
+            )
     report.section("Dependencies, run from the top", lines, limit)
     if not lines:
-        report.add("No cell needs another." if cell is None else f"Cell {cell} stands alone.")
+        report.add("No cell needs another." if cell is None else f"Cell {cell + 1} stands alone.")
     if cell is not None:
         source.line_of(cell, 1)
         up = {str(number): list(map(str, suppliers)) for number, suppliers in needs.items()}
         down = {name: [other for other in up if name in up[other]] for name in up}
         for title, edges in (("To run before", up), ("To run again after a change to", down)):
-            reached = sorted(_reach(edges, [str(cell)]), key=int)
-            report.add(f"{title} cell {cell}: {listed(reached, limit) or 'none'}.")
+            reached = [str(n + 1) for n in sorted(map(int, _reach(edges, [str(cell)])))]
+            report.add(f"{title} cell {cell + 1}: {listed(reached, limit) or 'none'}.")
     return report.section("Read before any cell defines it", [(m, "") for m in missing], limit)
 
 
@@ -176,5 +178,5 @@ def _needs(source: Source) -> tuple[dict[int, dict[int, set[str]]], list[str]]:
                     ):
                         makers.setdefault(changed, []).append(number)
                 if not (use.name in makers or anything or use.action == "mention"):
-                    missing.setdefault(use.name, f"{use.name} in cell {number}")
+                    missing.setdefault(use.name, f"{use.name} in cell {number + 1}")
     return needs, [text for name, text in missing.items() if not is_given(name)]

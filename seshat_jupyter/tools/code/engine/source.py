@@ -26,6 +26,11 @@ class Edit:
     text: str
 
 
+def cell_label(index: int) -> str:
+    """A person counts cells from 1, and the `cell` argument from 0."""
+    return f"cell {index + 1} [index {index}]"
+
+
 def split_lines(text: str) -> list[str]:
     """Split only where Python does, keeping the ends."""
     return re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text) or [""]
@@ -92,7 +97,11 @@ class Source:
         """The parts that have a syntax error."""
         if self.tree is None:
             return [self.name]
-        return [f"{self.name} cell {cell}" for cell, code in self._python.items() if code is None]
+        return [
+            f"{self.name} {cell_label(cell or 0)}"
+            for cell, code in self._python.items()
+            if code is None
+        ]
 
     def start(self, node: ast.AST) -> Point:
         return self._point(node.lineno, node.col_offset)  # type: ignore[attr-defined]
@@ -117,13 +126,13 @@ class Source:
         cell = cell if self.is_notebook else None
         lines = [n for n, row in enumerate(self.rows, 1) if row.cell == cell]
         if not 1 <= number <= len(lines):
-            part = self.name if cell is None else f"Cell {cell} of {self.name}"
+            part = self.name if cell is None else f"{self.name} {cell_label(cell)}"
             raise Refusal(f"{part} has no line {number}. Its lines are 1 to {len(lines)}.")
         return lines[number - 1]
 
     def place(self, point: Point) -> str:
         row = self.rows[point[0] - 1]
-        cell = "" if row.cell is None else f" cell {row.cell}"
+        cell = "" if row.cell is None else f" {cell_label(row.cell)}"
         return f"{self.name}{cell}:{row.number}:{point[1] + row.margin + 1}"
 
     def edited(self, edits: Iterable[Edit]) -> "Source":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.results import Preview
+from seshat_jupyter.core.text import capitalised
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.runtime.kernels.kernel import refusal
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -27,18 +28,20 @@ class Verification:
         where = json.dumps(str(self.path), ensure_ascii=False)
         parts = [f"# Runs {where} in a fresh kernel ({self.kernel_name or 'the default'})"]
         for cell in self.plan.cells:
-            code = f"\n{cell.plain.source}" if cell.runs else ": not run"
-            parts.append(f"# Cell {cell}{code}")
+            code = f"\n{cell.code}" if cell.runs else ": not run"
+            parts.append(f"# {capitalised(str(cell))}{code}")
         return Preview("\n\n".join(parts), "python")
 
 
-async def read_job(context: ToolContext, notebook_path: str | None) -> Verification:
+async def read_job(
+    context: ToolContext, notebook_path: str | None, kernel_name: str | None
+) -> Verification:
     if notebook_path is None:
         context, notebook_path = await _host_notebook(context)
     opened = await open_notebook(context, notebook_path)
     cells = opened.document.cells
-    plan = await asyncio.to_thread(make_plan, cells)
-    name = opened.document.kernel_name
+    plan = await asyncio.to_thread(make_plan, cells, find_tool=context.find_tool)
+    name = kernel_name or opened.document.kernel_name
     return Verification(opened.path, name, cells, plan, opened.is_host, opened.bridge is not None)
 
 

@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from seshat_jupyter.analysis.names import Use, uses_in
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.documents.ipynb.cells import handles_of, tags_of
+from seshat_jupyter.core.text import cell_name
+from seshat_jupyter.documents.ipynb.cells import tags_of
 from seshat_jupyter.runtime.kernels.kernel import refusal
 from seshat_jupyter.store.export import PlainCell, plain_cell
+from seshat_jupyter.tools.notebook.calls import CellCalls, FindTool
 
 SKIP_TAGS = ("expensive", "skip-execution")
 BINDING = ("bind", "import")
@@ -25,20 +27,25 @@ class Cell:
     """A code cell.
 
     Attributes:
+        source: As it is in the notebook. `plain` is what runs, and `code` that with its
+            `%agent_call` lines as they were written.
+        unmade: The names that its skipped magics would have bound.
         skip_tag: The tag that keeps it from running.
         waits_for: The names that keep it from running, because skipped cells make them.
     """
 
     index: int
-    id: str
+    source: str
     plain: PlainCell
+    code: str
     uses: list[Use]
     may_fail: bool = False
     skip_tag: str = ""
+    unmade: set[str] = field(default_factory=set)
     waits_for: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        return f"{self.index} (id {self.id})"
+        return cell_name(self.index + 1, self.source)
 
     @property
     def runs(self) -> bool:
@@ -80,27 +87,33 @@ def is_given(name: str) -> bool:
     return hasattr(builtins, name) or bool(_GIVEN.fullmatch(name))
 
 
-def make_plan(cells: list[Json], python: bool = True) -> Plan:
-    plan = Plan(list(_code_cells(cells, python)))
+def make_plan(cells: list[Json], python: bool = True, find_tool: FindTool = lambda _: None) -> Plan:
+    plan = Plan(list(_code_cells(cells, python, find_tool)))
     _find_missing(plan)
     _find_dependents(plan)
     return plan
 
 
-def _code_cells(cells: list[Json], python: bool) -> Iterator[Cell]:
-    for index, (cell, handle) in enumerate(zip(cells, handles_of(cells), strict=True)):
+def _code_cells(cells: list[Json], python: bool, find_tool: FindTool) -> Iterator[Cell]:
+    for index, cell in enumerate(cells):
         source = "".join(cell.get("source") or "")
         if cell.get("cell_type") != "code" or not source.strip():
             continue
+        calls = CellCalls(find_tool)
         try:
-            plain = plain_cell(source, cell.get("id")) if python else PlainCell(source)
+            plain = (
+                plain_cell(source, cell.get("id"), calls.to_run) if python else PlainCell(source)
+            )
         except ConfigError as error:
-            bare = f"Cell {index} is a %%agent cell whose first line cannot be read."
-            raise refusal(bare, str(error)) from None
+            bare = f"Cell {index + 1} is a %%agent cell that cannot be read."
+            raise refusal(bare, f"In {cell_name(index + 1, source)}: {error}") from None
         tags = tags_of(cell)
         skip_tag = next((tag for tag in SKIP_TAGS if tag in tags), "")
-        uses = uses_in(plain.source) if python else []
-        yield Cell(index, handle, plain, uses, "raises-exception" in tags, skip_tag)
+        alike = plain_cell(source, None, calls.to_analyse) if calls.written else plain
+        uses = [Use("maybe", name, 1) for name in calls.unmade]
+        uses += uses_in(alike.source) if python else []
+        code, may_fail = calls.as_written(plain.source), "raises-exception" in tags
+        yield Cell(index, source, plain, code, uses, may_fail, skip_tag, calls.unmade)
 
 
 def names_reached(name: str, defined: Mapping[str, Use], functions_only: bool = False) -> list[str]:
@@ -140,6 +153,7 @@ def _find_dependents(plan: Plan) -> None:
         own: dict[str, Use] = {}
         touched: set[str] = set()
         waits: dict[str, None] = {}
+        unchecked |= cell.unmade
         for use in cell.uses:
             if use.action in BINDING:
                 own[use.name] = use

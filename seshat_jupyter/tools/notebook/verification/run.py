@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import tempfile
 import time
 from collections.abc import Mapping
@@ -13,18 +12,17 @@ from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.data.disclosure import Disclosure
-from seshat_jupyter.runtime.execution.runner import CodeRunner
 from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.kernels import Execution, Kernel, start_kernel
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.notebook.verification import variables
 from seshat_jupyter.tools.notebook.verification.job import Verification
+from seshat_jupyter.tools.notebook.verification.live_code import LiveCode
+from seshat_jupyter.tools.notebook.verification.news import News, ask_for_news, start_watching
 from seshat_jupyter.tools.notebook.verification.plan import Cell, Plan, make_plan
 from seshat_jupyter.tools.notebook.verification.report import Report
 
 _LEAST_PROBE_SECONDS = 30.0
-# It would hide the cell's error. One that binds a name has to stay.
-_CAPTURE = re.compile(r"\A\s*%%capture( +--[\w-]+)* *\n")
 
 
 @dataclass
@@ -33,10 +31,12 @@ class _Run:
 
     plan: Plan
     ran: int = 0
-    failed: tuple[Cell, Execution] | None = None
+    failed: tuple[Cell, Execution, News] | None = None
     outcome: variables.Outcome | None = None
     uncompared: str = ""
-    tolerated: list[str] = field(default_factory=list)
+    watched: bool | None = None  # None: the kernel is not Python.
+    tolerated: list[Cell] = field(default_factory=list)
+    commands: list[tuple[Cell, str, int]] = field(default_factory=list)
 
 
 async def verify(context: ToolContext, job: Verification, seconds: float) -> ToolResult:
@@ -45,6 +45,7 @@ async def verify(context: ToolContext, job: Verification, seconds: float) -> Too
     try:
         python = kernel.language.lower() == "python"
         run = _Run(job.plan if python else make_plan(job.cells, python=False))
+        run.watched = await start_watching(kernel) if python else None
         deadline = time.monotonic() + seconds
         await _run_cells(context, kernel, run, deadline)
         if not job.is_host:
@@ -54,7 +55,7 @@ async def verify(context: ToolContext, job: Verification, seconds: float) -> Too
         elif not kernel.is_local:
             run.uncompared = "the fresh kernel is remote"
         elif run.failed:
-            run.uncompared = "the run did not finish. Repair it and verify again"
+            run.uncompared = "the run did not finish"
         else:
             await _compare(context, kernel, run, deadline)
     finally:
@@ -72,17 +73,21 @@ def _environment(context: ToolContext) -> Mapping[str, str]:
 async def _run_cells(context: ToolContext, kernel: Kernel, run: _Run, deadline: float) -> None:
     cells = [cell for cell in run.plan.cells if cell.runs]
     for number, cell in enumerate(cells, 1):
-        context.progress(f"[{number}/{len(cells)}] cell {cell}\n")
+        context.progress(f"[{number}/{len(cells)}] {cell}\n")
         left = deadline - time.monotonic()
         execution = Execution(status="timeout")
         if left > 0:
-            execution = await kernel.execute(_CAPTURE.sub("", cell.plain.source), timeout=left)
-        if execution.note and execution.status in ("ok", "error"):
-            execution.status = "died"  # It was replaced between two cells, as after exit().
-        if execution.status == "error" and cell.may_fail:
-            run.tolerated.append(str(cell))
+            execution = await kernel.execute(cell.plain.source, timeout=left)
+        ended = execution.status in ("ok", "error")
+        news = await ask_for_news(kernel) if ended and run.watched else News()
+        if news is None or (ended and execution.note):
+            execution.status, news = "died", News()  # It was replaced since, as after exit().
+        if not cell.may_fail:
+            run.commands += [(cell, *command) for command in news.commands]
+        if cell.may_fail and execution.status in ("ok", "error"):
+            run.tolerated += [cell] * bool(execution.status == "error" or news.commands)
         elif execution.status != "ok":
-            run.failed = (cell, execution)
+            run.failed = (cell, execution, news)
             return
         run.ran += 1
 
@@ -121,10 +126,13 @@ def _disclosure(context: ToolContext) -> Disclosure:
 
 
 def _report(context: ToolContext, job: Verification, run: _Run, seconds: float) -> ToolResult:
-    runner = turn_of(context).session.host.runner
-    report = Report(run.plan, context.privacy.code)
+    live = LiveCode(turn_of(context).session)
+    report = Report(run.plan, context.privacy.code, context.redact)
     if job.is_host:
-        report.live, report.history = frozenset(runner.namespace), runner.sources
+        report.live, report.history = frozenset(context.namespace), list(live.standing().values())
+        report.not_rebuilt = live.not_rebuilt()
+    for command in run.commands:
+        report.command(*command)
     if run.failed:
         report.failure(*run.failed, seconds)
     if run.outcome:
@@ -134,21 +142,11 @@ def _report(context: ToolContext, job: Verification, run: _Run, seconds: float) 
     if run.failed and not context.direct and without_keys(os.environ) != dict(os.environ):
         report.note("Model providers' keys were withheld. If a cell needs one, use %agent_verify.")
     report.skips()
-    if run.tolerated:
-        report.note(f"Failed, as `raises-exception` allows: cell {', '.join(run.tolerated[:12])}.")
+    report.cells("Failed, as `raises-exception` allows", {c.index: "" for c in run.tolerated})
+    if run.watched is False:
+        report.note("This kernel does not show failed `!` commands, or errors inside %%capture.")
     if job.is_host and not job.from_editor:
-        report.unsaved(_not_in_file(runner, run.plan))
+        report.unsaved(live.not_in([cell.source for cell in run.plan.cells]))
+    if not context.direct:
+        report.addresses()
     return report.result(shorten(job.path.name, 120), run.ran)
-
-
-def _not_in_file(runner: CodeRunner, plan: Plan) -> list[str]:
-    """Return the code that ran live and is in no cell. A kept block holds several steps."""
-
-    def lines(code: str) -> list[str]:
-        found = (line.strip() for line in code.split("\n"))
-        return [line for line in found if line and line[0] != "#" and "_magic('agent" not in line]
-
-    saved = {line for cell in plan.cells for line in lines(runner.as_python(cell.plain.source))}
-    saved.add("get_ipython().run_line_magic('load_ext', 'seshat_jupyter')")
-    latest_last = list(dict.fromkeys(reversed(runner.sources)))[::-1]
-    return [source for source in latest_last if not saved.issuperset(lines(source))]

@@ -1,0 +1,56 @@
+"""`%agent_call`."""
+
+import ast
+
+from seshat_jupyter.analysis.flags import leading_flags, variable_name
+from seshat_jupyter.analysis.tool_calls import CALL
+from seshat_jupyter.core.errors import ConfigError, ToolError
+from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.kernel.host import KernelHost
+from seshat_jupyter.runtime.execution.failures import describe_failure
+from seshat_jupyter.runtime.internals import state_of
+from seshat_jupyter.store.plain_calls import CallLog
+
+
+def call(host: KernelHost, line: str) -> None:
+    tool, result = run_call(host, line)
+    if result.is_error:
+        raise ToolError(f"{tool} did not succeed.")
+
+
+def run_call(host: KernelHost, line: str) -> tuple[str, ToolResult]:
+    """Return the tool's name, and its result."""
+    flags, text = leading_flags("agent_call", line)
+    target, session = variable_name(flags), host.session
+    if not (written := CALL.fullmatch(text)):
+        raise ConfigError("Write a call, such as: %agent_call inspect_variable(name='df')")
+    state = state_of(session)
+    tool = state.tools.named(written[1])
+    arguments = _evaluate(written[2] or "()", tool.signature.names, host.shell.user_ns)
+    first = len(host.runner.sources)
+    with host.person.watching(results_open=True) as view:
+        result = session.call_tool(tool.name, arguments, on_event=view)
+    state.resources.get(CallLog).add(
+        line, tool.name, arguments, range(first, len(host.runner.sources))
+    )
+    if target:
+        host.shell.user_ns[target] = result
+    return tool.name, result
+
+
+def _evaluate(text: str, names: tuple[str, ...], namespace: dict[str, object]) -> dict[str, object]:
+    def collect(*values: object, **named: object) -> dict[str, object]:
+        if len(values) > len(names) or named.keys() & set(names[: len(values)]):
+            raise ConfigError(f"Too many arguments. They are: {', '.join(names) or 'none'}.")
+        return dict(zip(names, values, strict=False)) | named
+
+    try:
+        tree = ast.parse(f"_collect{text}", mode="eval")
+        if not isinstance(tree.body, ast.Call) or not isinstance(tree.body.func, ast.Name):
+            raise ConfigError("Write one call, with nothing after it.")
+        return dict(eval(compile(tree, "<arguments>", "eval"), namespace, {"_collect": collect}))
+    except ConfigError:
+        raise
+    except Exception as error:
+        failure = describe_failure(error)
+        raise ConfigError(f"The arguments failed. {failure.kind}: {failure.message}") from None
