@@ -58,15 +58,14 @@ def _value(node: ast.AST, known: Mapping[str, object]) -> Any:
     return ast.literal_eval(node)
 
 
-def constants_in(tree: ast.Module, known: dict[str, object]) -> None:
-    """Update `known` with what a cell assigns. A name that it may have changed is forgotten."""
-    for statement in tree.body:
-        found = {}
-        match statement:
-            case ast.Assign([ast.Name(name)], value):
-                with contextlib.suppress(UnknownValueError):
-                    found[name] = value_of(value, known)
-        for use in uses_in(statement):
-            if use.action not in ("read", "call", "mention"):
-                known.pop(use.name, None)
-        known |= found
+def follow(statement: ast.stmt, known: dict[str, object]) -> None:
+    """Update `known` with what a statement assigns. What it may have changed is forgotten."""
+    found = {}
+    match statement:
+        case ast.Assign([ast.Name(name)], value):
+            with contextlib.suppress(UnknownValueError):
+                found[name] = value_of(value, known)
+    for use in uses_in(statement):
+        if use.action not in ("read", "call", "mention"):
+            known.pop(use.name, None)
+    known |= found

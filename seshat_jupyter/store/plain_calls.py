@@ -1,6 +1,7 @@
 """Turns the `%agent_call` lines that bind variables into plain code, for an export."""
 
 import ast
+import contextlib
 import re
 import textwrap
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from seshat_jupyter.analysis.cells import magic_call, parse_cell
-from seshat_jupyter.analysis.constants import UnknownValueError, constants_in, value_of
+from seshat_jupyter.analysis.constants import UnknownValueError, follow, value_of
 from seshat_jupyter.analysis.magic_text import our_line_magics
 from seshat_jupyter.analysis.names import Use, read_names, uses_in
 from seshat_jupyter.analysis.tool_calls import RUNS_CODE, WrittenCall, read_call
@@ -54,6 +55,7 @@ class PlainCalls:
         self.obstacles: list[str] = []
         self._folder, self._log = folder, log
         self._known: dict[str, object] = {}
+        self._known_at: dict[str, list[dict[str, object]]] = {}  # By the line of a magic.
         self._in_functions: set[str] = set()
         uses = [use for source in sources for use in _uses(source)]
         self._read = read_names(uses)
@@ -64,7 +66,11 @@ class PlainCalls:
     def enter(self, source: str) -> None:
         self.obstacles = []
         tree = parse_cell(source) or ast.Module([], [])
-        constants_in(tree, self._known)
+        self._known_at = {}
+        for statement in tree.body:
+            follow(statement, self._known)
+            for magic in filter(None, map(magic_call, ast.walk(statement))):
+                self._known_at.setdefault(magic[1], []).append(dict(self._known))
         kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
         inner = (n for node in ast.walk(tree) if isinstance(node, kinds) for n in ast.walk(node))
         self._in_functions = {magic[1] for node in inner if (magic := magic_call(node))}
@@ -90,30 +96,32 @@ class PlainCalls:
     def _table(self, call: WrittenCall, arguments: Mapping[str, ast.expr]) -> str:
         lead = "import pandas as pd" if self._pandas == "pd" else "import pandas"
         varying = {key: node for key, node in arguments.items() if _names(node)}
-        cases = [case for case in self._log.arguments.get(call.line, []) if varying]
-        try:
-            cases = [{key: value_of(node, self._known) for key, node in arguments.items()}, *cases]
-        except UnknownValueError:
-            if not cases:
-                names = listed(sorted({name for node in varying.values() for name in _names(node)}))
-                raise _NotPlainError(
-                    f"only a kernel knows the value of {names or 'its arguments'}: run the "
-                    "notebook, and use %agent_export there"
-                ) from None
+        cases = list(self._log.arguments.get(call.line, []) if varying else [])
+        for known in self._known_at.get(call.line, [{}]):
+            with contextlib.suppress(UnknownValueError):
+                cases.append({key: value_of(node, known) for key, node in arguments.items()})
+        if not cases:
+            names = listed(sorted({name for node in varying.values() for name in _names(node)}))
+            raise _NotPlainError(
+                f"only a kernel knows the value of {names or 'its arguments'}. Run the notebook, "
+                "and use %agent_export there"
+            )
         if not varying:
             return f"{lead}\n{self._load(cases[0])}"
-        if len(cases) > _MOST_CASES:
-            raise _NotPlainError(f"it loads over {_MOST_CASES} different files")
         # How to read a file was decided for that file, so another must not pass unnoticed.
-        branches = {
-            " and ".join(_is(n, case[k]) for k, n in varying.items()): case for case in cases
-        }
-        lines = [lead]
-        for number, (test, case) in enumerate(branches.items()):
-            lines += [f"{'elif' if number else 'if'} {test}:"]
-            lines += [textwrap.indent(self._load(case), "    ")]
+        tests = {" and ".join(_is(n, case[k]) for k, n in varying.items()): case for case in cases}
+        if len(tests) > _MOST_CASES:
+            raise _NotPlainError(f"it loads over {_MOST_CASES} different files")
+        branches, failure = [], _NotPlainError()
+        for test, case in tests.items():
+            try:
+                branches.append(f"if {test}:\n{textwrap.indent(self._load(case), '    ')}\n")
+            except _NotPlainError as error:  # An earlier run may have used a file that is gone.
+                failure = error
+        if not branches:
+            raise failure
         problem = "The code above reads only the files that it was exported for."
-        return "\n".join([*lines, "else:", f'    raise ValueError("{problem}")'])
+        return f'{lead}\n{"el".join(branches)}else:\n    raise ValueError("{problem}")'
 
     def _load(self, arguments: Mapping[str, Any]) -> str:
         from seshat_jupyter.data.loading import plan_load

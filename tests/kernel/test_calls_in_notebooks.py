@@ -91,10 +91,18 @@ def test_arguments_that_only_a_kernel_knows(editor, capsys):
         run_export()
 
 
+def test_a_name_has_the_value_that_it_had_at_the_call(editor):
+    load = "%agent_call load_table(f'data/{part}.csv', 't')\nprint(t.n.sum())"
+    editor.cells.append(f"part = 'a'\n{load}\npart = 'b'\n{load}\npart = 'c'\n{ALONE}")
+    editor.save("work.ipynb")
+    assert main(["export", "work.ipynb"]) == 0
+    assert run_export() == "3\n10\nFalse\n"
+
+
 def test_results_that_other_cells_use(editor, capsys):
     add_and_save(
         editor,
-        "%agent_call --to sum calculator('6 * 7')",
+        "%agent_call --to sum calculator(expression='6 * 7')",
         "%agent_call --to ran bash('echo once >> log')",
         "fine = not ran.is_error",
         "right = '42' in sum.text\nprint(right)",

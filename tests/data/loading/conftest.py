@@ -21,6 +21,8 @@ class Loaded:
             warnings.simplefilter("error")
             # pandas 2.2 itself calls a function that recent pyarrow deprecates.
             warnings.filterwarnings("ignore", "pyarrow.feather")
+            # And it relies on a default that recent python-calamine deprecates.
+            warnings.filterwarnings("ignore", "The default load_merged_cells")
             exec(plan.code, namespace)
         assert set(namespace) - {"__warningregistry__"} == {"pd", "__builtins__", "table"}
         self.frame = namespace["table"]

@@ -336,7 +336,8 @@ def test_only_imports_at_load_time_make_a_cycle():
 def test_dependencies_between_cells():
     cells = ["xs = []", "def f():\n    return len(xs)", "xs.append(1)", "%time n = f()", "n + late"]
     said = ask({"n.ipynb": [*cells, "late = 1"]}, "cells", "n.ipynb")[1]
-    assert said.split("\n  ")[1:] == [
+    assert "needs cell 1 (xs)  xs.append(1)\n" in said
+    assert [row.strip().split("  ")[0] for row in said.split("\n")[1:]] == [
         "cell 3 [index 2] needs cell 1 (xs)",
         "cell 4 [index 3] needs cell 1 (xs), cell 2 (f), cell 3 (xs)",
         "cell 5 [index 4] needs cell 4 (n)",

@@ -130,7 +130,7 @@ def test_notebooks_are_cells(repo, ids):
         *("@@ deleted old cell 3 (gone()), code @@", "-gone()"),
         *("@@ changed cell 2 (a = load()), code @@", " a = load()", "-b = a + 1", "+b = a + 2"),
         *("@@ added cell 4 (plot(é)), code @@", "+plot(é)"),
-        *("@@ cell 2: changed output @@", "-0.5", "+0.9"),
+        *("@@ cell 3 (score): changed output @@", "-0.5", "+0.9"),
         *("@@ cell 4 (plot(é)): new output @@", "+[image/png]"),
     ]
     assert repo.ok("git_diff").partition("+++ n.ipynb\n")[2].split("\n") == expected

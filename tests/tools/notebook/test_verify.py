@@ -289,7 +289,9 @@ def test_an_unknown_magic_is_named(verify, either_kernel, source):
 
 
 def test_a_database_that_the_live_kernel_has_locked(host, verify):
-    cell = "import duckdb\ncon = duckdb.connect('shop.duckdb')\nn = con.sql('select 1').fetchone()"
+    cell = (
+        "import duckdb\ncon = duckdb.connect('shop.duckdb')\nn = con.execute('select 1').fetchall()"
+    )
     write("host.ipynb", cell)
     assert host.run(cell).ok
     failed, text = verified(host)
