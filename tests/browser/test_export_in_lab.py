@@ -10,11 +10,9 @@ def test_a_mended_notebook_is_exported_as_the_editor_has_it(open_notebook):
     notebook = open_notebook("price = 100", "print(price * rate)", "%agent_verify", "%agent_export")
     notebook.run(2)
     expect(notebook.output(2)).to_contain_text("Cell 2 (print(price * rate)) fails with NameError")
-    notebook.page.screenshot(path="/tmp/verify-1.png")
     notebook.type_in(0, "\nrate = 2")
     notebook.run_all()
     expect(notebook.output(3)).to_contain_text("Wrote")
-    notebook.page.screenshot(path="/tmp/verify-2.png")
     expect(notebook.output(2)).to_contain_text("passed")
     expect(notebook.output(3)).not_to_contain_text("saved file")
 

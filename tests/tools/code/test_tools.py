@@ -111,7 +111,7 @@ def test_the_open_notebook_is_never_written(model, put, attached):
         said = ok(client.create_session(), "refactor", **RENAME)
     assert Path("n.ipynb").read_bytes() == saved
     assert ("net_total" in editor.notebook["cells"][1]["source"]) == attached
-    assert ("by hand: 0, 1" in said) != attached
+    assert ("by hand: 1, 2" in said) != attached
 
 
 def test_rules_and_protected_folders_bind_the_files_that_a_call_finds(open_session, put):

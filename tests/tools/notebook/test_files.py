@@ -113,7 +113,11 @@ def test_write_keeps_metadata_and_unchanged_cells(agent):
     [
         ("edit", {"new_source": "x"}, "Give the cell_id"),
         ("edit", {"cell_id": 0, "new_source": " "}, "empty"),
-        ("edit", {"edit_mode": "insert", "cell_id": "nope", "new_source": "x"}, "id or index 'nope'"),
+        (
+            "edit",
+            {"edit_mode": "insert", "cell_id": "nope", "new_source": "x"},
+            "id or index 'nope'",
+        ),
         ("edit", {"ops": [{"cell_id": 0, "new_source": "x"}, {"cell_id": 2}]}, "Operation 2"),
         ("edit", {"ops": [{"edit_mode": "delete", "cell_id": 0}] * 2}, "has deleted"),
         ("edit", {"ops": [{"mode": "insert", "cell_id": 0, "new_source": "x"}]}, "ops.0.mode"),
