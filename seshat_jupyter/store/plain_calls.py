@@ -69,8 +69,8 @@ class PlainCalls:
         self._known_at = {}
         for statement in tree.body:
             follow(statement, self._known)
-            for magic in filter(None, map(magic_call, ast.walk(statement))):
-                self._known_at.setdefault(magic[1], []).append(dict(self._known))
+            for _, line, _ in filter(None, map(magic_call, ast.walk(statement))):
+                self._known_at.setdefault(line, []).append(dict(self._known))
         kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
         inner = (n for node in ast.walk(tree) if isinstance(node, kinds) for n in ast.walk(node))
         self._in_functions = {magic[1] for node in inner if (magic := magic_call(node))}
