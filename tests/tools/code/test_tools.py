@@ -111,7 +111,7 @@ def test_the_open_notebook_is_never_written(model, put, attached):
         said = ok(client.create_session(), "refactor", **RENAME)
     assert Path("n.ipynb").read_bytes() == saved
     assert ("net_total" in editor.notebook["cells"][1]["source"]) == attached
-    assert ("by hand: 0, 1" in said) != attached
+    assert ("by hand: 1, 2" in said) != attached
 
 
 def test_rules_and_protected_folders_bind_the_files_that_a_call_finds(open_session, put):
@@ -143,7 +143,7 @@ def test_schema_privacy_gives_places_without_code(session, put):
     result = session.call_tool("check_impact", {"symbol": "total"})
     assert "31337" in result.text
     assert "31337" not in result.without_values
-    assert "n.ipynb cell 1:1:7" in result.without_values
+    assert "n.ipynb cell 2 [index 1]:1:7" in result.without_values
     assert "not Python: r.py, broken.ipynb" in result.text
 
 
