@@ -203,6 +203,10 @@ rows = done.rowcount"""
     assert "\n# done = cursor.execute('UPDATE t" in editor.cells[1]
     replayed = afresh(editor)[0][1]
     assert price() == 110 and "110" in replayed.text and "tale" not in replayed.text
+    editor.save("work.ipynb")
+    editor.kernel.run("%agent_export --notebook work.ipynb")
+    assert editor.kernel.run("%agent_verify work.ipynb").ok
+    assert editor.kernel.run("%agent_verify work-plain.ipynb").ok and price() == 110
     editor.run(1, ("# done =", "done ="))
     assert price() == 121
 
