@@ -1,6 +1,7 @@
 """The client, session and person behind one kernel's magics."""
 
 import contextlib
+import getpass
 import time
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.client import Client
 from seshat_jupyter.core.errors import ConfigError, SeshatError
+from seshat_jupyter.core.settings import THIS_SESSION
 from seshat_jupyter.core.text import count
 from seshat_jupyter.kernel.between_turns import BetweenTurns
 from seshat_jupyter.kernel.cell_blocks import CellRun, reverse_block
@@ -22,19 +24,18 @@ from seshat_jupyter.kernel.undo_offers import UndoOffers
 from seshat_jupyter.runtime.execution.runner import CodeRunner
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.models import choose_model, lacks_key
 from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.undo.timeline import Direction
-from seshat_jupyter.store import undone
+from seshat_jupyter.store import notebook_links, undone
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.kept import mark_undone
-from seshat_jupyter.store.log import is_saved
-from seshat_jupyter.store.records import read_records, write_record
+from seshat_jupyter.store.notebook_links import Notebook
 from seshat_jupyter.views.html import AMBER, note
+from seshat_jupyter.views.terminal import typed
 
 if TYPE_CHECKING:
     from seshat_jupyter.kernel.sidebar.feed import Feed
-
-_CONVERSATIONS = "notebooks"
 
 
 class KernelHost:
@@ -53,7 +54,9 @@ class KernelHost:
         self._link = link
         self._next_trim = (0, 0.0)
         self._undone_with: dict[str, str] = {}  # Redo brings back all that one Undo took.
-        self._remembered: tuple[Path | None, str | None] = (None, None)
+        self._remembered: tuple[Notebook | None, str | None] = (None, None)
+        if link:
+            link.on_rename = self.remember_session
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self.after_cell)
 
@@ -98,12 +101,13 @@ class KernelHost:
 
     def remember_session(self) -> None:
         """Note which conversation this notebook has, for the next kernel."""
-        if self.path and self._remembered != (now := (self.path, self.session_as_it_was.id)):
+        if (session := vars(self).get("session_as_it_was")) is None:
+            return
+        notebook, (_, earlier) = self.editor.identity(), self._remembered
+        if notebook and self._remembered != (now := (notebook, session.id)):
             self._remembered = now
-            with contextlib.suppress(
-                OSError, ConfigError
-            ):  # The log cannot be written either, and says so.
-                write_record(_CONVERSATIONS, str(self.path), now[1])
+            with contextlib.suppress(OSError, ConfigError):  # The log fails too, and says so.
+                notebook_links.link(notebook, session.id, instead_of=earlier)
 
     def reverse(self, direction: Direction, force: bool, turn: str | None = None) -> str:
         """Undo or redo the nearest turn, or as far as the one with an id, if that is still due."""
@@ -146,6 +150,19 @@ class KernelHost:
             raise SeshatError("A cell is running. Try again when it has finished.")
         return self.reverse(direction, force, turn)
 
+    def ask_for_a_lost_key(self) -> None:
+        """A conversation keeps its model, but a key that was only typed is gone."""
+        state = self.state_as_it_was
+        settings = state.settings
+        if not (state.conversation.is_resumed and self.frontend.attended):
+            return
+        if settings.sources.get("model") == THIS_SESSION and lacks_key(
+            choice := choose_model(settings)
+        ):
+            prompt = f"This conversation uses {choice.label}. API key for {choice.provider}: "
+            if key := typed(lambda: getpass.getpass(prompt).strip()):
+                self.session_as_it_was.configure(api_key=key)
+
     def offer_undo(self, turn: Checkpoint, finished: bool) -> None:
         if self.feed and turn.all_names:
             self.undo_offers.in_sidebar(turn, finished, self.feed.transcript)
@@ -158,8 +175,12 @@ class KernelHost:
         state.on_board, state.on_background_ask = between.show_board, between.ask
         self.person.on_view_closed = between.draw
         state.timeline.on_reversal = self._after_reversal
-        if self.path and state.settings.save_sessions:
+        if state.settings.save_sessions:
             self._resume(session)
+        state.on_change.append(self._remember_protections)
+        vars(self)["session_as_it_was"] = session
+        if self._remembered[1]:  # It may have been moved.
+            self.remember_session()
         return session
 
     def _after_reversal(self, checkpoint: Checkpoint, direction: Direction) -> None:
@@ -172,11 +193,16 @@ class KernelHost:
         if self.feed:
             self.feed.mark(checkpoint, direction)
 
+    def _remember_protections(self) -> None:
+        if self._remembered[1] != self.session_as_it_was.id:
+            self.remember_session()
+
     def _resume(self, session: Session) -> None:
         try:
-            id = read_records(_CONVERSATIONS).get(str(self.path))
-            self._remembered = (self.path, id)
-            if id and is_saved(id):
+            if (notebook := self.editor.identity()) and (
+                id := notebook_links.conversation_of(notebook)
+            ):
+                self._remembered = (None, id)
                 session.resume(id)
         except ConfigError as error:
             state_of(session).conversation.notices.append(f"This is a new conversation. {error}")

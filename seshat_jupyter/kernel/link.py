@@ -36,6 +36,7 @@ class Tab:
     def __init__(self, id: str) -> None:
         self.id = id
         self.path = self.root = ""
+        self.cells: list[str] = []  # The ids of the first ones.
         self.heard = 0.0
 
 
@@ -48,6 +49,7 @@ class SidebarLink:
     def __init__(self, kernel: Any, answer: Callable[[str, Json], object]) -> None:
         self.tabs: dict[str, Tab] = {}
         self.answer_at_once: Callable[[str, Json], object] = lambda method, arguments: None
+        self.on_rename: Callable[[], None] = lambda: None
         self._departed: WeakSet[Tab] = WeakSet()  # Checkpoints still name these.
         self._kernel = kernel
         self._answer = answer
@@ -161,6 +163,8 @@ class SidebarLink:
             if tab.path not in ("", data["path"]):
                 for earlier in [t for t in list(self._departed) if t.path == tab.path]:
                     earlier.path = data["path"]
+                self._kernel.io_loop.add_callback(self.on_rename)
+            tab.cells = data.get("cells", [])
             tab.path, tab.root, tab.heard = data["path"], data["root"], time.monotonic()
         elif data["type"] == "gone":
             self._forget(sender)

@@ -8,15 +8,12 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
-from seshat_jupyter.core.errors import FileError, ToolError
-from seshat_jupyter.documents.ipynb import MAX_BYTES
+from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.kernel.bridge import TabBridge, file_of
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import SidebarLink, Tab
 from seshat_jupyter.kernel.recent_cells import CellHistory
-from seshat_jupyter.store.workspace.files import read_file
-
-_CELL_ID = re.compile(rb'"id": *"([\w-]{1,64})"')
+from seshat_jupyter.store.notebook_links import Notebook
 
 
 class HostNotebook:
@@ -82,6 +79,10 @@ class HostNotebook:
         # A copy has the same cells, so they count only while the notebook itself is not found.
         return not ran.isdisjoint(cell_ids) and not (own and _holds(own, ran))
 
+    def identity(self) -> Notebook | None:
+        tab, path = self._asking_tab(), self.path
+        return Notebook.at(path, {*self._ran(), *(tab.cells if tab else ())}) if path else None
+
     def _ran(self) -> set[str]:
         return self._history.cell_ids.union(filter(None, [self._frontend.cell_id]))
 
@@ -116,8 +117,5 @@ class HostNotebook:
 
 
 def _holds(path: Path, cell_ids: set[str]) -> int:
-    """Count the cells that a file has, without parsing it."""
-    with contextlib.suppress(FileError):
-        found = _CELL_ID.findall(read_file(path.resolve(), MAX_BYTES))
-        return len(cell_ids.intersection(map(bytes.decode, found)))
-    return 0
+    """Count the cells that a file has."""
+    return len(Notebook.at(path).cells & cell_ids)

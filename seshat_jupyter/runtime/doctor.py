@@ -15,7 +15,13 @@ from seshat_jupyter.core.messages import Message, Text
 from seshat_jupyter.core.model import Provider, Request
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.providers.catalog import PRESETS
-from seshat_jupyter.runtime.state.models import ModelChoice, ModelPool, choose_model
+from seshat_jupyter.runtime.state.models import (
+    ModelChoice,
+    ModelPool,
+    choose_model,
+    lacks_key,
+    without_credentials,
+)
 from seshat_jupyter.runtime.toolset.cautions import untrusted
 from seshat_jupyter.system.event_loop import run_to_end
 
@@ -52,16 +58,6 @@ def check_model(choice: ModelChoice) -> Check:
         return Check("Model", "problem", f"{named} has no key. {remedy}")
     place = f" at {without_credentials(choice.base_url)}" if choice.base_url else ""
     return Check("Model", "ok", f"{named}{place}, {'with a' if choice.api_key else 'with no'} key")
-
-
-def lacks_key(choice: ModelChoice) -> bool:
-    preset = PRESETS.get(choice.provider)
-    return bool(preset and preset.needs_key and not choice.api_key and not choice.base_url)
-
-
-def without_credentials(url: str) -> str:
-    scheme, _, rest = url.rpartition("://")
-    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}".removeprefix("://")
 
 
 def _embedded(choice: ModelChoice, named: str) -> Check:

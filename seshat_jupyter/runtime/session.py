@@ -3,6 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, Self
 
 from seshat_jupyter.core.errors import ConfigError
@@ -20,6 +21,7 @@ from seshat_jupyter.runtime.loop.start import (
     switch_conversation,
 )
 from seshat_jupyter.runtime.loop.task import Task
+from seshat_jupyter.runtime.state import protections
 from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.toolset.cautions import OPEN_SHELL, shell_is_still_open
@@ -34,6 +36,7 @@ class Session:
     def __init__(self, state: SessionState) -> None:
         self._state = state
         state.public = self
+        state.on_change.append(partial(protections.record, state))
 
     def __repr__(self) -> str:
         return f"<Session {self.id}, {self._state.settings.profile}, {self.permission_mode}>"
@@ -150,12 +153,14 @@ class Session:
         tools = self._state.tools
         with _warning_of_an_open_shell(self._state):
             tools.removed.add(tools.named(name).name)
+            self._state.announce_change()
 
     def restore_tool(self, name: str) -> None:
         """Bring back a tool that `unregister_tool` removed."""
         require_person("restore tools")
         tools = self._state.tools
         tools.removed.discard(tools.named(name).name)
+        self._state.announce_change()
 
     def get_tool_names(self) -> list[str]:
         return [tool.name for tool in self._state.tools]

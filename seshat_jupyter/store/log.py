@@ -11,6 +11,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -173,10 +174,19 @@ def list_sessions() -> Iterator[Listing]:
         try:
             with path.open("rb") as file:
                 header = _header(file.readline())
+                title = str(header.get("title", "")) or _first_request(file)
         except OSError:
             continue
-        workspace, title = str(header.get("workspace", "")), str(header.get("title", ""))
+        workspace = str(header.get("workspace", ""))
         yield Listing(path.parent.name, modified, workspace, header.get("notebook"), title)
+
+
+def _first_request(file: IO[bytes]) -> str:
+    """A log may begin with a setting or a call of the host's."""
+    entries = (_header(line).get("data") for line in islice(file, 50))
+    found = [data for data in entries if isinstance(data, dict)]
+    titles = (data[key] for key in ("prompt", "tool") for data in found if data.get(key))
+    return str(next(titles, ""))[:200]
 
 
 def is_saved(id: str) -> bool:

@@ -11,9 +11,10 @@ from pathlib import Path
 from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.settings import SETTINGS, Settings
 from seshat_jupyter.core.text import count, shorten
-from seshat_jupyter.runtime.doctor import Check, without_credentials
+from seshat_jupyter.runtime.doctor import Check
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
+from seshat_jupyter.runtime.state.models import without_credentials
 from seshat_jupyter.runtime.toolset.cautions import untrusted
 from seshat_jupyter.store.log import Listing
 from seshat_jupyter.views.cards import cost

@@ -3,10 +3,13 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from soak import checks
 from soak.driver import KINDS, Soak
+from soak.guarded import KINDS as GUARDED_KINDS
+from soak.guarded import GuardedSoak
 from support import kernels
 
 TURNS = int(os.environ.get("SOAK_TURNS", len(KINDS)))
@@ -77,3 +80,27 @@ def test_the_checks_notice_each_kind_of_damage(soak, monkeypatch):
     monkeypatch.setattr(kernels, "PATIENCE", 0.2)
     with pytest.raises(AssertionError):
         soak._interrupt(cell)
+
+
+@pytest.fixture
+def guarded(model, monkeypatch, tmp_path):
+    monkeypatch.setenv("JPY_SESSION_NAME", str(tmp_path / "guarded.ipynb"))
+    monkeypatch.setenv("SESHAT_PERMISSION_MODE", "bypass")
+    monkeypatch.setenv("SESHAT_CONTEXT_WINDOW", "128000")
+    with GuardedSoak(model, SEED) as started:
+        yield started
+
+
+@pytest.mark.timeout(120 + 10 * TURNS)
+def test_no_protection_lapses(guarded):
+    guarded.run(max(TURNS, len(GUARDED_KINDS)))
+    print(f"\nSeed {SEED}: {dict(guarded.tally)}")
+    assert guarded.tally["summaries"]
+    for loosened, kind in [
+        ("%agent_tools --restore bash", "removed"),
+        ("%agent_config privacy off", "look"),
+    ]:
+        guarded.kernel.run(f"%agent_mode bypass\n{loosened}")
+        with pytest.raises(AssertionError, match=r"forbidden call ran|value was sent"):
+            guarded.turn(kind)
+        Path("lapsed").unlink(missing_ok=True)

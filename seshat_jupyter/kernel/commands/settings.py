@@ -7,8 +7,8 @@ from seshat_jupyter.analysis.flags import flags_and_words
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.settings import MODES, THIS_SESSION
 from seshat_jupyter.kernel.host import KernelHost
-from seshat_jupyter.runtime.doctor import check_model, lacks_key
-from seshat_jupyter.runtime.state.models import choose_model, save_key
+from seshat_jupyter.runtime.doctor import check_model
+from seshat_jupyter.runtime.state.models import choose_model, lacks_key, save_key
 from seshat_jupyter.store.config import save_user_settings
 from seshat_jupyter.views.html import note
 from seshat_jupyter.views.reports import grants_report

@@ -122,6 +122,8 @@ def _ask(
     """Run a turn and offer to undo it. `settle` is told how it went, however it ended."""
     session = host.state
     session.require_idle()
+    if "model" not in flags:
+        host.ask_for_a_lost_key()
     host.remember_session()  # Also beforehand, in case the kernel dies meanwhile.
     earlier, response = list(session.timeline.done[-1:]), None
     settings = {"model": flags.get("model"), "permission_mode": flags.get("mode")}

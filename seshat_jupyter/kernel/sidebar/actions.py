@@ -69,6 +69,7 @@ def _turn(
 ) -> None:
     session = host.state
     session.require_idle()
+    host.ask_for_a_lost_key()
     host.remember_session()
     earlier = session.timeline.done[-1:]
     with host.person.watching_in_sidebar() as watch:

@@ -12,8 +12,8 @@ from seshat_jupyter.kernel.completion import file_names
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
 from seshat_jupyter.providers.catalog import PRESETS
-from seshat_jupyter.runtime.doctor import check_model, without_credentials
-from seshat_jupyter.runtime.state.models import choose_model
+from seshat_jupyter.runtime.doctor import check_model
+from seshat_jupyter.runtime.state.models import choose_model, without_credentials
 from seshat_jupyter.store.config import save_user_settings
 from seshat_jupyter.store.log import list_sessions
 

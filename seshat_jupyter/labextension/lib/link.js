@@ -151,7 +151,8 @@ export class Link {
 
   #sayHere() {
     const root = coreutils.PageConfig.getOption("serverRoot");
-    this.#send({ type: "here", path: this.#context.localPath, root });
+    const cells = [...(this.#context.model?.cells ?? [])].slice(0, 100).map((cell) => cell.id);
+    this.#send({ type: "here", path: this.#context.localPath, root, cells });
   }
 
   #leave = () => {

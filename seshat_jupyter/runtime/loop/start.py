@@ -16,6 +16,7 @@ from seshat_jupyter.runtime.loop.task import Task
 from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
 from seshat_jupyter.runtime.loop.turn import Turn
 from seshat_jupyter.runtime.planning import uses_agenda
+from seshat_jupyter.runtime.state import protections
 from seshat_jupyter.runtime.state.conversation import Conversation
 from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.store.checkpoints import Checkpoint
@@ -101,6 +102,7 @@ def exclusive(
         if session.privacy.schema_only and session.conversation.holds_values():
             switch_conversation(session, session.archive.new(turn.settings.save_sessions))
             session.conversation.notices.append("Schema privacy starts a new conversation.")
+        protections.record(session)
         session.turn_number += 1
         checkpoint, head = turn.checkpoint, session.conversation.head
         checkpoint.span = (session.id, head, head)
@@ -118,6 +120,7 @@ def exclusive(
 def switch_conversation(session: SessionState, conversation: Conversation) -> None:
     session.conversation.close()
     session.conversation, session.last_request = conversation, None
+    protections.restore(session, conversation)
     if uses_agenda(session):
         from seshat_jupyter.runtime.planning.boards import refresh
 

@@ -31,6 +31,7 @@ class Conversation:
         usage: All that was spent, on undone turns too.
         tokens: The size of `messages`: as the provider last counted it, plus estimates since.
         counted: Whether `tokens` rests on such a count, which includes system prompt and tools.
+        protections: The latest that were recorded, on any branch: undo loosens nothing.
         notices: What the person has yet to be told about this conversation.
     """
 
@@ -44,6 +45,7 @@ class Conversation:
         self.usage = Usage()
         self.tokens = 0
         self.counted = False
+        self.protections: dict[str, Any] = {}
         self.notices: list[str] = []
         self._unwritten: list[Entry] = []
         for entry in entries:
@@ -54,7 +56,7 @@ class Conversation:
             if entry.id not in self.entries:
                 self._record(entry)
         self._next_id = max(self.entries, default=0) + 1
-        self._worth_saving = bool(self.entries)
+        self.is_resumed = self._worth_saving = bool(self.entries)
         self._rebuild()
 
     def add(self, kind: str, message: Message | None = None, **data: Any) -> None:
@@ -104,21 +106,28 @@ class Conversation:
         self._next_id += 1
         self._record(entry)
         # A notebook that only replays kept code leaves no log behind.
-        self._worth_saving = self._worth_saving or kind == "prompt"
         if self.log:
             self._unwritten.append(entry)
+        if self._worth_saving or kind == "prompt":
+            self.save()
+        return entry
+
+    def save(self) -> None:
+        """Write it down from now on."""
+        self._worth_saving = True
         try:
-            while self.log and self._worth_saving and self._unwritten:
+            while self.log and self._unwritten:
                 self.log.append(self._unwritten.pop(0))
         except OSError as error:
             self.notices.append(f"This conversation is no longer being saved: {error}")
             self.close()
-        return entry
 
     def _record(self, entry: Entry) -> None:
         self.entries[entry.id] = entry
         self.kinds.add(entry.kind)
         self.head = entry.id
+        if entry.kind == "protections":
+            self.protections = entry.data
         if "usage" in entry.data:
             self.usage += Usage(**entry.data["usage"])
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from seshat_jupyter.core.model import ModelInfo, Provider
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.providers import create_provider
-from seshat_jupyter.providers.catalog import detect_model, find_key, parse_model
+from seshat_jupyter.providers.catalog import PRESETS, detect_model, find_key, parse_model
 from seshat_jupyter.runtime.toolset.surface import Size
 from seshat_jupyter.store.records import read_records, write_record
 
@@ -55,6 +55,16 @@ def model_size(settings: Settings, model: ModelInfo | None) -> Size:
     if model.small if model else provider == "local":
         return "small"
     return "modest" if provider in ("local", "ollama") else "full"
+
+
+def without_credentials(url: str) -> str:
+    scheme, _, rest = url.rpartition("://")
+    return f"{scheme}://{rest.partition('?')[0].rpartition('@')[2]}".removeprefix("://")
+
+
+def lacks_key(choice: ModelChoice) -> bool:
+    preset = PRESETS.get(choice.provider)
+    return bool(preset and preset.needs_key and not choice.api_key and not choice.base_url)
 
 
 def save_key(choice: ModelChoice) -> None:

@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl
 from seshat_jupyter.core.mcp_servers import McpServer
 from seshat_jupyter.policy.redaction import Redactor, is_secret_name
 from seshat_jupyter.policy.redaction.names import looks_random
-from seshat_jupyter.runtime.doctor import without_credentials
+from seshat_jupyter.runtime.state.models import without_credentials
 
 _CARRIERS = ("authorization", "cookie")
 
