@@ -1,7 +1,7 @@
 """What calls and turns give back."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, Self
 
 from seshat_jupyter.core.messages import Image, Reason, ToolCall, Usage
 
@@ -47,6 +47,38 @@ class Prepared:
     value: object
 
 
+# "old" and "new" rows could not be matched, so they may be each other's edits.
+RowMark = Literal["changed", "removed", "added", "repeated", "old", "new"]
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedRow:
+    """`was` is None for a cell that did not change, and "" where its old value is not known."""
+
+    mark: RowMark
+    label: str
+    cells: tuple[str, ...]
+    was: tuple[str | None, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedRows:
+    """A few of the rows behind the line of a diff that starts with `subject`."""
+
+    subject: str
+    columns: tuple[str, ...]
+    rows: tuple[ChangedRow, ...]
+    note: str = ""
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        rows = (
+            ChangedRow(row["mark"], row["label"], tuple(row["cells"]), tuple(row["was"]))
+            for row in data["rows"]
+        )
+        return cls(data["subject"], tuple(data["columns"]), tuple(rows), data["note"])
+
+
 @dataclass(frozen=True, slots=True)
 class ToolResult:
     """What a tool returns: text and images for the model, and optionally a view for the person.
@@ -56,6 +88,7 @@ class ToolResult:
         without_values: What the model gets in place of `text` under schema privacy. Without it,
             the model is only told that there was a result.
         changes: What the call changed, a line each. `warnings` are changes that look wrong.
+        rows: Tables that open from `changes`. Only the person sees them.
         remark: Set by a tool whose output a notebook has already shown as it ran: the part of
             `text` that is left to show.
     """
@@ -69,6 +102,7 @@ class ToolResult:
     warnings: tuple[str, ...] = field(default=(), repr=False)
     remark: str | None = field(default=None, repr=False)
     reason: Reason | None = field(default=None, repr=False)
+    rows: tuple[ChangedRows, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, slots=True)

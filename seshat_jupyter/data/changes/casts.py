@@ -9,11 +9,9 @@ from seshat_jupyter.analysis.syntax import called_name
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.brief import Lens
 from seshat_jupyter.data.changes.cells import column
-from seshat_jupyter.data.changes.frames import cast_warning
-from seshat_jupyter.data.changes.hazards import Inputs
-from seshat_jupyter.data.changes.order import by_index
+from seshat_jupyter.data.changes.frames import cast_warning, match_labels
 from seshat_jupyter.data.changes.results import Comparison
-from seshat_jupyter.data.changes.source import StepCode, chain, words
+from seshat_jupyter.data.changes.source import Inputs, StepCode, chain, words
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.data.tables import PandasTable, Table, table_of
 from seshat_jupyter.system.attempts import attempt
@@ -46,7 +44,9 @@ def review_casts(found: Comparison, lens: Lens, new: Any, source: StepCode, inpu
             if cast.makes_nulls and j in found.casts:
                 found.warnings.remove(found.casts.pop(j))
             place = (f"{lens.label(label) or 'a column'} in " if is_frame else "") + lens.variable
-            if j not in found.casts and (warning := cast.warning(place, *origins[0], result, j)):
+            if j in found.casts:
+                continue
+            if warning := cast.warning(place, *origins[0], result, j):
                 found.casts[j] = warning
                 found.warnings.append(warning)
 
@@ -80,20 +80,19 @@ class _Cast:
 
     def warning(self, place: str, old: Table, i: int, new: Table, j: int) -> str | None:
         was, now = old.word(i), new.word(j)
-        both = (old, new) if old.rows == new.rows else by_index(old, new, _MAX_ROWS)
-        lost = both[1].nulls(j) - both[0].nulls(i) if both else 0
+        counted = _lost(old, i, new, j)
+        lost = counted or 0
         if self.makes_nulls:  # Only trying the cast alone tells its nulls from the others.
             failures = self._failures(old, i, new.dtypes[j]) if self._is_bare() else None
             lost = failures if failures and failures <= lost else 0
         elif lost > 0 and self._failures(old, i, new.dtypes[j]) == 0:
             return None
-        if both and lost > 0:
-            amount = ("at least " if both[1].rows < new.rows else "") + count(lost, "value")
-            return cast_warning(place, amount, was, now)
+        if lost > 0:
+            return cast_warning(place, count(lost, "value"), was, now)
         kept_every_value = new.rows - new.nulls(j) >= old.rows - old.nulls(i)
         if not self.coerces or new.rows >= old.rows or kept_every_value:
             return None
-        unexplained = not both and not self.makes_nulls and new.nulls(j)
+        unexplained = counted is None and not self.makes_nulls and new.nulls(j)
         if not (unexplained or self._drops_nulls(new.labels[j])):
             return None
         if self._failures(old, i, new.dtypes[j]) == 0:
@@ -125,6 +124,21 @@ class _Cast:
         if len(calls) > 1 or table.rows > _MAX_ROWS or table.word(position) != "text":
             return None
         return attempt(lambda: _new_nulls(calls[0], table, position, dtype), None)
+
+
+def _lost(old: Table, i: int, new: Table, j: int) -> int | None:
+    """Count the cells of a new column that are null where an old one was not, if rows match."""
+    if old.rows == new.rows:
+        return new.nulls(j) - old.nulls(i)
+    from seshat_jupyter.data.changes.rows import Rows
+
+    shared = match_labels(old, new)[0]
+    rows = Rows(old, new, [place for place in shared if place[1] != j])
+    found = rows.alignment
+    if len(found.added) or not (rows.places or len(found.origins)):
+        return None
+    was, now = rows.old_column(i).nulls[found.origins], rows.new_column(j).nulls[found.matched]
+    return int((now > was).sum())
 
 
 def _target(statement: ast.stmt) -> str:

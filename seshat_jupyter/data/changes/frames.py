@@ -2,41 +2,56 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.brief import Lens, listing, type_name
-from seshat_jupyter.data.changes.cells import Edits, edits, equal, held, sample
+from seshat_jupyter.data.changes.cells import column, equal
 from seshat_jupyter.data.changes.kinship import Pairs, is_unrelated, rows_follow
-from seshat_jupyter.data.changes.order import by_index, reordering
-from seshat_jupyter.data.changes.results import Comparison
+from seshat_jupyter.data.changes.results import Comparison, Redact
 from seshat_jupyter.data.changes.source import StepCode
 from seshat_jupyter.data.kinds import kind_of, library_of
-from seshat_jupyter.data.tables import BULKY, PandasTable, Table, table_of
+from seshat_jupyter.data.tables import BULKY, Table, table_of
 from seshat_jupyter.system.attempts import attempt
 
-# Work is counted in comparisons of two numbers. A table that needs more is sampled.
-_BUDGET = 130_000_000
-_COSTS = {"int": 1, "float": 1, "bool": 1, "datetime": 3, "category": 3, "text": 50}
-_SLOW_COST = 2_000
-_SAMPLE_ROWS = 10_000
-_SEARCHED_CELLS = 30_000_000
-_LISTED = 3
+if TYPE_CHECKING:
+    from seshat_jupyter.data.changes.rows import Rows
 
 
-def compare_tables(old: Any, new: Any, lens: Lens, source: StepCode) -> Comparison:
-    """Compare two frames or two series, given the code that came between them."""
-    return _Tables(old, new, lens, source).compare()
+def compare_tables(
+    old: Any, new: Any, lens: Lens, source: StepCode, redact: Redact, origin: str = ""
+) -> Comparison:
+    """Compare two frames or two series, given the code that came between them.
+
+    Args:
+        origin: The name of the old one, if it is another variable's value.
+    """
+    return _Tables(old, new, lens, source, redact, origin).compare()
 
 
 def cast_warning(place: str, nulls: str, old: str, new: str) -> str:
     return f"Converting {place} from {old} to {new} turned {nulls} into nulls."
 
 
+def match_labels(old: Table, new: Table) -> tuple[list[tuple[int, int]], list[int], list[int]]:
+    """Return the positions of the columns that kept their labels, that went, and that came."""
+    was, now = _positions(old.labels), _positions(new.labels)
+    return (
+        [(was[key], j) for key, j in now.items() if key in was],
+        [i for key, i in was.items() if key not in now],
+        [j for key, j in now.items() if key not in was],
+    )
+
+
 class _Tables:
-    def __init__(self, old: Any, new: Any, lens: Lens, source: StepCode) -> None:
-        self.source = source
+    def __init__(
+        self, old: Any, new: Any, lens: Lens, source: StepCode, redact: Redact, origin: str
+    ) -> None:
+        self.source, self.redact, self.is_derived = source, redact, bool(origin)
         self.old, self.new, self.lens = table_of(old), table_of(new), lens
+        self.old_lens = Lens(origin, lens.disclosure) if origin else lens
         self.is_frame = kind_of(new) == "frame"
         self.result = Comparison()
         self.say = self.result.facts.append
@@ -49,75 +64,116 @@ class _Tables:
         old, new = self.old, self.new
         if old.rows != new.rows:
             self.say(f"{'rows' if self.is_frame else 'length'} {old.rows:,} → {new.rows:,}")
-        pairs, columns = self._match_columns()
-        self._types(pairs)
-        self._categories(pairs)
-        cost = sum(_COSTS.get(self.was[i], _SLOW_COST) for i, _ in pairs) or 1
-        rows = max(old.rows, new.rows)
-        if cost * rows > _BUDGET:
-            rows = max(20, min(_SAMPLE_ROWS, _BUDGET // cost // 4))
-        before, after, lined_up = self._line_up(pairs, rows)
-        unrelated = (
-            self.is_frame
-            and not attempt(lambda: self.source.derives(self.lens.variable), False)
-            and (lined_up or old.rows != new.rows)
-            and not (lined_up and attempt(lambda: rows_follow(before, after, pairs), True))
-            and attempt(lambda: is_unrelated(old, new, pairs), False)
-        )
-        if unrelated:
-            self.result.warnings.append(
-                f"{self.lens.variable} was replaced by data that looks unrelated: the new values "
-                f"do not seem to come from the {count(old.rows, 'row')} that it held."
-            )
-        if lined_up:
-            self._cells(before, after, pairs, warn=not unrelated)
-        elif old.rows != new.rows or any(map(self._is_cast, pairs)):
-            self._null_totals(pairs, rows, warn=not unrelated)
-        self.result.facts += columns
+        kept, removed, added = match_labels(old, new) if self.is_frame else ([(0, 0)], [], [])
+        self._read_objects(kept)
+        rows, why_not = self._line_up(kept, removed, added)
+        self.result.facts += rows.movement() if rows else ()
+        self._types(kept)
+        self._categories(kept)
+        if rows:
+            self._values(rows)
+        else:
+            was, now = sum(old.nulls(i) for i, _ in kept), sum(new.nulls(j) for _, j in kept)
+            self.result.facts += [f"nulls {was:,} → {now:,}"] * (was != now)
+            self.say(f"values not compared{why_not}")
+        self._columns(kept, removed, added, rows.renamed if rows else [])
         return self.result
 
-    def _match_columns(self) -> tuple[Pairs, list[str]]:
-        old, new = self.old, self.new
-        if not self.is_frame:
-            return [(0, 0)], [] if equal(old.labels[0], new.labels[0]) else ["name changed"]
-        was, now = _positions(old.labels), _positions(new.labels)
-        pairs = [(was[key], j) for key, j in now.items() if key in was]
-        removed = [i for key, i in was.items() if key not in now]
-        added = [j for key, j in now.items() if key not in was]
-        facts = ["columns reordered"] if pairs != sorted(pairs) else []
-        renamed = self._renames(removed, added)
+    def _read_objects(self, pairs: Pairs) -> None:
+        """A table judges a column of objects by its first cells, which filtering can change."""
+        is_pandas = library_of(self.old.native) == library_of(self.new.native) == "pandas"
+        for i, j in pairs:
+            if is_pandas and {self.was[i], self.now[j]} == {"object", "text"}:
+                from seshat_jupyter.data.changes.columns import column_of
+
+                old, new = column_of(column(self.old, i)), column_of(column(self.new, j))
+                self.was[i], self.now[j] = old.word, new.word
+                if old.dtype == new.dtype and (old.nulls.all() or new.nulls.all()):
+                    self.now[j] = old.word
+
+    def _line_up(
+        self, kept: list[tuple[int, int]], removed: list[int], added: list[int]
+    ) -> tuple["Rows | None", str]:
+        if not find_spec("numpy"):
+            return None, " (that needs NumPy)"
+        from seshat_jupyter.data.changes.alignment import MAX_CELLS, TooLargeError
+        from seshat_jupyter.data.changes.rows import Rows
+
+        try:
+            return Rows(self.old, self.new, kept, removed, added, self.source.renumbers()), ""
+        except TooLargeError:
+            return None, f" (rows are matched up to {MAX_CELLS:,} cells)"
+        except Exception:
+            return None, ""
+
+    def _values(self, rows: "Rows") -> None:
+        from seshat_jupyter.data.changes.excerpts import Excerpts
+
+        result, name = self.result, self.lens.variable
+        result.facts += rows.values(self._names if self.is_frame else None)
+        if attempt(lambda: self._is_unrelated(rows), False):
+            result.warnings.append(
+                f"{name} was replaced by data that looks unrelated: the new values "
+                f"do not seem to come from the {count(self.old.rows, 'row')} that it held."
+            )
+        else:
+            self._lossy_casts(rows)
+        if self.lens.values:
+            names = self._names if self.is_frame else [_series_name(self.new, self.lens)]
+            excerpts = Excerpts(rows, names, self.redact)
+            result.examples = attempt(lambda: excerpts.examples(self.is_frame), [])
+            result.rows = attempt(lambda: excerpts.table(name), None)
+
+    def _is_unrelated(self, rows: "Rows") -> bool:
+        if not self.is_frame or self.is_derived or self.source.derives(self.lens.variable):
+            return False
+        found = rows.alignment
+        if rows.places and 2 * found.cells < self.new.rows:
+            return False
+        if found.source is None and rows_follow(self.old, self.new, rows.places):
+            return False
+        return is_unrelated(self.old, self.new, rows.places)
+
+    def _lossy_casts(self, rows: "Rows") -> None:
+        for c, (i, j) in enumerate(rows.places):
+            if (lost := rows.emptied(c)) and self._may_lose(i, j):
+                name = self.lens.variable
+                place = f"{self._names[j] or 'a column'} in {name}" if self.is_frame else name
+                warning = cast_warning(place, count(lost, "value"), *self._type_names(i, j))
+                self.result.casts[j] = warning
+                self.result.warnings.append(warning)
+
+    def _columns(self, kept: Pairs, removed: list[int], added: list[int], renamed: Pairs) -> None:
+        if not self.is_frame and not equal(self.old.labels[0], self.new.labels[0]):
+            self.say("name changed")
+        if list(kept) != sorted(kept):
+            self.say("columns reordered")
         gone, came = {i for i, _ in renamed}, {j for _, j in renamed}
+        added = [j for j in added if j not in came]
         groups: dict[str, list[tuple[str, ...]]] = {
-            "renamed": [(self._label(old, i), self._label(new, j)) for i, j in renamed],
-            "added": [(self._label(new, j),) for j in added if j not in came],
-            "removed": [(self._label(old, i),) for i in removed if i not in gone],
+            "renamed": [(self._old_name(i), self._names[j]) for i, j in renamed],
+            "added": [(self._names[j],) for j in added],
+            "removed": [(self._old_name(i),) for i in removed if i not in gone],
         }
         for verb, labels in groups.items():
             if labels:
                 shown = [" → ".join(names) for names in labels if all(names)]
                 names = f" ({listing(shown, len(labels), 90)})" if shown else ""
-                facts.append(f"{count(len(labels), 'column')} {verb}{names}")
-        return pairs + renamed, facts
+                nulls = sum(map(self.new.nulls, added)) if verb == "added" else 0
+                is_all = nulls == self.new.rows * len(added)
+                holding = (
+                    "" if not nulls else ", all null" if is_all else f" with {count(nulls, 'null')}"
+                )
+                self.say(f"{count(len(labels), 'column')} {verb}{names}{holding}")
 
-    def _renames(self, removed: list[int], added: list[int]) -> list[tuple[int, int]]:
-        if not (removed and added and self.new.rows):
-            return []
-        both = by_index(self.old, self.new, 40)
-        before, after = both or (sample(self.old, 40), sample(self.new, 40))
-        contents: dict[str, list[int]] = {}
-        for i in removed:
-            contents.setdefault(_content(before, i), []).append(i)
-        matches = ((contents.get(_content(after, j)), j) for j in added)
-        renamed = [(same.pop(0), j) for same, j in matches if same]
-        searchable = self.old.rows * len(added) <= _SEARCHED_CELLS
-        if renamed or both or not (searchable and self.source.renames()):
-            return renamed
-        # The rows do not line up, so look for each new column's values in an old column.
-        places = zip(removed, added, strict=True) if len(removed) == len(added) else ()
-        return [(i, j) for i, j in places if _comes_from(self.old, i, after, j)]
+    @cached_property
+    def _names(self) -> list[str]:
+        return [
+            (self.lens.label(label) or "") if self.is_frame else "" for label in self.new.labels
+        ]
 
-    def _label(self, table: Table, position: int) -> str:
-        return (self.lens.label(table.labels[position]) or "") if self.is_frame else ""
+    def _old_name(self, position: int) -> str:
+        return self.old_lens.label(self.old.labels[position]) or ""
 
     def _is_cast(self, pair: tuple[int, int]) -> bool:
         i, j = pair
@@ -150,85 +206,9 @@ class _Tables:
             self._say_of(columns, "categories changed")
 
     def _say_of(self, columns: list[int], fact: str) -> None:
-        names = [self._label(self.new, j) for j in columns[: _LISTED + 1]]
-        listed = all(names) and len(names) <= _LISTED
-        who = ", ".join(names) if listed else count(len(columns), "column")
+        names = [self._names[j] for j in columns]
+        who = listing(names, len(names), 200) if all(names) else count(len(columns), "column")
         self.say(f"{who}: {fact}" if self.is_frame else fact)
-
-    def _line_up(self, pairs: Pairs, rows: int) -> tuple[Table, Table, bool]:
-        old, new = self.old, self.new
-        if both := by_index(old, new, rows if rows * len(pairs) < _BUDGET // 20 else _SAMPLE_ROWS):
-            if old.rows == new.rows:
-                self.say("rows reordered")
-            return *both, True
-        if old.rows != new.rows:
-            return old, new, False
-        if fact := attempt(lambda: reordering(old, new, pairs), None):
-            self.say(fact)
-            return old, new, False
-        if isinstance(old, PandasTable) and isinstance(new, PandasTable):
-            was, now = old.native.index, new.native.index
-            if not was.equals(now) or was.names != now.names:
-                self.say("index changed")
-        return sample(old, rows), sample(new, rows), True
-
-    def _cells(self, before: Table, after: Table, pairs: Pairs, warn: bool) -> None:
-        found = {(i, j): edits(before, i, after, j) for i, j in pairs}
-        self._nulls(found, "filled", warn, exact=after.rows == self.new.rows)
-        changed = [
-            (self._label(self.new, j), edit.changed)
-            for (i, j), edit in found.items()
-            if edit.changed
-            and (self.was[i] == self.now[j] or _are_numbers(self.was[i], self.now[j]))
-        ]
-        if changed:
-            fact = f"{count(sum(cells for _, cells in changed), 'value')} changed"
-            if len(changed) > _LISTED or not all(name for name, _ in changed):
-                fact += f" in {count(len(changed), 'column')}" if self.is_frame else ""
-            elif len(changed) == 1:
-                fact += f" in {changed[0][0]}"
-            else:
-                fact += f" ({', '.join(f'{name} {cells:,}' for name, cells in changed)})"
-            self.say(fact)
-        if after.rows < self.new.rows:
-            quiet = all(edit == Edits() for edit in found.values())
-            lead = "no values changed" if quiet else "counted"
-            self.say(fact := f"{lead} in a sample of {count(after.rows, 'row')}")
-            if quiet:
-                self.result.inconclusive.append(fact)
-
-    def _null_totals(self, pairs: Pairs, rows: int, warn: bool) -> None:
-        if rows < max(self.old.rows, self.new.rows):
-            pairs = [pair for pair in pairs if self._is_cast(pair)][:10]
-            self.say("nulls not counted" + (" in other columns" if pairs else ""))
-        if self.new.rows > self.old.rows:  # Nulls that were copied with their rows are not new.
-            was = sum(self.old.nulls(i) for i, _ in pairs)
-            now = sum(self.new.nulls(j) for _, j in pairs)
-            if was != now:
-                self.say(f"nulls {was:,} → {now:,}")
-            return
-        gains = {(i, j): self.new.nulls(j) - self.old.nulls(i) for i, j in pairs}
-        found = {pair: Edits(0, max(gain, 0), max(-gain, 0)) for pair, gain in gains.items()}
-        self._nulls(found, "gone", warn, exact=True)
-
-    def _nulls(
-        self, found: dict[tuple[int, int], Edits], verb: str, warn: bool, exact: bool
-    ) -> None:
-        if emptied := sum(edit.emptied for edit in found.values()):
-            self.say(count(emptied, "new null"))
-        if filled := sum(edit.filled for edit in found.values()):
-            self.say(f"{count(filled, 'null')} {verb}")
-        casts = [pair for pair in found if warn and self._may_lose(*pair)]
-        for i, j in casts:
-            lost = found[i, j].emptied
-            if not exact and len(casts) <= 10:  # A sample would miss a few bad cells.
-                lost = max(lost, self.new.nulls(j) - self.old.nulls(i))
-            if lost:
-                label, name = self._label(self.new, j), self.lens.variable
-                place = f"{label or 'a column'} in {name}" if self.is_frame else name
-                amount = ("" if exact else "at least ") + count(lost, "value")
-                self.result.casts[j] = cast_warning(place, amount, *self._type_names(i, j))
-                self.result.warnings.append(self.result.casts[j])
 
     def _may_lose(self, i: int, j: int) -> bool:
         # Masking makes ints float and can make anything object; those nulls are meant.
@@ -237,8 +217,10 @@ class _Tables:
         return self._is_cast((i, j)) and not masked
 
 
-def _are_numbers(*words: str) -> bool:
-    return all(word in ("int", "float") for word in words)
+def _series_name(table: Table, lens: Lens) -> str:
+    """The name that redaction judges a series' cells by."""
+    label = table.labels[0]
+    return label if type(label) is str and label else lens.variable
 
 
 def _same_categories(old: Any, new: Any) -> bool:
@@ -246,13 +228,6 @@ def _same_categories(old: Any, new: Any) -> bool:
     return bool(old == new) and (
         library_of(old) != "pandas" or equal(old.categories, new.categories)
     )
-
-
-def _comes_from(old: Table, i: int, new: Table, j: int) -> bool:
-    if old.dtypes[i] != new.dtypes[j] or old.word(i) in (*BULKY, "object"):
-        return False
-    wanted = attempt(lambda: list(set(new.cells(j)) - {None}), None)
-    return wanted is not None and attempt(lambda: len(held(old, i, wanted)) == len(wanted), False)
 
 
 def _positions(labels: Sequence[Any]) -> dict[tuple[Any, int], int]:
@@ -264,8 +239,3 @@ def _positions(labels: Sequence[Any]) -> dict[tuple[Any, int], int]:
         positions[key, seen[key]] = position
         seen[key] += 1
     return positions
-
-
-def _content(table: Table, position: int) -> str:
-    cells = table.cells(position)
-    return repr([c if kind_of(c) in ("scalar", "text") else id(type(c)) for c in cells])

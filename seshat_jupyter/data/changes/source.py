@@ -1,7 +1,8 @@
 """What a step's code says about where its variables came from."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from seshat_jupyter.analysis.cells import parse_cell
 from seshat_jupyter.analysis.syntax import called_name, root_name
@@ -9,6 +10,9 @@ from seshat_jupyter.analysis.syntax import called_name, root_name
 # Reading these takes a table's form and none of its data.
 _FORM = ("columns", "index", "shape", "dtypes", "schema", "height", "width")
 _COPIES = {"copy", "clone", "assign", "with_columns", "sort_values", "sort", "reset_index"}
+
+# The variables as the step found them, with those that it created.
+Inputs = Mapping[str, Any]
 
 
 class StepCode:
@@ -48,14 +52,16 @@ class StepCode:
                     return root_name(value)
         return name
 
-    def renames(self) -> bool:
-        """Tell whether the step gives columns new labels."""
-        return bool(self.calls & {"rename", "rename_columns", "set_axis"}) or any(
-            isinstance(node, ast.Attribute)
-            and node.attr == "columns"
-            and isinstance(node.ctx, ast.Store)
-            for node in self.nodes
-        )
+    def renumbers(self) -> bool:
+        """Tell whether the step may hand out pandas row numbers anew."""
+        options = {node.arg for node in self.nodes if isinstance(node, ast.keyword)}
+        return bool(self.calls & {"reset_index", "merge"}) or "ignore_index" in options
+
+    def origin(self, name: str) -> tuple[str, set[str]]:
+        """Return the other variable that a new one starts from, and the calls on the way."""
+        values = self.bindings(name)
+        start = next((root for root in map(root_name, values) if root != name), "")
+        return start, {call for value in values for call in chain(value)}
 
     def derives(self, name: str) -> bool:
         """Tell whether the last value bound to a variable was computed from its earlier data."""

@@ -1,32 +1,35 @@
 """Comparing two values of any kind."""
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
 from seshat_jupyter.core.text import count
-from seshat_jupyter.data.brief import Lens, is_fitted, listing, literal, outline, type_name
-from seshat_jupyter.data.changes.cells import MAX_ITEMS, equal, unequal
+from seshat_jupyter.data.brief import Lens, is_fitted, listing, literal, outline
+from seshat_jupyter.data.changes.cells import equal
 from seshat_jupyter.data.changes.frames import compare_tables
-from seshat_jupyter.data.changes.results import Comparison
+from seshat_jupyter.data.changes.results import Comparison, Redact, unredacted
 from seshat_jupyter.data.changes.source import StepCode
+from seshat_jupyter.data.changes.tokens import token
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.kinds import kind_of
-from seshat_jupyter.data.tables import spread
 from seshat_jupyter.system.attempts import attempt, quietly
 
-_MAX_NUMBERS = 130_000_000
-_SAMPLE = 10_000
+NOT_COMPARED = "not compared"
+_MAX_ITEMS = 100_000
 
 
 def compare(name: str, old: object, new: object, disclosure: Disclosure = EVERYTHING) -> Comparison:
-    """Say how `new` differs from `old`. What cannot be compared is reported as "changed"."""
-    return compare_through(Lens(name, disclosure), old, new, StepCode(""))
+    """Say how `new` differs from `old`. What cannot be compared is said to be not compared."""
+    return compare_through(Lens(name, disclosure), old, new, StepCode(""), unredacted)
 
 
-def compare_through(lens: Lens, old: object, new: object, source: StepCode) -> Comparison:
+def compare_through(
+    lens: Lens, old: object, new: object, source: StepCode, redact: Redact
+) -> Comparison:
     with quietly():
-        return attempt(lambda: _compare(lens, old, new, source), Comparison(["changed"]))
+        return attempt(lambda: _compare(lens, old, new, source, redact), Comparison([NOT_COMPARED]))
 
 
 def shown(value: object, lens: Lens) -> str | None:
@@ -37,14 +40,16 @@ def shown(value: object, lens: Lens) -> str | None:
     return None if "…" in text else text
 
 
-def _compare(lens: Lens, old: Any, new: Any, source: StepCode) -> Comparison:
+def _compare(lens: Lens, old: Any, new: Any, source: StepCode, redact: Redact) -> Comparison:
     if old is new:
         return Comparison()
     kind = kind_of(new)
     if kind == kind_of(old) and kind in ("frame", "series"):
-        return compare_tables(old, new, lens, source)
+        return compare_tables(old, new, lens, source, redact)
     if kind == kind_of(old) == "array":
-        return _arrays(old, new)
+        from seshat_jupyter.data.changes.arrays import compare_arrays
+
+        return compare_arrays(old, new, lens, redact)
     was, now = shown(old, lens), shown(new, lens)
     if was and now and was != now:
         return Comparison([f"{was} → {now}"])
@@ -60,34 +65,10 @@ def _compare(lens: Lens, old: Any, new: Any, source: StepCode) -> Comparison:
     return Comparison([f"changed, {now}" if was == now else f"{was} → {now}"])
 
 
-def _arrays(old: Any, new: Any) -> Comparison:
-    facts = []
-    if type(old) is not type(new):
-        facts.append(f"{type_name(old)} → {type_name(new)}")
-    if old.shape != new.shape:
-        facts.append(f"shape {old.shape} → {new.shape}")
-    if old.dtype != new.dtype:
-        facts.append(f"{old.dtype.name} → {new.dtype.name}")
-    if facts:
-        return Comparison(facts)
-    total = old.size
-    if sampled := total > (_MAX_NUMBERS if old.dtype.kind in "biuf" else MAX_ITEMS):
-        picks = [position for run in spread(total, _SAMPLE) for position in run]
-        old, new = old.flat[picks], new.flat[picks]
-    if hasattr(old, "mask") and (old.recordmask != new.recordmask).any():
-        facts.append("mask changed")
-    changed = int(unequal(old.__array__(), new.__array__()).sum())
-    if sampled:
-        facts.append(f"{count(changed, 'value')} changed in a sample of {old.size:,}")
-    elif changed:
-        facts.append(f"{changed:,} of {count(total, 'value')} changed")
-    return Comparison(facts, inconclusive=facts[-1:] if sampled and not changed else [])
-
-
 def _containers(old: Any, new: Any, lens: Lens) -> list[str]:
     facts = [] if len(old) == len(new) else [f"items {len(old):,} → {len(new):,}"]
-    if max(len(old), len(new)) > MAX_ITEMS:
-        return facts or [f"{outline(new)}, too large to compare"]
+    if max(len(old), len(new)) > _MAX_ITEMS:
+        return [*(facts or [outline(new)]), f"items {NOT_COMPARED}"]
     if kind_of(new) == "mapping":
         edited = [key for key in new if key in old and not equal(old[key], new[key])]
         facts = [
@@ -99,8 +80,13 @@ def _containers(old: Any, new: Any, lens: Lens) -> list[str]:
     if isinstance(new, set | frozenset):
         moves = {"added": len(new - old), "removed": len(old - new)}
         return [f"{count(items, 'item')} {verb}" for verb, items in moves.items() if items]
-    if not facts and (changed := len(new) - sum(map(equal, old, new))):
+    changed = min(len(old), len(new)) - sum(map(equal, old, new))
+    if changed and not facts:
         facts.append(f"{changed:,} of {count(len(new), 'item')} changed")
+    elif changed:  # More happened than appending or cutting off.
+        came = (Counter(map(token, new)) - Counter(map(token, old))).total()
+        if came > max(len(new) - len(old), 0):
+            facts.append(count(came, "new item"))
     return facts
 
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, cast
 
 from seshat_jupyter.core.errors import ToolError
@@ -20,6 +20,7 @@ from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.system.interrupts import HeldInterrupts, Interrupted
 
 if TYPE_CHECKING:
+    from seshat_jupyter.data.changes import DataDiff
     from seshat_jupyter.data.snapshots import VariableChange, VariableCheckpoint
     from seshat_jupyter.runtime.execution.watching import Outside
 
@@ -135,24 +136,30 @@ def run_step(
     execution, outside = ran.execution, ran.outside
     privacy, variables = turn.session.privacy, turn.session.host.runner.variables()
 
-    def diff(disclosure: Disclosure) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    learn_secrets = cache(privacy.learn_secrets)
+
+    def redact(column: str, text: str) -> str:
+        learn_secrets()  # The step may have loaded the secret that it put in a cell.
+        return str(*privacy.redact_data({column: text}).values())
+
+    def diff(disclosure: Disclosure) -> "DataDiff":
         named = [
             c for c in ran.changes if disclosure.values or privacy.shows_names(c.name, *c.aliases)
         ]
         source = execution.step.source
-        found = describe_changes(named, code=source, variables=variables, disclosure=disclosure)
-        return found.lines, found.warnings
+        return describe_changes(
+            named, code=source, variables=variables, disclosure=disclosure, redact=redact
+        )
 
-    lines, warnings = diff(EVERYTHING)
-    lines, warnings = (*lines, *outside.changes), (*warnings, *outside.warnings)
+    found = diff(EVERYTHING)
+    lines, warnings = (*found.lines, *outside.changes), (*found.warnings, *outside.warnings)
     failure = str(execution.failure or "")
     without_values = None
     if privacy.schema_only:
         shown = [_withheld_output(execution)]
         shown.append(privacy.failure(execution.failure) if execution.failure else "")
-        private_lines, private_warnings = diff(privacy.disclosure(variables))
-        shown += notes
-        without_values = _report(shown, (*private_lines, *outside.without_values), private_warnings)
+        private, shown = diff(privacy.disclosure(variables)), [*shown, *notes]
+        without_values = _report(shown, (*private.lines, *outside.without_values), private.warnings)
     result = ToolResult(
         _report([execution.output, failure, *notes], lines, warnings),
         is_error=bool(failure),
@@ -160,6 +167,7 @@ def run_step(
         without_values=without_values,
         remark=failure,
         changes=(*notes, *lines),
+        rows=found.rows,
         warnings=(
             *warnings,
             *([f"Undo cannot restore {listed(ran.unrestorable)}."] * bool(ran.unrestorable)),

@@ -293,7 +293,9 @@ class ChildTurn(TurnState):
             # The card that the person decided on shows how the call ended.
             record = event.record
             id, turn = self._cards.pop(record.call.id)
-            result = replace(record.result, remark=None, changes=(), warnings=())
+            result = replace(record.result, remark=None)
+            if not result.rows:  # Its text has the changes, which are repeated only to open.
+                result = replace(result, changes=(), warnings=())
             if not turn.ended:
                 call = replace(
                     record.call, id=id, name=f"{record.call.name} in {self.session.name}"

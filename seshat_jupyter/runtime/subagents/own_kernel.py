@@ -15,7 +15,7 @@ from typing import Any
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.messages import Image
-from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.core.results import ChangedRows, ToolResult
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.runtime.calls.pause import Pause
 from seshat_jupyter.runtime.internals import pause_of, turn_of
@@ -105,6 +105,7 @@ class OwnKernel:
             return ToolResult(f"{said}\n{detail}".strip(), True, without_values=said)
         reply["images"] = tuple(Image(**image) for image in reply["images"])
         reply |= {name: tuple(reply[name]) for name in ("changes", "warnings")}
+        reply["rows"] = tuple(map(ChangedRows.from_json, reply["rows"]))
         result = ToolResult(**reply)
         return replace(result, text=f"{ran.note}\n{result.text}") if ran.note else result
 

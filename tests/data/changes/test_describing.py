@@ -40,8 +40,8 @@ def step(code, disclosure=EVERYTHING, **before):
 
 @pytest.fixture(params=["pandas", "polars", "arrow"])
 def convert(request):
-    make = {"polars": pl.DataFrame, "arrow": pa.table}.get(request.param)
-    return lambda frame: make(frame.to_dict("list")) if make else frame.reset_index(drop=True)
+    make = {"polars": pl.from_pandas, "arrow": pa.table}.get(request.param, lambda frame: frame)
+    return lambda frame: make(frame.reset_index(drop=True))
 
 
 @pytest.mark.parametrize(
@@ -55,8 +55,8 @@ def convert(request):
         (lambda d: d.rename(columns={"units": "n"}), ["1 column renamed (units → n)"]),
         (lambda d: d.sort_values("amount"), ["rows reordered"]),
         (lambda d: d.astype({"units": float}), ["units: int → float"]),
-        (lambda d: d.assign(amount=d.amount * 2), ["300 values changed in amount"]),
-        (lambda d: d.assign(amount=d.amount.mask(d.id < 7)), ["7 new nulls"]),
+        (lambda d: d.assign(amount=d.amount * 2), ["all 300 values changed in amount"]),
+        (lambda d: d.assign(amount=d.amount.mask(d.id < 7)), ["7 new nulls in amount"]),
     ],
 )
 def test_frame_facts(convert, edit, facts):
@@ -81,7 +81,7 @@ def test_frame_facts(convert, edit, facts):
 def test_ordinary_work_is_not_called_unrelated(convert, edit, rows):
     found = compare("df", convert(sales(rows)), convert(edit(sales(rows))))
     assert found.warnings == []
-    assert found.facts not in ([], ["changed"])
+    assert found.facts not in ([], ["not compared"])
 
 
 @pytest.mark.parametrize(("rows", "invented"), [(300, 5), (300, 300), (300, 900), (20_000, 50)])
@@ -153,11 +153,6 @@ def test_awkward_frames():
     assert compare("df", old, old.head(0)).facts[0] == "rows 2 → 0"
 
 
-def test_sampling_is_stated():
-    old = pd.DataFrame({"cell": [[1]] * 100_000})
-    assert compare("df", old, old.copy()).facts == ["no values changed in a sample of 10,000 rows"]
-
-
 @pytest.mark.parametrize(
     ("old", "new", "facts"),
     [
@@ -189,7 +184,7 @@ def test_lazy_and_broken_values():
     lazy = pl.LazyFrame({"a": [1]}).map_batches(calls.append)
     assert compare("x", lazy, lazy.head(1)).facts == ["changed, polars LazyFrame, lazy"]
     assert calls == []
-    assert compare("x", Broken(), Broken()).facts == ["changed"]
+    assert compare("x", Broken(), Broken()).facts == ["not compared"]
 
 
 def test_lines():
@@ -212,11 +207,20 @@ def test_no_value_leaks_when_values_are_withheld():
     assert "987654" not in str(diff)
 
 
-def test_polars_alone_imports_no_other_library():
+@pytest.mark.parametrize(
+    ("setup", "facts"),
+    [
+        ("", ["rows reordered", "1 new null in x"]),
+        ("sys.modules['numpy'] = None", ["nulls 0 → 1", "values not compared (that needs NumPy)"]),
+    ],
+)
+def test_polars_needs_neither_pandas_nor_arrow(setup, facts):
     code = (
-        "import sys, polars as pl; from seshat_jupyter.data.changes import compare\n"
-        "a = pl.DataFrame({'x': [3.5, 1.5, 2.5]}); loaded = set(sys.modules)\n"
-        "assert compare('a', a, a.sort('x')).facts == ['rows reordered']\n"
-        "assert not {'pandas', 'pyarrow', 'numpy'} & (set(sys.modules) - loaded)"
+        f"import sys; {setup}\n"
+        "import polars as pl; from seshat_jupyter.data.changes import compare\n"
+        "a = pl.DataFrame({'x': [3.5, 1.5, 2.5], 'k': list('abc'), 'b': [True, True, False]})\n"
+        "b = a.sort('x').with_columns(x=pl.Series([None, 2.5, 3.5])); loaded = set(sys.modules)\n"
+        f"assert (found := compare('a', a, b).facts) == {facts!r}, found\n"
+        "assert not {'pandas', 'pyarrow'} & (set(sys.modules) - loaded)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -55,8 +55,11 @@ OVERWRITTEN = (
         (f"df['raw'] = {COERCE}\ndf = df[df.raw > 0]", UNCOUNTED("raw in df")),
         (f"out = {COERCE}.dropna()", UNCOUNTED("out")),
         (f"p = p.with_columns({LENIENT}).drop_nulls()", UNCOUNTED("raw in p")),
-        (f"p = p.tail(9).with_columns({LENIENT}.alias('n'))", UNCOUNTED("n in p")),
-        (f"df = df.dropna().reset_index(drop=True)\ndf['n'] = {COERCE}", UNCOUNTED("n in df")),
+        (f"p = p.tail(9).with_columns({LENIENT}.alias('n'))", COUNTED("n in p", "1 value")),
+        (
+            f"df = df.dropna().reset_index(drop=True)\ndf['n'] = {COERCE}",
+            COUNTED("n in df", "2 values"),
+        ),
         (f"df = df[df.id > 1].copy()\ndf['n'] = {COERCE}", COUNTED("n in df", "1 value")),
         (f"df['raw'] = {COERCE}\ndf = df[df.id > 1]", COUNTED("raw in df", "1 value")),
         (f"df['n'] = {COERCE}.shift()", COUNTED("n in df", "2 values")),
@@ -111,7 +114,7 @@ def test_innocent_steps(code):
 @pytest.mark.parametrize(
     ("code", "line"),
     [
-        ("df = pd.concat([df, df])", "df: rows 12 → 24; nulls 1 → 2"),
+        ("df = pd.concat([df, df])", "df: rows 12 → 24; 12 rows repeated; nulls 1 → 2"),
         (
             "df = df[df.id != 7].rename(columns={'k': 'K', 'raw': 'r'}).reset_index(drop=True)",
             "df: rows 12 → 11; 2 columns renamed (k → K, raw → r)",

@@ -67,7 +67,7 @@ def test_large_frames_are_compared_exactly(tmp_path):
     edited.iloc[123_457, 0] = -1
     outcome = compared(tmp_path, {"a": frame, "b": frame}, {"a": frame.copy(), "b": edited})
     assert outcome.same == ["a"]
-    assert "outside the sample" in outcome.different["b"][0]
+    assert outcome.different["b"][0] == "1 value changed in a"
 
 
 def test_past_the_cap_only_fingerprints_are_compared(tmp_path, monkeypatch):

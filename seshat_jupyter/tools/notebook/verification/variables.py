@@ -107,11 +107,8 @@ def _settle(
 
 
 def _diff(name: str, live: object, fresh: object, disclosure: Disclosure) -> str:
-    found = compare(name, live, fresh, disclosure)
-    seen = [fact for fact in found.facts if fact not in found.inconclusive]
-    if found.facts and not seen:
-        return "values differ, outside the sample that the diff looked at"
-    return "; ".join(seen) or "the type or order of some parts differs"
+    facts = compare(name, live, fresh, disclosure).facts
+    return "; ".join(facts) or "the type or order of some parts differs"
 
 
 class _DataUnpickler(pickle.Unpickler):

@@ -1,0 +1,120 @@
+"""Hashing, sorting and looking up arrays of 64-bit keys."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+Array = Any
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+# Several passes over a block of this many keys stay in the processor's cache.
+_BLOCK = 1 << 15
+
+
+def combined(columns: Sequence[Array], rows: Array | None = None) -> Array:
+    """Hash these rows of several columns of keys, or all rows, to one key each."""
+    total = len(columns[0] if rows is None else rows)
+    hashes = np.zeros(total, np.uint64)
+    for start in range(0, total, _BLOCK):
+        block = slice(start, start + _BLOCK)
+        part = hashes[block]
+        for keys in columns:
+            part ^= keys[block if rows is None else rows[block]]
+            part *= _ODD
+            part ^= part >> np.uint64(29)
+    return hashes
+
+
+def ordered(hashes: Array) -> tuple[Array, Array]:
+    """Return the hashes sorted, and where each was. Equal ones keep their order."""
+    # Sorting values is ten times faster than argsort, so the places ride in the low bits.
+    low = np.uint64((1 << len(hashes).bit_length()) - 1)
+    packed = hashes & ~low
+    packed |= np.arange(len(hashes), dtype=np.uint64)
+    packed.sort()
+    packed &= low
+    places = packed.view(np.int64)
+    values = hashes[places]
+    if (values[1:] < values[:-1]).any():
+        fix = values.argsort(kind="stable")
+        return values[fix], places[fix]
+    return values, places
+
+
+def paired(old: Array, new: Array) -> tuple[Array, Array]:
+    """Give each new hash a place in `old`, or -1.
+
+    The first array pairs the nth occurrence with the nth. The second has the first occurrence.
+    """
+    nth, first = np.full(len(new), -1), np.full(len(new), -1)
+    if len(old) and len(new):
+        (was, old_places), (now, new_places) = ordered(old), ordered(new)
+        start = np.minimum(was.searchsorted(now), len(was) - 1)
+        first[new_places] = np.where(was[start] == now, old_places[start], -1)
+        if (rank := _ranks(now)) is None:
+            return first, first
+        place = np.minimum(start + rank, len(was) - 1)
+        fits = (start + rank < len(was)) & (was[place] == now)
+        nth[new_places] = np.where(fits, old_places[place], -1)
+    return nth, first
+
+
+def _ranks(values: Array) -> Array | None:
+    """Number the sorted values within each run of equal ones. None means that all differ."""
+    repeats = values[1:] == values[:-1]
+    if not repeats.any():
+        return None
+    places = np.arange(len(values))
+    starts = places.copy()
+    starts[1:][repeats] = 0
+    return places - np.maximum.accumulate(starts)
+
+
+def surplus(old: Array, new: Array) -> int:
+    """Count the new keys that are left when each old key has cancelled an equal one."""
+    if not len(old):
+        return len(new)
+    was, now = np.sort(old), np.sort(new)
+    place, rank = was.searchsorted(now), _ranks(now)
+    if rank is not None:
+        place += rank
+    return int(np.count_nonzero((place >= len(was)) | (was.take(place, mode="clip") != now)))
+
+
+def among(keys: Array, wanted: Array) -> Array:
+    """Return the places of the keys that may be wanted: all that are, and a few that are not."""
+    bits = min(max(len(wanted).bit_length() + 8, 12), 26)
+    shift, sieve = np.uint64(64 - bits), np.zeros(1 << bits, bool)
+    sieve[((wanted * _ODD) >> shift).view(np.int64)] = True
+    passed = np.empty(len(keys), bool)
+    for start in range(0, len(keys), _BLOCK):
+        slots = keys[start : start + _BLOCK] * _ODD
+        slots >>= shift
+        sieve.take(slots.view(np.int64), out=passed[start : start + _BLOCK], mode="clip")
+    return np.flatnonzero(passed)
+
+
+def found_in(old: Array, new: Array) -> Array:
+    """Mark the new keys that occur in `old`."""
+    was = np.sort(old[among(old, new)] if len(new) * 8 < len(old) else old)
+    if not len(was):
+        return np.zeros(len(new), bool)
+    now, places = ordered(combined([new])) if len(new) > _BLOCK else (new, slice(None))
+    if len(new) > _BLOCK:  # Searching in order is what keeps a large search in the cache.
+        was = np.sort(combined([was]))
+    found = np.empty(len(new), bool)
+    found[places] = was.take(was.searchsorted(now), mode="clip") == now
+    return found
+
+
+def distinct(keys: Array) -> int:
+    values = np.sort(keys)
+    return int(np.count_nonzero(values[1:] != values[:-1])) + bool(len(values))
+
+
+def some(total: int, wanted: int) -> Array:
+    """Choose up to `wanted` places, the same ones each time, in step with no pattern."""
+    if total <= wanted:
+        return np.arange(total)
+    return np.unique(combined([np.arange(wanted, dtype=np.uint64)]) % np.uint64(total)).astype(int)
