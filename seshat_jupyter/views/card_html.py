@@ -26,6 +26,7 @@ from seshat_jupyter.views.html import (
     note,
     visible,
 )
+from seshat_jupyter.views.row_html import draw_rows
 
 _COLOURS: dict[Tone, str] = {
     "plain": "inherit",
@@ -72,14 +73,17 @@ def draw_outcome(line: Line) -> Bundle:
 def draw_changes(lines: Sequence[Line]) -> Bundle:
     def row(line: Line) -> str:
         if line.tone != "plain":
-            return f"<b>{coloured(str(line), _COLOURS[line.tone])}</b>"
+            return f"<div><b>{coloured(str(line), _COLOURS[line.tone])}</b></div>"
         subject = f"<b>{escape(line.subject)}</b>: " if line.subject else ""
-        return subject + escape(line.text)
+        if line.rows is None:
+            return f"<div>{subject}{escape(line.text)}</div>"
+        summary = f'<summary style="cursor:pointer">{subject}{escape(line.text)}</summary>'
+        return f"<details>{summary}{draw_rows(line.rows)}</details>"
 
     edge = AMBER if any(line.tone == "warning" for line in lines) else GREY
     markup = (
         f'<div class="seshat-changes" style="border-left:3px solid {edge};padding:2px 10px;'
-        f'margin:2px 0;line-height:1.5;{SMALL}">{"<br>".join(map(row, lines))}</div>'
+        f'margin:2px 0;line-height:1.5;{SMALL}">{"".join(map(row, lines))}</div>'
     )
     return bundle(markup, visible("\n".join(map(str, lines))))
 

@@ -11,7 +11,7 @@ from typing import Literal, Self
 
 from seshat_jupyter.core.events import Progress, Retrying
 from seshat_jupyter.core.messages import Usage
-from seshat_jupyter.core.results import CallRecord, CallStatus, Preview, Response, ToolResult
+from seshat_jupyter.core.results import CallRecord, CallStatus, ChangedRows, Preview, Response, ToolResult
 from seshat_jupyter.core.text import clip, count, shorten
 from seshat_jupyter.runtime.execution.capture import as_seen
 from seshat_jupyter.views.html import visible
@@ -72,11 +72,16 @@ class Card:
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """Text that never folds. If it has a `subject`, it reads "subject: text"."""
+    """Text that never folds. If it has a `subject`, it reads "subject: text".
+
+    Attributes:
+        rows: A table that the line opens onto.
+    """
 
     text: str
     tone: Tone = "plain"
     subject: str = ""
+    rows: ChangedRows | None = None
 
     def __str__(self) -> str:
         return f"{self.subject}: {self.text}" if self.subject else self.text
@@ -136,7 +141,7 @@ def finished(record: CallRecord, seen: Seen, result_wanted: bool = False) -> Fin
         card(record.call.name, record.preview, status, detail, "" if must_be_read else text),
         Line(text, tone) if must_be_read and text else None,
         # The whole text of a result already has its changes.
-        () if seen == "nothing" else change_lines(result.changes, result.warnings),
+        () if seen == "nothing" else change_lines(result.changes, result.warnings, result.rows),
     )
 
 
@@ -146,12 +151,13 @@ def _left_to_show(result: ToolResult, seen: Seen) -> str:
     return result.remark if seen == "output" else ""
 
 
-def change_lines(changes: Sequence[str], warnings: Sequence[str]) -> tuple[Line, ...]:
+def change_lines(changes: Sequence[str], warnings: Sequence[str], tables: Sequence[ChangedRows] = ()) -> tuple[Line, ...]:
     """A change that starts with a name and a colon is about that variable or file."""
+    rows = {table.subject: table for table in tables}
 
     def line(change: str) -> Line:
         name, colon, rest = change.partition(": ")
-        return Line(rest, subject=name) if colon else Line(change)
+        return Line(rest, subject=name, rows=rows.pop(name, None)) if colon else Line(change)
 
     return (*map(line, changes), *(Line(f"Warning: {text}", "warning") for text in warnings))
 

@@ -91,8 +91,8 @@ def test_changes_read_the_same_everywhere():
     assert shown.terminal == "größe: rows 4 → 2\nWarning: Odd.\n"
     assert re.findall("<b>(?:<span.*?>)?(.*?)<", shown.cell[1]) == ["größe", "Warning: Odd."]
     assert shown.sidebar[1]["lines"] == [
-        {"subject": "größe", "text": "rows 4 → 2", "tone": "plain"},
-        {"subject": "", "text": "Warning: Odd.", "tone": "warning"},
+        {"subject": "größe", "text": "rows 4 → 2", "tone": "plain", "rows": None},
+        {"subject": "", "text": "Warning: Odd.", "tone": "warning", "rows": None},
     ]
 
 

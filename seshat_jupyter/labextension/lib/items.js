@@ -7,7 +7,7 @@ import { lumino } from "./jupyter.js";
 /** @import { Widget } from "@lumino/widgets" */
 /** @import { Chat } from "./chat.js" */
 /** @import { Renderer } from "./render.js" */
-/** @import { Card, Item, Line } from "./types" */
+/** @import { Card, ChangedRows, Item, Line } from "./types" */
 /** @typedef {{widget: Widget, show: (item: any) => void}} ItemView */
 
 /**
@@ -79,9 +79,41 @@ function contentOf(item, chat) {
 }
 
 /** @param {Line} line */
-function changeLine({ subject, text, tone }) {
-  const named = subject ? [element("b", {}, subject), ": "] : [];
-  return element("div", { "data-tone": tone }, ...named, text);
+function changeLine({ subject, text, tone, rows }) {
+  const said = [...(subject ? [element("b", {}, subject), ": "] : []), text];
+  if (!rows) return element("div", { "data-tone": tone }, ...said);
+  return element("details", {}, element("summary", {}, ...said), ...rowTable(rows));
+}
+
+/** @param {ChangedRows} table */
+function rowTable({ columns, rows, note }) {
+  const header = ["", "row", ...columns].map((name) => element("th", { scope: "col" }, name));
+  const body = rows.map(({ mark, label, cells, was }) =>
+    element(
+      "tr",
+      { "data-mark": mark },
+      element("td", {}, mark),
+      element("td", {}, label),
+      ...cells.map((text, column) => rowCell(text, was[column] ?? null)),
+    ),
+  );
+  const head = element("thead", {}, element("tr", {}, ...header));
+  const table = element("table", {}, head, element("tbody", {}, ...body));
+  // It scrolls sideways.
+  return [
+    element("div", { className: "seshat-rows", tabIndex: 0 }, table),
+    note && box("hint", note),
+  ];
+}
+
+/**
+ * @param {string} text
+ * @param {string | null} was
+ */
+function rowCell(text, was) {
+  if (was === null) return element("td", {}, text);
+  const before = was ? [element("del", {}, was), " → "] : [];
+  return element("td", { className: "seshat-marked" }, ...before, element("b", {}, text));
 }
 
 /**

@@ -17,10 +17,17 @@ export interface Card {
   open: boolean;
 }
 
+export interface ChangedRows {
+  columns: string[];
+  rows: { mark: string; label: string; cells: string[]; was: (string | null)[] }[];
+  note: string;
+}
+
 export interface Line {
   text: string;
   tone: Tone;
   subject: string;
+  rows: ChangedRows | null;
 }
 
 type Direction = "undo" | "redo";
