@@ -11,7 +11,14 @@ from typing import Literal, Self
 
 from seshat_jupyter.core.events import Progress, Retrying
 from seshat_jupyter.core.messages import Usage
-from seshat_jupyter.core.results import CallRecord, CallStatus, ChangedRows, Preview, Response, ToolResult
+from seshat_jupyter.core.results import (
+    CallRecord,
+    CallStatus,
+    ChangedRows,
+    Preview,
+    Response,
+    ToolResult,
+)
 from seshat_jupyter.core.text import clip, count, shorten
 from seshat_jupyter.runtime.execution.capture import as_seen
 from seshat_jupyter.views.html import visible
@@ -151,7 +158,9 @@ def _left_to_show(result: ToolResult, seen: Seen) -> str:
     return result.remark if seen == "output" else ""
 
 
-def change_lines(changes: Sequence[str], warnings: Sequence[str], tables: Sequence[ChangedRows] = ()) -> tuple[Line, ...]:
+def change_lines(
+    changes: Sequence[str], warnings: Sequence[str], tables: Sequence[ChangedRows] = ()
+) -> tuple[Line, ...]:
     """A change that starts with a name and a colon is about that variable or file."""
     rows = {table.subject: table for table in tables}
 

@@ -1,13 +1,13 @@
 """Deciding which old row each new row is: by place, by index label or by content."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from seshat_jupyter.data.changes.content import ContentMatch
-from seshat_jupyter.data.changes.hashes import Array, combined, distinct, some
+from seshat_jupyter.data.changes.hashes import Array, repeated, some
 from seshat_jupyter.data.changes.novelty import Novelty, novelty
 from seshat_jupyter.data.changes.pairs import Edits, Pair
 
@@ -67,7 +67,22 @@ class Alignment:
 
     @cached_property
     def edits(self) -> list[Edits]:
-        return list(map(self.compare, self.pairs))
+        if self.source is None or not (self.pairs and len(self.origins)):
+            return list(map(self.compare, self.pairs))
+        # Fetching moved cells is slow, so one hash a row finds the rows worth reading.
+        match = self.match or ContentMatch(self.pairs)
+        differs = match.old_hashes.take(self.origins) != match.new_hashes[self.matched]
+        if 2 * np.count_nonzero(differs) > len(differs):
+            return list(map(self.compare, self.pairs))
+        ks = np.flatnonzero(differs)
+        olds, news = self.origins[ks], ks if isinstance(self.matched, slice) else self.matched[ks]
+        found = [pair.edits(olds, news) for pair in self.pairs]
+        for c, edits in enumerate(found):
+            if edits.total:
+                where = np.zeros(len(differs), bool)
+                where[ks] = edits.where
+                found[c] = replace(edits, where=where)
+        return found
 
     @cached_property
     def removed(self) -> Array:
@@ -164,8 +179,7 @@ def align(pairs: Sequence[Pair], old_rows: int, new_rows: int, labels: Labels) -
 
 def _by_label(pairs: Sequence[Pair], levels: Sequence[Pair]) -> Alignment | None:
     match = ContentMatch(levels)
-    new = combined(match.new)
-    if distinct(match.old_hashes) == match.old_rows and distinct(new) == match.new_rows:
+    if not (len(repeated(match.old_hashes)) or len(repeated(match.new_hashes))):
         match.pair_equal_rows()
         found = Alignment(pairs, match.old_rows, match.new_rows, match.source)
     else:  # Content tells apart the rows that share a label.
@@ -195,6 +209,8 @@ def _may_be_shuffled(pair: Pair) -> bool:
     """Cells that only moved have as many nulls as before, and the same sum of keys."""
     edits = pair.in_place
     if not edits.total or edits.emptied != edits.filled:
+        return False
+    if pair.old.lacks(pair.new, int(edits.where.argmax())):
         return False
     if 4 * edits.total < len(edits.where):
         rows = np.flatnonzero(edits.where)

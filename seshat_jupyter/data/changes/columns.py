@@ -51,6 +51,10 @@ class Column:
         """Return values, as few as is cheap to find, and each cell's place among them."""
         return np.arange(len(self.native)), self.cells()
 
+    def lacks(self, other: Any, row: int) -> bool:
+        """Tell whether a cell of another column is nowhere in this one, if quicker than keys."""
+        return False
+
     def keys_with(self, other: Any) -> tuple[Array, Array] | None:
         """Number the cells of two columns of one type, if the library is quick at that."""
         return None
@@ -91,6 +95,11 @@ class _Pandas(Column):
             return super().coded()
         codes, values = self.native.array.factorize()
         return codes, [*values.tolist(), None]
+
+    def lacks(self, other: Any, row: int) -> bool:
+        if type(other) is not _Pandas or not self.word == other.word == "text" or other.nulls[row]:
+            return False
+        return not (self.native == other.native.iloc[row]).any()
 
     def keys_with(self, other: Any) -> tuple[Array, Array] | None:
         if not self.word == other.word == "text":

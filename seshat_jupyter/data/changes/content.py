@@ -18,6 +18,7 @@ from seshat_jupyter.data.changes.hashes import (
     found_in,
     ordered,
     paired,
+    repeated,
     some,
 )
 from seshat_jupyter.data.changes.pairs import Pair
@@ -58,6 +59,10 @@ class ContentMatch:
         return combined(self.old)
 
     @cached_property
+    def new_hashes(self) -> Array:
+        return combined(self.new)
+
+    @cached_property
     def _sample(self) -> list[Array]:
         rows = some(self.old_rows, _SAMPLE_ROWS)
         return [keys[rows] for keys in self.old]
@@ -82,12 +87,22 @@ class ContentMatch:
         ]
         return not edited or bool(found_in(self.old_hashes, np.concatenate(edited)).mean() < 0.05)
 
+    def has_copies(self, rows: Array) -> bool:
+        """Tell whether most of these new rows share a rare value with old rows that are taken."""
+        probe = rows[some(len(rows), _PROBE_ROWS)]
+        c = max(self.every, key=self._variety.__getitem__)
+        if 2 * self._variety[c] <= len(self._sample[c]):
+            return False
+        taken = found_in(self.old[c][~self.free], self.new[c][probe])
+        spare = found_in(self.old[c][self.free], self.new[c][probe])
+        return bool((taken > (spare | self.pairs[c].new.nulls[probe])).mean() > 0.5)
+
     @property
     def varied_columns(self) -> int:
         return sum(variety > 1 for variety in self._variety)
 
     def pair_equal_rows(self) -> None:
-        old, new = self.old_hashes, combined(self.new)
+        old, new = self.old_hashes, self.new_hashes
         rows = places = None
         # Sieving is cheaper than sorting, where it leaves few.
         if found_in(old, new[some(len(new), _PROBE_ROWS)]).mean() < 0.2:
@@ -96,15 +111,17 @@ class ContentMatch:
         if 4 * len(new) < len(old):
             places = among(old, new)
             old = old[places]
-        nth, first = paired(old, new)
-        used = int(np.count_nonzero(nth >= 0))
         # Among rows that look alike, one more of a kind may as well be an edit of another kind.
-        if self.new_rows > self.old_rows or used == self.old_rows or self.identifies:
-            nth = np.where(nth < 0, first, nth)
-        hit = np.flatnonzero(nth >= 0)
-        self._take(
-            hit if rows is None else rows[hit], nth[hit] if places is None else places[nth[hit]]
-        )
+        source = paired(old, new, reuse=self.new_rows > self.old_rows or self.identifies)
+        if rows is None and places is None:
+            self.source = source
+            self.free[source[source >= 0]] = False
+        else:
+            hit = np.flatnonzero(source >= 0)
+            self._take(
+                hit if rows is None else rows[hit],
+                source[hit] if places is None else places[source[hit]],
+            )
 
     def _take(self, rows: Array, places: Array) -> None:
         self.source[rows] = places
@@ -167,18 +184,20 @@ class ContentMatch:
         places = among(self.old[key[0]], self.new[key[0]][waiting]) if is_few else None
         old = combined([self.old[c] for c in key], places)
         places = np.arange(self.old_rows) if places is None else places
-        values, order = ordered(old)
-        twins = np.flatnonzero(values[1:] == values[:-1])
-        rows = self.old_hashes
-        doubted = values[twins[rows[places[order[twins]]] != rows[places[order[twins + 1]]]]]
+        doubted = self._shared_by_unlike_rows(old, places)
         usable = self.free[places]
         if len(doubted):
             usable &= ~found_in(doubted, old)
         if not usable.all():
             old, places = old[usable], places[usable]
-        nth, first = paired(old, new)
-        if self.new_rows > self.old_rows:
-            nth = np.where(nth < 0, first, nth)
-        settled = nth >= 0
-        self._take(waiting[settled], places[nth[settled]])
+        source = paired(old, new, reuse=self.new_rows > self.old_rows)
+        settled = source >= 0
+        self._take(waiting[settled], places[source[settled]])
         return settled | found_in(doubted, new) if len(doubted) and settled.any() else settled
+
+    def _shared_by_unlike_rows(self, keys: Array, places: Array) -> Array:
+        """Return those keys of the old rows at `places` that do not say which row is meant."""
+        twins = among(keys, repeated(keys))
+        values, order = ordered(keys[twins])
+        rows = self.old_hashes[places[twins[order]]]
+        return values[1:][(values[1:] == values[:-1]) & (rows[1:] != rows[:-1])]

@@ -71,17 +71,21 @@ class Excerpts:
         return row if self.found.source is None else int(self.found.source[row]), row
 
     def examples(self, named: bool) -> list[str]:
-        found: dict[tuple[int, str], None] = {}
+        found: dict[tuple[int, str], str] = {}
         for c, k in self._turns(self.edited[:EXAMPLES]):
             (old, new), pair = self._row(k), self.found.pairs[c]
             name = self.names[self.rows.places[c][1]]
             [was] = cells(pair.old, [old], name, self.redact)
             [now] = cells(pair.new, [new], name, self.redact)
             if was != now:  # What differs may be hidden or cut off.
-                found[c, f"{name} {was} → {now}" if named else f"{was} → {now}"] = None
+                found[c, f"{was} → {now}"] = name
             if len(found) == EXAMPLES:
                 break
-        return [text for _, text in sorted(found, key=lambda example: example[0])]
+        texts, last = [], None
+        for c, text in sorted(found, key=lambda example: example[0]):
+            texts.append(f"{found[c, text]} {text}" if named and c != last else text)
+            last = c
+        return texts
 
     def table(self, subject: str) -> ChangedRows | None:
         found, rows = self.found, self.rows

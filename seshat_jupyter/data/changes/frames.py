@@ -110,6 +110,7 @@ class _Tables:
         from seshat_jupyter.data.changes.excerpts import Excerpts
 
         result, name = self.result, self.lens.variable
+        result.related = 2 * len(rows.alignment.origins) >= self.new.rows and bool(rows.places)
         result.facts += rows.values(self._names if self.is_frame else None)
         if attempt(lambda: self._is_unrelated(rows), False):
             result.warnings.append(
@@ -130,7 +131,10 @@ class _Tables:
         found = rows.alignment
         if rows.places and 2 * found.cells < self.new.rows:
             return False
-        if found.source is None and rows_follow(self.old, self.new, rows.places):
+        untouched = sum(not edits.total for edits in rows.edits)
+        if found.source is None and (
+            2 * untouched > len(rows.places) or rows_follow(self.old, self.new, rows.places)
+        ):
             return False
         return is_unrelated(self.old, self.new, rows.places)
 

@@ -36,28 +36,47 @@ def ordered(hashes: Array) -> tuple[Array, Array]:
     packed &= low
     places = packed.view(np.int64)
     values = hashes[places]
-    if (values[1:] < values[:-1]).any():
-        fix = values.argsort(kind="stable")
-        return values[fix], places[fix]
+    # Hashes that differ only in those bits are still out of order.
+    highs = np.unique(values[:-1][values[1:] < values[:-1]] & ~low)
+    if len(highs):
+        runs = zip(
+            values.searchsorted(highs), values.searchsorted(highs | low, "right"), strict=True
+        )
+        tied = np.concatenate([np.arange(*run) for run in runs])
+        fixed = tied[values[tied].argsort(kind="stable")]
+        values[tied], places[tied] = values[fixed], places[fixed]
     return values, places
 
 
-def paired(old: Array, new: Array) -> tuple[Array, Array]:
-    """Give each new hash a place in `old`, or -1.
+def paired(old: Array, new: Array, reuse: bool = False) -> Array:
+    """Give the nth occurrence of each new hash the place of its nth in `old`, or else -1.
 
-    The first array pairs the nth occurrence with the nth. The second has the first occurrence.
+    With `reuse`, occurrences beyond those in `old` get the place of its first.
     """
-    nth, first = np.full(len(new), -1), np.full(len(new), -1)
-    if len(old) and len(new):
-        (was, old_places), (now, new_places) = ordered(old), ordered(new)
-        start = np.minimum(was.searchsorted(now), len(was) - 1)
-        first[new_places] = np.where(was[start] == now, old_places[start], -1)
-        if (rank := _ranks(now)) is None:
-            return first, first
-        place = np.minimum(start + rank, len(was) - 1)
-        fits = (start + rank < len(was)) & (was[place] == now)
-        nth[new_places] = np.where(fits, old_places[place], -1)
-    return nth, first
+    if not (len(old) and len(new)):
+        return np.full(len(new), -1)
+    (was, old_places), (now, new_places) = ordered(old), ordered(new)
+    if not np.array_equal(was, now):
+        first = place = was.searchsorted(now)
+        if (rank := _ranks(now)) is not None:
+            place = first + rank
+            if reuse:
+                place = np.where(_misses(was, now, place), first, place)
+        old_places = old_places.take(place, mode="clip")
+        old_places[_misses(was, now, place)] = -1
+    source = np.empty(len(new), np.int64)
+    source[new_places] = old_places
+    return source
+
+
+def _misses(was: Array, now: Array, place: Array) -> Array:
+    return (place >= len(was)) | (was.take(place, mode="clip") != now)
+
+
+def repeated(keys: Array) -> Array:
+    """Return the keys that occur more than once, in order, and some of them several times."""
+    values = np.sort(keys)
+    return values[1:][values[1:] == values[:-1]]
 
 
 def _ranks(values: Array) -> Array | None:
@@ -79,11 +98,13 @@ def surplus(old: Array, new: Array) -> int:
     place, rank = was.searchsorted(now), _ranks(now)
     if rank is not None:
         place += rank
-    return int(np.count_nonzero((place >= len(was)) | (was.take(place, mode="clip") != now)))
+    return int(np.count_nonzero(_misses(was, now, place)))
 
 
 def among(keys: Array, wanted: Array) -> Array:
     """Return the places of the keys that may be wanted: all that are, and a few that are not."""
+    if not len(wanted):
+        return np.arange(0)
     bits = min(max(len(wanted).bit_length() + 8, 12), 26)
     shift, sieve = np.uint64(64 - bits), np.zeros(1 << bits, bool)
     sieve[((wanted * _ODD) >> shift).view(np.int64)] = True
@@ -109,8 +130,7 @@ def found_in(old: Array, new: Array) -> Array:
 
 
 def distinct(keys: Array) -> int:
-    values = np.sort(keys)
-    return int(np.count_nonzero(values[1:] != values[:-1])) + bool(len(values))
+    return len(keys) - len(repeated(keys))
 
 
 def some(total: int, wanted: int) -> Array:

@@ -1,6 +1,7 @@
 """A frame's name that now holds something of another kind."""
 
-from collections.abc import Iterator
+import ast
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from seshat_jupyter.core.text import count
@@ -12,8 +13,9 @@ _SUMMARIES |= {"median", "min", "nunique", "quantile", "size", "std", "sum", "va
 _RESHAPES = {"melt", "unpivot", "pivot", "pivot_table", "crosstab", "stack", "unstack"}
 
 
-def keeps_rows(calls: set[str]) -> bool:
-    """Tell whether a chain of these calls gives rows of the table that it starts from."""
+def keeps_rows(values: Sequence[ast.expr]) -> bool:
+    """Tell whether expressions seem to give rows of a table, and not figures about it."""
+    calls = {call for value in values for call in chain(value)}
     return not calls & (_SUMMARIES | _RESHAPES | {"corr", "cov", "isna", "isnull", "notna"})
 
 

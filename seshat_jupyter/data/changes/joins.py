@@ -33,7 +33,7 @@ def join_warnings(
     joins = [_Join(call, name, source, inputs) for call in calls]
     if any(join.how == "cross" for join in joins):
         return
-    for join in joins:
+    for join in joins or _unseen_joins(name, new, source, inputs):
         if warning := attempt(partial(join.missed, name, new, changed), None):
             yield warning
     for join in joins:
@@ -49,6 +49,22 @@ def join_warnings(
             f"{len(join.left):,} in {join.left_name}. Check {other} for repeated keys."
         )
         return
+
+
+def _unseen_joins(name: str, new: Any, source: StepCode, inputs: Inputs) -> Iterator["_Join"]:
+    """Find a join inside a function by its result: one table's columns, holding only nulls."""
+    frames = [n for n in source.reads(name) if kind_of(inputs.get(n)) == "frame"]
+    frames = [name, *frames] if source.derives(name) else frames
+    if len(frames) != 2 or not len(new):
+        return
+    left, right, result = (table_of(t) for t in (inputs[frames[0]], inputs[frames[1]], new))
+    brought = [j for j, c in enumerate(result.labels) if c in right.labels and c not in left.labels]
+    if brought and all(result.nulls(j) == result.rows for j in brought):
+        call = ast.parse("{}.merge({}, how='left')".format(*frames), mode="eval").body
+        assert isinstance(call, ast.Call)
+        join = _Join(ast.copy_location(call, source.bindings(name)[0]), name, source, inputs)
+        join.is_guess = True
+        yield join
 
 
 class _Join:
@@ -71,6 +87,7 @@ class _Join:
         self.is_merge = called_name(call) == "merge"
         # The keys of a table that is reshaped inside the call cannot be looked up.
         self.is_plain = len(sides) > 1 and isinstance(sides[1], ast.Name)
+        self.is_guess = False
         self._call, self._sides, self._source = call, sides[:2], source
         # pandas and polars take `how` and `on` by position too, in different orders.
         keys = [value for value in rest if value and value not in _KINDS]
@@ -106,6 +123,8 @@ class _Join:
         if are_known[1] and (are_known[0] or self.how == "left"):
             sides = (left, left_keys), (self.right, right_keys)
             found = attempt(lambda: overlap(*(key_columns(*side) for side in sides)), None)
+        if self.is_guess and found and (found.matched or not found.near):
+            found = None  # The function may have joined on other keys.
         between = f"the join of {self.left_name} and {self.right_name}"
         if found and found.rows and not found.matched:
             said = f"No row matched in {between}"

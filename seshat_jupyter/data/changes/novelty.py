@@ -26,8 +26,9 @@ class Novelty:
 def novelty(match: ContentMatch, skipped: int) -> Novelty:
     """The first `skipped` columns of the match are index levels, and are left out."""
     rows = np.flatnonzero(match.source < 0)
-    grew = match.new_rows > match.old_rows  # Then rows may be copies, and nothing is used up.
-    places = None if grew else np.flatnonzero(match.free)
+    # Where rows may be copies, as after a join, an old row accounts for any number of them.
+    copied = match.new_rows > match.old_rows or match.has_copies(rows)
+    places = None if copied else np.flatnonzero(match.free)
     old, new, pairs = match.old[skipped:], match.new[skipped:], match.pairs[skipped:]
 
     def unexplained(columns: list[int], nulls_of: int | None = None) -> int:
@@ -36,7 +37,7 @@ def novelty(match: ContentMatch, skipped: int) -> Novelty:
             return 0
         was = combined([old[c] for c in columns], places)
         now = combined([new[c] for c in columns], chosen)
-        return int(np.count_nonzero(~found_in(was, now))) if grew else surplus(was, now)
+        return int(np.count_nonzero(~found_in(was, now))) if copied else surplus(was, now)
 
     changed = [c for c in range(len(pairs)) if unexplained([c])]
     familiar = sorted(set(range(len(pairs))) - set(changed))

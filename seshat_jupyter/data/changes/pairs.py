@@ -34,7 +34,7 @@ class Edits:
 class Pair:
     """Across a cast, "7" equals 7 unless `strict`."""
 
-    def __init__(self, old: Column, new: Column, strict: bool = False) -> None:
+    def __init__(self, old: Column, new: Column, *, strict: bool = False) -> None:
         self.old, self.new, self._strict = old, new, strict
         self.alike = type(old) is type(new) and attempt(lambda: bool(old.dtype == new.dtype), False)
 

@@ -20,6 +20,7 @@ class Comparison:
     Attributes:
         examples: Cells as they were and are.
         rows: For the person only.
+        related: Most of the new rows were found among the old ones.
         casts: The warnings that blame a cast, by column position, for what reads the code.
     """
 
@@ -27,6 +28,7 @@ class Comparison:
     warnings: list[str] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
     rows: ChangedRows | None = field(default=None, repr=False)
+    related: bool = field(default=False, repr=False, compare=False)
     casts: dict[int, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property

@@ -120,6 +120,9 @@ class Rows:
             facts += [f"{count(rows, 'row')} {verb}" for verb, rows in moves.items() if rows]
         if found.reordered:
             facts.append("rows reordered")
+        elif found.match and self.old.rows == self.new.rows:
+            stayed = found.origins == np.arange(self.new.rows)[found.matched]
+            facts += ["rows shifted"] * (not stayed.all())
         return facts + ["index changed"] * self._index_changed()
 
     def _index_changed(self) -> bool:
@@ -143,7 +146,7 @@ class Rows:
         def tally(noun: str, verb: str, counts: dict[int, int]) -> list[str]:
             counts = {self.places[c][1]: cells for c, cells in counts.items() if cells}
             total = sum(counts.values())
-            is_all = 1 < self.new.rows * len(counts) == total
+            is_all = verb == " changed" and 1 < self.new.rows * len(counts) == total
             fact = f"{'all ' * is_all}{count(total, noun)}{verb}{_where(counts, names)}"
             return [fact] if total else []
 

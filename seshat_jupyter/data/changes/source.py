@@ -57,11 +57,13 @@ class StepCode:
         options = {node.arg for node in self.nodes if isinstance(node, ast.keyword)}
         return bool(self.calls & {"reset_index", "merge"}) or "ignore_index" in options
 
-    def origin(self, name: str) -> tuple[str, set[str]]:
-        """Return the other variable that a new one starts from, and the calls on the way."""
-        values = self.bindings(name)
-        start = next((root for root in map(root_name, values) if root != name), "")
-        return start, {call for value in values for call in chain(value)}
+    def reads(self, name: str) -> list[str]:
+        """Return the other names in the values that are bound to a variable, from left to right."""
+        nodes = (
+            n for value in self.bindings(name) for n in ast.walk(value) if isinstance(n, ast.Name)
+        )
+        ordered = sorted(nodes, key=lambda node: (node.lineno, node.col_offset))
+        return list(dict.fromkeys(node.id for node in ordered if node.id != name))
 
     def derives(self, name: str) -> bool:
         """Tell whether the last value bound to a variable was computed from its earlier data."""

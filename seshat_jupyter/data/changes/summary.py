@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from types import MappingProxyType
 
+from seshat_jupyter.analysis.syntax import root_name
 from seshat_jupyter.core.results import ChangedRows
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.brief import Lens, listing, outline
@@ -122,13 +123,18 @@ class _Step:
 
     def _derived(self, lens: Lens, new: object) -> Comparison | None:
         """Compare a new frame with the one that its code starts from."""
-        origin, calls = self.source.origin(lens.variable)
-        old = self.inputs.get(origin)
-        if kind_of(old) != "frame" or kind_of(new) != "frame" or not keeps_rows(calls):
+        values, inputs = self.source.bindings(lens.variable), self.inputs
+        names = self.source.reads(lens.variable)
+        origin = next((name for name in names if kind_of(inputs.get(name)) == "frame"), "")
+        if not origin or kind_of(new) != "frame" or not keeps_rows(values):
             return None
+        old = inputs[origin]
         if old is new or not match_labels(table_of(old), table_of(new))[0]:
             return None
         found = compare_tables(old, new, lens, self.source, self.redact, origin)
+        # A function can return anything at all for a frame that it is given.
+        if not (found.related or origin in map(root_name, values)):
+            return None
         against = f"the old {origin}" if origin in self.changed else origin
         found.facts[:1] = [f"against {against}: {found.facts[0] if found.facts else 'same values'}"]
         return found

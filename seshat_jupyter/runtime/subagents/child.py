@@ -289,14 +289,16 @@ class ChildTurn(TurnState):
             self._listener.on_waiting(False)
 
     def _hear(self, event: Event) -> None:
-        if isinstance(event, ToolEnded) and event.record.call.id in self._cards:
-            # The card that the person decided on shows how the call ended.
-            record = event.record
-            id, turn = self._cards.pop(record.call.id)
+        if isinstance(event, ToolEnded):
+            # The card that the person decided on shows how the call ended. A step that changed
+            # rows gets one anyway, to open them from.
+            record, id = event.record, event.record.call.id
+            attending = approvals.attending(self.lineage[-1]) if record.result.rows else None
+            id, turn = self._cards.pop(id, (f"{self.session.id}-{id}", attending))
             result = replace(record.result, remark=None)
-            if not result.rows:  # Its text has the changes, which are repeated only to open.
+            if not result.rows:  # Its text has the changes already.
                 result = replace(result, changes=(), warnings=())
-            if not turn.ended:
+            if turn and not turn.ended:
                 call = replace(
                     record.call, id=id, name=f"{record.call.name} in {self.session.name}"
                 )

@@ -39,10 +39,12 @@ def table(rng, shape):
 
 
 def random_step(rng, columns, library):
-    """Return a line of code. What it writes into a column, that column never held."""
+    """Return a line of code. Only a table with `code` gets values that it already holds."""
     c = rng.choice([c for c in columns if c != "code"])
     by, k, r = rng.choice(columns), rng.choice([3, 5, 11]), rng.randrange(3)
     new = repr(f"v{rng.randrange(99)}") if c in TEXTS else rng.randrange(1000, 2000)
+    if "code" in columns and rng.random() < 0.5:
+        new = repr(VALUES[c](rng) or {"weight": 0.5, "note": "late"}[c])
     fresh, step = rng.random() < 0.5, "'x'" if c in TEXTS else 5000
     kind = "str" if c in TEXTS else "float"
     choices = {
@@ -71,6 +73,9 @@ def random_step(rng, columns, library):
             f".otherwise(pl.lit({new})))",
         ],
     }
+    if "code" in columns:
+        choices["pandas"].append(f"df[{c!r}] = df[{c!r}].shift()")
+        choices["polars"].append(f"df = df.with_columns(pl.col({c!r}).shuffle({k}))")
     return rng.choice(choices[library])
 
 
