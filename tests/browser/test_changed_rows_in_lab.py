@@ -35,7 +35,6 @@ def test_rows_open_in_a_cell_and_in_the_saved_notebook(open_notebook, model, lab
     notebook.button("Allow once").click()
     expect(notebook.output(1)).to_contain_text("Cleaned.")
     opens(notebook.output(1).locator(".seshat-changes"))
-    notebook.page.screenshot(path="/tmp/diff_cell.png")  # SHOT
 
     # A copy is not trusted, so JupyterLab cleans its HTML, and no kernel knows of it.
     saved = notebook.save()
@@ -47,7 +46,6 @@ def test_rows_open_in_a_cell_and_in_the_saved_notebook(open_notebook, model, lab
     lab.stop_kernels()
     copy = lab.visit(new_page(), path)
     opens(copy.output(1).locator(".seshat-changes"))
-    copy.use_theme("Dark"); copy.page.screenshot(path="/tmp/diff_saved.png")  # SHOT
 
 
 def test_rows_open_in_the_sidebar(open_notebook, model):
@@ -59,4 +57,3 @@ def test_rows_open_in_the_sidebar(open_notebook, model):
     sidebar.button("Allow once").click()
     sidebar.finishes_with("Cleaned.")
     opens(sidebar.log.locator(".seshat-changes"))
-    notebook.page.screenshot(path="/tmp/diff_side.png")  # SHOT

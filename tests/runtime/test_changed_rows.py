@@ -27,7 +27,7 @@ def run(open_session, model):
 def test_the_table_is_for_the_person_and_examples_follow_privacy(run, privacy):
     frame = {"name": ["Gone", "Kept"], "amt": [1.0, 31337.0]}
     result, sent = run("df = df[1:].copy(); df['amt'] *= 2", frame, privacy=privacy)
-    assert [row.cells[0] for row in result.rows[0].rows] == ["'Kept'", "'Gone'"]
+    assert [row.cells[1] for row in result.rows[0].rows] == ["'Kept'", "'Gone'"]
     assert "31337.0 → 62674.0" in result.changes[0]
     assert "1 value changed" in sent
     assert "Gone" not in sent and "Kept" not in sent
@@ -52,10 +52,9 @@ def test_secrets_in_cells_are_redacted_before_they_are_cut(run, name, cell, secr
 def test_a_subagent_step_shows_its_rows(open_session, model):
     space, seen = {"df": pd.DataFrame({"x": [1, 2]})}, []
     session = open_session(namespace=space, permission_mode="bypass")
-    session.on(events.ToolEnded, seen.append)
     model.add(call("agent", type="general", task="Work", variables=["df"]))
     model.add(call("run_python", code="df.loc[1, 'x'] = 9"), "Changed.", "Done.")
-    session.submit_message("Go")
-    step = seen[0].record
+    session.submit_message("Go", on_event=seen.append)
+    step = next(event.record for event in seen if isinstance(event, events.ToolEnded))
     assert step.call.name == "run_python in agent-1 (general)"
     assert [(row.cells, row.was) for row in step.result.rows[0].rows] == [(("9",), ("2",))]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from seshat_jupyter.data.changes.hashes import Array
+from seshat_jupyter.data.changes.tokens import is_null
 from seshat_jupyter.data.kinds import dtype_word, library_of
-from seshat_jupyter.data.tables import is_missing, table_of
+from seshat_jupyter.data.tables import table_of
 
 _NUMBERS = ("int", "float", "bool")
 _TIMES = ("datetime", "date", "duration")
@@ -33,7 +34,7 @@ class Column:
     def nulls(self) -> Array:
         cells = self.native
         if cells.dtype == object:
-            return np.fromiter(map(is_missing, cells), bool, len(cells))
+            return np.fromiter(map(is_null, cells), bool, len(cells))
         return cells != cells
 
     def numbers(self) -> Array | None:
@@ -94,7 +95,7 @@ class _Pandas(Column):
         if self.word in ("object", "list", "struct", "map", "geometry", "other"):
             return super().coded()
         codes, values = self.native.array.factorize()
-        return codes, [*values.tolist(), None]
+        return codes, [*sys.modules["pandas"].Series(values).tolist(), None]
 
     def lacks(self, other: Any, row: int) -> bool:
         if type(other) is not _Pandas or not self.word == other.word == "text" or other.nulls[row]:

@@ -12,7 +12,7 @@ from seshat_jupyter.data.brief import literal, outline
 from seshat_jupyter.data.changes.columns import Column
 from seshat_jupyter.data.changes.hashes import Array
 from seshat_jupyter.data.changes.results import Redact
-from seshat_jupyter.data.changes.rows import Rows
+from seshat_jupyter.data.changes.rows import Rows, beside_number
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.data.tables import PandasTable, Table
 
@@ -83,7 +83,7 @@ class Excerpts:
                 break
         texts, last = [], None
         for c, text in sorted(found, key=lambda example: example[0]):
-            texts.append(f"{found[c, text]} {text}" if named and c != last else text)
+            texts.append(f"{beside_number(found[c, text])} {text}" if named and c != last else text)
             last = c
         return texts
 
@@ -114,10 +114,10 @@ class Excerpts:
     def _columns(self) -> list[tuple[int | None, int]]:
         """Choose the columns to show, as (place among the compared, new position)."""
         every: list[tuple[int | None, int]] = [(c, j) for c, (_, j) in enumerate(self.rows.places)]
-        news = [every[c] for c in (*self.edited, *self.found.novelty.counts)]
-        news += [(None, j) for j in self._came]
-        chosen = list(dict.fromkeys([*every[:1], *news, *every]))[:_COLUMNS]
-        return sorted(chosen, key=lambda column: column[1])
+        # Those with changes lead, since a narrow sidebar shows little else.
+        changed = [every[c] for c in (*self.edited, *self.found.novelty.counts)]
+        rest = sorted([*every, *((None, j) for j in self._came)], key=lambda column: column[1])
+        return list(dict.fromkeys([*changed[: _COLUMNS - 1], *rest]))[:_COLUMNS]
 
     def _group(self, mark: RowMark, places: Sequence[int]) -> list[ChangedRow]:
         is_old, ks = mark in ("removed", "old"), list(map(int, places))

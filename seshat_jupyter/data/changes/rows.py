@@ -186,6 +186,11 @@ def _named(places: Places, names: Sequence[str] | None) -> str:
     )
 
 
+def beside_number(name: str) -> str:
+    """Keep a column named 7 from running into the figure after it."""
+    return f"[{name}]" if name[:1].isdigit() else name
+
+
 def _where(counts: dict[int, int], names: Sequence[str] | None) -> str:
     if names is None:
         return ""
@@ -194,7 +199,7 @@ def _where(counts: dict[int, int], names: Sequence[str] | None) -> str:
         return f" in {names[shown[0]]}"
     if not shown:
         return f" in {count(len(counts), 'column')}"
-    return f" ({listing((f'{names[j]} {counts[j]:,}' for j in shown), len(counts), _NAMES_ROOM)})"
+    return f" ({listing((f'{beside_number(names[j])} {counts[j]:,}' for j in shown), len(counts), _NAMES_ROOM)})"
 
 
 def _is_bare(index: Any) -> bool:

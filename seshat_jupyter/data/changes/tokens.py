@@ -4,15 +4,28 @@ import pickle
 from collections.abc import Hashable
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
-from seshat_jupyter.data.kinds import kind_of
-from seshat_jupyter.data.tables import is_missing
+from seshat_jupyter.data.kinds import Kind, classify
 from seshat_jupyter.system.attempts import attempt
 
 _PLAIN = frozenset({str, int, bytes, date, datetime, type(None)})
 _TRUTHS = {"true": 1, "false": 0}
+
+
+@lru_cache(256)
+def _kind(cls: type) -> Kind:
+    """Classifying takes longer than all else that is done for a cell."""
+    return classify(cls)[0]
+
+
+def is_null(value: Any) -> bool:
+    if _kind(type(value)) != "scalar":
+        return False
+    # pandas' NA refuses to say whether it equals itself.
+    return value is None or attempt(lambda: bool(value != value), True)
 
 
 def token(value: Any) -> Hashable:
@@ -22,9 +35,9 @@ def token(value: Any) -> Hashable:
         return value  # type: ignore[no-any-return]
     if cls is float:
         return value if value == value else None
-    kind = "collection" if cls is list else kind_of(value)
+    kind = _kind(cls)
     if kind in ("scalar", "text"):
-        return None if is_missing(value) else value
+        return None if is_null(value) else value
     if kind == "mapping":
         return "mapping", frozenset((token(key), token(item)) for key, item in value.items())
     if kind == "collection" and cls is not range:
@@ -45,6 +58,8 @@ def meaning(value: Any) -> Hashable:
     """Stand for what a value says whatever its type, so that "7", 7 and 7.0 are one."""
     if isinstance(value, str):
         value = _read(value)
+    if type(value) in (int, float):
+        return token(value)
     if isinstance(value, Decimal):
         return int(value) if value.is_finite() and value == int(value) else float(value)
     if isinstance(value, datetime):

@@ -25,7 +25,11 @@ def tables(left=("00001", "00002"), right=("1", "2"), make="pd.DataFrame"):
         (tables("AB", "ab"), "j = a.merge(b)", FORM("upper and lower case")),
         (tables("ab", ["a ", "b "]), "j = a.merge(b)", FORM("spaces around them")),
         (tables(["1.0", "2.0"]), "j = a.merge(b)", FORM("how numbers or dates are written")),
-        (tables([1, 2]) + "; a = a.astype(object); b = b.astype(object)", "j = a.merge(b)", FORM("their types")),
+        (
+            tables([1, 2]) + "; a = a.astype(object); b = b.astype(object)",
+            "j = a.merge(b)",
+            FORM("their types"),
+        ),
         (tables("12"), "a['k'] = a.k.str.zfill(3); a = a.merge(b, how='left')", ZEROS),
         (tables("xy"), "j = a.merge(b, how='left')", f"{NONE}."),
         (

@@ -58,7 +58,7 @@ def random_step(rng, columns, library):
             f"df[{c!r}] = {new}",
             f"df[{c!r}] = df[{c!r}] + {step}",
             f"df[{c!r}] = df[{c!r}].mask(df.origin % {k} == {r})",
-            f"df.loc[df.origin % {k} == {r}, {c!r}] = {new}",
+            f"df[{c!r}] = df[{c!r}].mask(df.origin % {k} == {r}, {new})",
         ],
         "polars": [
             f"df = df.filter(pl.col('origin') % {k} != {r})",

@@ -33,7 +33,7 @@ def facts(found):
         ),
         (
             "df = df.astype({'id': float, 'units': float})",
-            f"{SORT}\nfor c in range(4): df.iloc[c::100, c] = None",
+            f"{SORT}\ndf = df.mask(np.arange(1000)[:, None] % 100 == range(4))",
             "rows reordered; 40 new nulls (id 10, region 10, units 10, amt 10)",
         ),
         (
@@ -41,7 +41,11 @@ def facts(found):
             "df = df.sort_values('units', ignore_index=True); df.loc[:49, 'region'] = None",
             "rows reordered; 50 new nulls in region",
         ),
-        (SERIES, "df = df.sort_values(ignore_index=True); df[:50] = None", "rows reordered; 50 new nulls"),
+        (
+            SERIES,
+            "df = df.sort_values(ignore_index=True); df[:50] = None",
+            "rows reordered; 50 new nulls",
+        ),
         (SERIES, "df = df.shift()", "999 values changed; 1 new null"),
         (SERIES, "df = df + 1", "all 1,000 values changed"),
         ("df = df.units", "df = df[100:].clip(upper=17)", "length 1,000 → 900; 48 values changed"),
@@ -49,15 +53,31 @@ def facts(found):
         ("", f"{FILTER}; df['id'] = range(900)", f"{FEWER}; all 900 values changed in id"),
         ("", f"{SORT}; df = df[100:]", f"{FEWER}; rows reordered"),
         ("", "df = pd.concat([df, df.assign(amt=-df.amt)])", "rows 1,000 → 2,000"),
-        ("df = pd.concat([df, df])", "df = df.drop_duplicates(keep='last', ignore_index=True)", "rows 2,000 → 1,000"),
-        ("df.index = df.amt.astype(str)", "df = df.iloc[2:].copy(); df.loc['x'] = df.iloc[0]", "rows 1,000 → 999; 2 rows removed; 1 row added"),
+        (
+            "df = pd.concat([df, df])",
+            "df = df.drop_duplicates(keep='last', ignore_index=True)",
+            "rows 2,000 → 1,000",
+        ),
+        (
+            "df.index = df.amt.astype(str)",
+            "df = df.iloc[2:].copy(); df.loc['x'] = df.iloc[0]",
+            "rows 1,000 → 999; 2 rows removed; 1 row added",
+        ),
         (
             "df = df.set_index(['region', 'units'])",
             "df = df.sort_index(); df.iloc[3, 1] = -1",
             "rows reordered; 1 value changed in amt",
         ),
-        ("df.index = pd.date_range('2025', periods=1000)", "df = df.shift(freq='D')", "index changed"),
-        ("df.columns = list('aabb')", f"df = df.iloc[100:].copy(); df.iloc[0, 3] = 0", f"{FEWER}; 1 value changed in b"),
+        (
+            "df.index = pd.date_range('2025', periods=1000)",
+            "df = df.shift(freq='D')",
+            "index changed",
+        ),
+        (
+            "df.columns = list('aabb')",
+            "df = df.iloc[100:].copy(); df.iloc[0, 3] = 0",
+            f"{FEWER}; 1 value changed in b",
+        ),
         (
             "",
             f"{SORT}.rename(columns=str.upper)",
@@ -85,8 +105,16 @@ def facts(found):
         ),
         ("", "df['amt'] = df.amt.astype(str)", "amt: float → text"),
         ("", "df['amt'] = df.amt.astype(int)", "amt: float → int; all 1,000 values changed in amt"),
-        ("df['id'] = df.id.astype(str)", "df['id'] = df.id.astype(int) * 2", "id: text → int; 999 values changed in id"),
-        ("df['id'] += 2**53", "df['id'] = df.id.astype(float)", "id: int → float; 500 values changed in id"),
+        (
+            "df['id'] = df.id.astype(str)",
+            "df['id'] = df.id.astype(int) * 2",
+            "id: text → int; 999 values changed in id",
+        ),
+        (
+            "df['id'] += 2**53",
+            "df['id'] = df.id.astype(float)",
+            "id: int → float; 500 values changed in id",
+        ),
         ("df['x'] = 0.0", "df['x'] = -df.x; df['y'] = None", "1 column added (y), all null"),
         (POLARS, "df = df.with_columns(amt=float('nan'))", "all 1,000 values changed in amt"),
         (
@@ -96,7 +124,11 @@ def facts(found):
         ),
         ("df = np.ones((3, 4))", "df = df[:, :2]", "shape (3, 4) → (3, 2); values not compared"),
         ("df = np.arange(6.0).reshape(2, 3)", "df = df.T", "shape (2, 3) → (3, 2)"),
-        ("df = np.ones(3_000_000)", "df[2_345_678] = np.nan", "1 of 3,000,000 values changed; 1 new null"),
+        (
+            "df = np.ones(3_000_000)",
+            "df[2_345_678] = np.nan",
+            "1 of 3,000,000 values changed; 1 new null",
+        ),
         ("df = [1, 2, 3]", "df = [1, 9]", "items 3 → 2; 1 new item"),
     ],
 )
@@ -141,11 +173,11 @@ def test_examples_and_rows(diff):
     found = diff(code, setup)
     assert found.lines[0].endswith("1 new null in v; e.g. v 2.5 → null")
     [table] = found.rows
-    assert (table.subject, table.columns, table.note) == ("df", ("k", "v"), "")
+    assert (table.subject, table.columns, table.note) == ("df", ("v", "k"), "")
     assert table.rows == (
-        ChangedRow("changed", "'y'", ("'b'", "null"), (None, "2.5")),
-        ChangedRow("removed", "'x'", ("'a'", "1.5"), (None, None)),
-        ChangedRow("added", "'w'", ("'d'", "4.5"), (None, None)),
+        ChangedRow("changed", "'y'", ("null", "'b'"), ("2.5", None)),
+        ChangedRow("removed", "'x'", ("1.5", "'a'"), (None, None)),
+        ChangedRow("added", "'w'", ("4.5", "'d'"), (None, None)),
     )
     private = diff(code, setup, disclosure=Disclosure(values=False))
     assert (private.lines[0].endswith("1 new null in v"), private.rows) == (True, ())
@@ -154,7 +186,7 @@ def test_examples_and_rows(diff):
 def test_the_table_is_small_and_keeps_the_changed_column(diff):
     setup = "df = df.assign(**{f'c{n}': 1 for n in range(30)})"
     [table] = diff(f"{FILTER}; df['c29'] = 'x' * 500", setup).rows
-    assert (table.columns[0], table.columns[-1]) == ("id", "c29")
+    assert table.columns[:2] == ("c29", "id")
     assert table.note == "Showing 5 of 900 changed rows, 5 of 100 removed rows, 12 of 34 columns."
     assert max(len(cell) for row in table.rows for cell in row.cells) == 40
 
