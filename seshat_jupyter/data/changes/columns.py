@@ -41,6 +41,10 @@ class Column:
         """Return the cells as numbers or times, with anything in place of nulls, if they are."""
         return self.native if self.dtype.kind in "biufmM" else None
 
+    def read_as_times(self) -> Array | None:
+        """Return ISO text and dates as times in UTC, and other cells as NaT, if that is quick."""
+        return None
+
     def at(self, rows: Array) -> "Column":
         return type(self)(self.native.take(rows))
 
@@ -87,6 +91,13 @@ class _Pandas(Column):
         if self.word in _NUMBERS and hasattr(dtype, "numpy_dtype"):
             return cells.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return None
+
+    def read_as_times(self) -> Array | None:
+        pandas = sys.modules["pandas"]
+        if pandas.api.types.infer_dtype(self.native) not in ("string", "date"):
+            return None
+        times = pandas.to_datetime(self.native, format="ISO8601", errors="coerce", utc=True)
+        return times.dt.tz_convert(None).to_numpy()
 
     def cells(self) -> list[Any]:
         return list(self.native.tolist())

@@ -42,7 +42,7 @@ class Pair:
     def keys(self) -> tuple[Array, Array]:
         old, new = self.old, self.new
         was, now = (
-            _number_keys(old, new)
+            _number_keys(old, new, self._strict)
             or (old.keys_with(new) if self.alike else None)
             or _object_keys(old, new, self._strict)
         )
@@ -78,8 +78,13 @@ def _with_nulls(keys: Array, nulls: Array) -> Array:
     return np.where(nulls, _NULL, keys) if nulls.any() else keys
 
 
-def _number_keys(old: Column, new: Column) -> tuple[Array, Array] | None:
-    if (was := old.numbers()) is None or (now := new.numbers()) is None:
+def _number_keys(old: Column, new: Column, strict: bool) -> tuple[Array, Array] | None:
+    was, now = old.numbers(), new.numbers()
+    if not strict and was is None and now is not None and now.dtype.kind == "M":
+        was = old.read_as_times()
+    if not strict and now is None and was is not None and was.dtype.kind == "M":
+        now = new.read_as_times()
+    if was is None or now is None:
         return None
     kinds = {was.dtype.kind, now.dtype.kind}
     if kinds & {"m", "M"}:

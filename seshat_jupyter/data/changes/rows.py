@@ -199,7 +199,8 @@ def _where(counts: dict[int, int], names: Sequence[str] | None) -> str:
         return f" in {names[shown[0]]}"
     if not shown:
         return f" in {count(len(counts), 'column')}"
-    return f" ({listing((f'{beside_number(names[j])} {counts[j]:,}' for j in shown), len(counts), _NAMES_ROOM)})"
+    parts = (f"{beside_number(names[j])} {counts[j]:,}" for j in shown)
+    return f" ({listing(parts, len(counts), _NAMES_ROOM)})"
 
 
 def _is_bare(index: Any) -> bool:

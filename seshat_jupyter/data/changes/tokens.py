@@ -1,7 +1,7 @@
 """Hashable stand-ins for Python values, equal where the values are."""
 
 import pickle
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import lru_cache
@@ -15,10 +15,8 @@ _PLAIN = frozenset({str, int, bytes, date, datetime, type(None)})
 _TRUTHS = {"true": 1, "false": 0}
 
 
-@lru_cache(256)
-def _kind(cls: type) -> Kind:
-    """Classifying takes longer than all else that is done for a cell."""
-    return classify(cls)[0]
+# Classifying takes longer than all else that is done for a cell.
+_kind: Callable[[type], Kind] = lru_cache(256)(lambda cls: classify(cls)[0])
 
 
 def is_null(value: Any) -> bool:

@@ -8,7 +8,8 @@ ZEROS = FORM("leading zeros")
 
 
 def tables(left=("00001", "00002"), right=("1", "2"), make="pd.DataFrame"):
-    return f"a = {make}({{'k': {list(left)}, 'v': [5, 6]}}); b = {make}({{'k': {list(right)}, 'w': [7, 8]}})"
+    a, b = {"k": list(left), "v": [5, 6]}, {"k": list(right), "w": [7, 8]}
+    return f"a = {make}({a}); b = {make}({b})"
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,8 @@ def facts(found):
         (
             "",
             f"{SORT}.rename(columns=str.upper)",
-            "rows reordered; 4 columns renamed (id → ID, region → REGION, units → UNITS, amt → AMT)",
+            "rows reordered; 4 columns renamed "
+            "(id → ID, region → REGION, units → UNITS, amt → AMT)",
         ),
         (
             "df['tags'] = [[n] for n in range(1000)]; df['more'] = [{'a': np.ones(2)}] * 1000",
@@ -102,6 +103,16 @@ def facts(found):
             "df['c'] = pd.Categorical(['a', 'b'] * 500)",
             "df['c'] = df.c.cat.rename_categories({'a': 'z'})",
             "c: categories changed; 500 values changed in c",
+        ),
+        (
+            "df['d'] = ['2025-01-02', '2025-01-03 04:05', 'no', None] * 250",
+            "df['d'] = pd.to_datetime(df.d, format='ISO8601', errors='coerce').dt.floor('D')",
+            "d: text → datetime; 250 values changed in d; 250 new nulls in d",
+        ),
+        (
+            "df = pl.DataFrame({'d': ['2025-01-02', None]})",
+            "df = df.select(pl.col('d').str.to_date())",
+            "d: text → date",
         ),
         ("", "df['amt'] = df.amt.astype(str)", "amt: float → text"),
         ("", "df['amt'] = df.amt.astype(int)", "amt: float → int; all 1,000 values changed in amt"),
