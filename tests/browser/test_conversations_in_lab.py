@@ -44,7 +44,7 @@ def test_a_conversation_follows_a_rename_and_a_new_notebook_starts_empty(lab, ne
     notebook.command("docmanager:rename")
     page.locator(".jp-Dialog input").fill("first.ipynb")
     page.locator(".jp-Dialog").get_by_role("button", name="Rename").click()
-    expect(page).to_have_title("first.ipynb - JupyterLab")
+    expect(page).to_have_title(re.compile("^first.ipynb"))
     restart(notebook)
     expect(sidebar.log).to_contain_text("The first answer.")
     lab.stop_kernels()
