@@ -57,11 +57,11 @@ docs: .venv/.dev
 
 # An editable install copies the sidebar, so it is installed again when that changes.
 .venv/.demo: pyproject.toml .venv/.installer $(wildcard seshat_jupyter/labextension/lib/*)
-	$(INSTALL) $(BIN)/python -e '.[lab,local,data]' --reinstall-package seshat-jupyter
+	$(INSTALL) $(BIN)/python -e '.[lab,local,data,sql]' --reinstall-package seshat-jupyter
 	@touch $@
 
 .venv/.dev: pyproject.toml .venv/.installer
-	$(INSTALL) $(BIN)/python -e '.[lab,local,data,mcp,web,rag,browser,notify,dev]'
+	$(INSTALL) $(BIN)/python -e '.[lab,local,data,sql,mcp,web,rag,browser,notify,dev]'
 	@touch $@
 
 # Only the sidebar's lint and type check need Node.js.

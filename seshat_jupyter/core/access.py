@@ -14,6 +14,7 @@ class Targets:
 
     Attributes:
         binds: For a call that changes nothing else, the variable in which it puts what it read.
+        connection: The variable of the database that it reads. A yes covers that one alone.
     """
 
     reads: tuple[str, ...] = ()
@@ -21,6 +22,7 @@ class Targets:
     urls: tuple[str, ...] = ()
     command: str | None = None
     binds: str | None = None
+    connection: str | None = None
 
     def __post_init__(self) -> None:
         # A lone string or a Path must not slip past the rules for being of the wrong shape.

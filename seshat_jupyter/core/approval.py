@@ -21,6 +21,8 @@ class ApprovalRequest:
     With a `target`, the call is already running on a grant, and has paused before something that
     cannot be undone. `preview` is then that statement, path, address or command, and a yes for
     the turn or the session covers the same database, file, host or program.
+
+    With `seconds`, an answer that comes later than that is a no.
     """
 
     call_id: str
@@ -31,6 +33,7 @@ class ApprovalRequest:
     reason: str = ""
     once_only: bool = False
     target: str = ""
+    seconds: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,11 +40,14 @@ class Preview:
 class Prepared:
     """Work that a tool did before approval, so that its card can show exactly what will happen.
 
-    The tool finds `value` in `context.prepared`.
+    The tool finds `value` in `context.prepared`. The card also shows `note`. A call that is `final`
+    cannot be taken back, so no grant covers it.
     """
 
     preview: Preview
     value: object
+    note: str = ""
+    final: bool = False
 
 
 # "old" and "new" rows could not be matched, so they may be each other's edits.

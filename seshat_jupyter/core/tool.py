@@ -115,7 +115,7 @@ class Tool:
         if self.dangerous_if and self.dangerous_if(arguments):
             read_only, level = False, "dangerous"
         targets = self.targets(arguments) if self.targets else usual_targets(arguments, read_only)
-        return Effects(read_only, level, targets)
+        return Effects(read_only and not targets.binds, level, targets)
 
     def show(self, arguments: Arguments) -> Preview:
         return self.preview(arguments) if self.preview else show_arguments(arguments)

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
-from seshat_jupyter.effects import sql
+from seshat_jupyter.analysis import sql
 from seshat_jupyter.effects.doors import Call, Guard, Table
 from seshat_jupyter.effects.effect import Effect
 from seshat_jupyter.effects.watch import Watch, callers, current, package_of

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from seshat_jupyter.core.errors import SeshatError
 if TYPE_CHECKING:
     from seshat_jupyter.runtime.state.session_state import SessionState
 
+_MOST_TABLES = 50
 _MAGIC = re.compile(r"\s*%%?(agent\w*)\s")
 
 
@@ -43,6 +44,7 @@ class Completer:
         elif magic:
             options = self._values(next(w for w in reversed(before) if w).lstrip("%"))
         matches = [SimpleCompletion(text) for text in options if text.startswith(word)]
+        matches += map(SimpleCompletion, self._tables(word[1:]) if word.startswith("@") else ())
         return {"completions": matches, "matched_fragment": word, "suppress": bool(matches)}
 
     def _values(self, previous: str) -> Iterable[str]:
@@ -55,11 +57,25 @@ class Completer:
                 return [*PROFILES, *(own.name for own in self._session().settings.profiles)]
         return _fixed_values(previous)
 
+    def _tables(self, start: str) -> list[str]:
+        names = table_mentions(self._shell.user_ns, start)
+        return [f"@{name}" if re.fullmatch(r"[\w.]+", name) else f'@"{name}"' for name in names]
+
     def _mentions(self, start: str) -> list[str]:
         from seshat_jupyter.data.namespace import user_variables
 
         names = sorted(user_variables(self._shell.user_ns, self._shell.user_ns_hidden))
         return [*names, *file_names(start)]
+
+
+def table_mentions(variables: Mapping[str, object], start: str) -> list[str]:
+    from seshat_jupyter.data.connections import connections_in
+
+    if not connections_in(variables):
+        return []
+    from seshat_jupyter.data.sql.mentions import table_names
+
+    return table_names(variables, start)[:_MOST_TABLES]
 
 
 def file_names(start: str) -> Iterable[str]:

@@ -1,6 +1,7 @@
 """Asks the person at the keyboard: with buttons where they work, else with `input()`."""
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -118,7 +119,8 @@ class Person:
         if not (self.feed.link.hears_while_busy and hears_on_this_thread(self._frontend.kernel)):
             return typed(by_typing)
         with self.feed.asks.waiting(asked) as ask:
-            while ask.answer is None:
+            end = _end_of_the_wait(asked)
+            while ask.answer is None and time.monotonic() < end:
                 self.feed.link.wait(0.05)
                 self.feed.link.serve()
         if isinstance(asked, Question):
@@ -153,7 +155,10 @@ class Person:
             with tap.installed(), feed.asks.waiting(asked) if feed else nullcontext() as ask:
                 view.place(name, form.content)
                 deadline = time.monotonic() + patience
+                end = _end_of_the_wait(asked)
                 while form.answer is None:
+                    if time.monotonic() > end:
+                        return Decision(False)
                     if not (seen or time.monotonic() < deadline or (feed and feed.link.tabs)):
                         break
                     tap.deliver(0.05)
@@ -171,6 +176,11 @@ class Person:
         if seen:
             self._widget_clients.add(client)
         return form.answer
+
+
+def _end_of_the_wait(asked: Asked) -> float:
+    seconds = asked.seconds if isinstance(asked, ApprovalRequest) else None
+    return math.inf if seconds is None else time.monotonic() + seconds + 0.1
 
 
 def _answered(question: Question, answer: object) -> str:

@@ -125,7 +125,8 @@ def _unless_allowed(intent: Intent, around: Circumstances) -> Verdict:
         return Verdict("ask", reason="; ".join(reasons), places=places)
     if intent.level == "safe":
         return Verdict("allow", "its safe level")
-    if intent.binds and intent.level == "caution" and intent.binds not in around.variables:
+    is_new = intent.binds and intent.binds not in around.variables
+    if is_new and intent.level == "caution" and not (intent.connection or intent.hosts):
         return Verdict("allow", "its only reading into a new variable")
     if rules := intent.allowing_rules(settings.allow):
         return Verdict("allow", f"allow rule {', '.join(map(str, rules))}")

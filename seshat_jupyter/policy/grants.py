@@ -32,11 +32,13 @@ class Grant:
     host: str | None = None
     up_to: Level = "dangerous"
     target: str | None = None
+    connection: str | None = None
 
     def __str__(self) -> str:
         target = f" to {self.access} {self.path}" if self.path else ""
         target += f" to reach {self.host}" if self.host else ""
         target += f" to go on at the {self.target}" if self.target else ""
+        target += f" on {self.connection.partition('#')[0]}" if self.connection else ""
         return f"{self.tool or 'any tool'}{target}, for this {self.scope}"
 
 
@@ -58,8 +60,9 @@ class Grants:
         host: str | None = None,
         up_to: Level = "dangerous",
         target: str | None = None,
+        connection: str | None = None,
     ) -> Grant:
-        grant = Grant(next(self._ids), scope, tool, path, access, host, up_to, target)
+        grant = Grant(next(self._ids), scope, tool, path, access, host, up_to, target, connection)
         self._grants.append(grant)
         return grant
 

@@ -47,6 +47,7 @@ class Intent:
     command: "Command | None"
     workspace: Path
     binds: str | None = None
+    connection: str | None = None
 
     @classmethod
     def of(cls, tool: Tool, effects: Effects, workspace: Path) -> "Intent":
@@ -62,7 +63,7 @@ class Intent:
         if not tool.signature.takes_context:
             places += _from_working_folder(reads, writes, workspace)
         hosts = tuple(map(host_of, targets.urls))
-        reach = (tuple(places), hosts, command, workspace, targets.binds)
+        reach = (tuple(places), hosts, command, workspace, targets.binds, targets.connection)
         return cls(tool, effects.read_only, effects.level, *reach)
 
     def first_match(self, rules: Iterable[Rule]) -> Rule | None:
@@ -92,9 +93,20 @@ class Intent:
 
     def allowing_grant(self, grants: Iterable[Grant]) -> Grant | None:
         # Leave to run any code covers binding a variable.
-        tools = (None, self.tool.name, *(["run_python"] if self.binds else []))
+        tools = (
+            None,
+            self.tool.name,
+            *(["run_python"] if self.binds and not self.connection else []),
+        )
+        grants = (grant for grant in grants if grant.connection in (None, self.connection))
         own = [grant for grant in grants if grant.tool in tools and not grant.target]
         own = [grant for grant in own if grant.up_to in (self.level, "dangerous")]
+        if self.connection:  # A yes to a query over frames says nothing of a database.
+            own = [
+                grant
+                for grant in own
+                if grant.connection or grant.tool is None or grant.up_to == "dangerous"
+            ]
         if whole := next((g for g in own if g.path is None and g.host is None), None):
             return whole
         deleting = self.level == "dangerous" and self.tool.family == "files"

@@ -20,3 +20,8 @@ def turn_of(context: TurnContext) -> TurnState:
 def pause_of(context: ToolContext) -> Pause | None:
     """Return the way to ask in mid-call, if the call runs on a grant."""
     return context._pause
+
+
+def runs_unasked(context: ToolContext) -> bool:
+    """Whether a rule, a hook, `bypass` or the host itself has let the call run."""
+    return context._unasked

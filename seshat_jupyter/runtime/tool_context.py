@@ -144,6 +144,7 @@ class ToolContext(TurnContext):
     intent: Intent = field(repr=False)
     prepared: Any = field(default=None, repr=False)
     _pause: Pause | None = field(default=None, repr=False)
+    _unasked: bool = field(default=False, repr=False)
 
     @property
     def files(self) -> "FileCheckpoint":

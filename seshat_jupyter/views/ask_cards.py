@@ -67,6 +67,8 @@ _WIDER = (
 _LEFT_OUT = {
     "run_python": "it still asks before it writes to a database, connects to a new host, starts a "
     "program, or changes a file that undo cannot restore",
+    "sql_query": "this covers only this connection",
+    "sql_execute": "it still shows the effect, and asks before it commits",
     "bash": "any command runs unasked, and undo takes back only its changes to workspace files",
 }
 
@@ -95,6 +97,9 @@ def approval_card(request: ApprovalRequest) -> ApprovalCard:
 
 
 def _pause_card(request: ApprovalRequest) -> ApprovalCard:
+    if request.tool == "sql_execute":
+        shown = card(request.tool, request.preview, "paused", request.reason)
+        return ApprovalCard(shown, "Commit", "Roll back", (), "", None, "")
     target = visible(shorten(request.target, 40))
     tip = f"Do not ask about {target} again until the kernel restarts, or you revoke that"
     always = WiderYes("session", f"Always allow {target}", "Always allow this", tip)

@@ -9,7 +9,7 @@ from support.postgres import postgres_server
 from support.requests import results
 
 from seshat_jupyter import Decision
-from seshat_jupyter.effects import sql
+from seshat_jupyter.analysis import sql
 from seshat_jupyter.testing import call, reply
 
 FILL = "create table t (p int); insert into t values (1), (2)"

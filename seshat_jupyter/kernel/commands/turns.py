@@ -22,6 +22,7 @@ from seshat_jupyter.views.html import note
 # What the Keep button does, where a turn has one.
 Keep = Callable[[], str] | None
 
+_CHANGING = ("load_table", "sql_execute")
 _ASKING = {"fresh", "no_keep"}
 
 
@@ -98,17 +99,15 @@ def _was_refused(response: Response, checkpoint: Checkpoint | None, planning: bo
     calls = response.calls
     if planning and not any(c.call.name == EXIT_PLAN_MODE and c.status == "done" for c in calls):
         return True
-    steps = iter(checkpoint.steps if checkpoint else ())
+    stood = {step.code for step in checkpoint.steps if step.stands} if checkpoint else set()
     refused = False
     for record in calls:
-        ran = record.call.name in ("run_python", "load_table") and record.status in (
-            "done",
-            "failed",
-        )
-        step = next(steps, None) if ran else None
-        if record.status == "denied" or (step and step.error == "Denied"):
+        name, result = record.call.name, record.result
+        if record.status == "denied" or (result.reason and result.reason.kind == "refused"):
             refused = True
-        elif step and step.stands and not step.error:
+        elif record.status == "done" and (
+            name in _CHANGING or record.call.arguments.get("code") in stood
+        ):
             refused = False
     return refused
 

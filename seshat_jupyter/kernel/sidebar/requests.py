@@ -8,7 +8,7 @@ from typing import Any
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.settings import MODES
 from seshat_jupyter.kernel.commands.settings import use_model
-from seshat_jupyter.kernel.completion import file_names
+from seshat_jupyter.kernel.completion import file_names, table_mentions
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
 from seshat_jupyter.providers.catalog import PRESETS
@@ -43,6 +43,8 @@ def complete(host: KernelHost, start: str) -> list[Json]:
         for name, value in sorted(host.runner.variables().items())
         if start.lower() in name.lower() and type(value).__name__ != "module"
     ]
+    tables = table_mentions(host.runner.namespace, start)
+    found += [{"text": name, "kind": "variable", "detail": "table"} for name in tables]
     files = (name for name in file_names(start) if name.lower().startswith(start.lower()))
     return found[:_LISTED] + [{"text": name, "kind": "file"} for name in islice(files, _LISTED)]
 

@@ -60,6 +60,7 @@ class Authorization:
         changed_by: Who altered the call, if anyone did.
         context: What hooks want the model to know.
         granted: It runs on a grant, which stops short of what cannot be undone.
+        unasked: The person has said beforehand, by a rule or a mode, that it needs no asking.
     """
 
     tool: Tool
@@ -73,6 +74,8 @@ class Authorization:
         self.changed_by = ""
         self.context = ""
         self.granted = False
+        self.unasked = False
+        self._note, self._final = "", False
         self._turn = turn
         self._session = turn.session
         self._objection = objection
@@ -89,7 +92,9 @@ class Authorization:
     def tool_context(self) -> object:
         turn, call = self._turn, self.call
         pause = Pause(turn, call.id, call.name, self._as_run()) if self.granted else None
-        return self._session.host.tool_context(turn, call.id, self.intent, self.prepared, pause)
+        return self._session.host.tool_context(
+            turn, call.id, self.intent, self.prepared, pause, self.unasked
+        )
 
     def hook_call(self) -> "HookCall":
         from seshat_jupyter.policy.hooks import HookCall
@@ -139,8 +144,15 @@ class Authorization:
             self._change(typed, "The user edited")
         # Code that the person typed is theirs, even where a grant would have let it run.
         self.granted = verdict.granted and typed is None
+        self.unasked = verdict.action == "allow" and not verdict.granted and typed is None
         self.decided_by = self.decided_by or verdict.by
         await self._prepare()
+        if self.granted and self._final:
+            if (verdict := asking(Verdict("ask"), "sandbox", self._turn.settings)).action == "deny":
+                raise self._denial(verdict)
+            decision = await self._ask("", once_only=True)
+            if decision.arguments not in (None, self._as_run()):
+                raise Refused("denied", f"The user wants this in its place: {decision.arguments}")
 
     def _resolve(self) -> None:
         tools, turn = self._session.tools, self._turn
@@ -165,6 +177,7 @@ class Authorization:
             self._preview = tool.show(self._as_run())
             check_targets(tool, effects.targets, self._session.host.workspace)
             self.intent = Intent.of(tool, effects, self._session.host.workspace)
+            self._name_the_connection()
         except ToolError as error:
             raise Refused("invalid", str(error)) from None
         except Exception as error:
@@ -212,6 +225,12 @@ class Authorization:
             raise self._denial(verdict)
         return verdict
 
+    def _name_the_connection(self) -> None:
+        """The same variable may lead to another database later."""
+        if name := self.intent.connection:
+            value = self._session.host.runner.namespace.get(name)
+            self.intent = replace(self.intent, connection=f"{name}#{id(value)}")
+
     def _denial(self, verdict: Verdict) -> Refused:
         self.decided_by = verdict.by
         return Refused("denied", f"Denied: {verdict.reason}. Do not try to get round this.")
@@ -227,6 +246,7 @@ class Authorization:
         except Exception as error:
             raise Refused("failed", from_error(self.tool, error)) from None
         self._preview, self.prepared = done.preview, done.value
+        self._note, self._final = done.note, done.final
 
     async def _approve(self, verdict: Verdict) -> Arguments | None:
         """Get a yes, or refuse the call. Return the arguments that the person typed, if any."""
@@ -256,7 +276,7 @@ class Authorization:
 
     async def _ask(self, reason: str, once_only: bool) -> Decision:
         turn, host = self._turn, self._session.host
-        shown = copy.deepcopy(self._as_run())
+        shown, reason = copy.deepcopy(self._as_run()), "; ".join(filter(None, [reason, self._note]))
         request = ApprovalRequest(
             self.call.id, self.tool.name, shown, self.intent.level, self.preview, reason, once_only
         )
@@ -286,4 +306,4 @@ class Authorization:
             for host in filter(None, self.intent.hosts):
                 grant(host=host)
         elif self.intent.level != "safe":
-            grant(up_to=self.intent.level)
+            grant(up_to=self.intent.level, connection=self.intent.connection)

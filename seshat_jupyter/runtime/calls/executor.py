@@ -20,7 +20,7 @@ from seshat_jupyter.store.checkpoints import OtherCall
 
 MAX_PARALLEL_CALLS = 5
 # What these families do is in the kept code, or changes only the agent itself.
-_INWARD = ("kernel", "control", "planning")
+_INWARD = ("kernel", "sql", "control", "planning")
 
 _AGENTS = "agents"
 

@@ -3,9 +3,10 @@
 import ast
 from collections.abc import Mapping
 
+from seshat_jupyter.analysis import sql
 from seshat_jupyter.analysis.statements import Statements
 from seshat_jupyter.analysis.syntax import called_name
-from seshat_jupyter.effects import mentions, sql
+from seshat_jupyter.effects import mentions
 from seshat_jupyter.effects.watch import Watch
 from seshat_jupyter.store.checkpoints import Step
 

@@ -1,12 +1,13 @@
 """Runs one piece of code with a checkpoint around it, and says what it changed."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, cast
 
 from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.messages import Reason
 from seshat_jupyter.core.results import Response, ToolResult
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
@@ -66,7 +67,14 @@ class Ran:
     rolled_back: Sequence[str] | None = None
 
 
-def execute(turn: TurnState, code: str, pause: Pause | None = None, scratch: bool = False) -> Ran:
+def execute(
+    turn: TurnState,
+    code: str,
+    pause: Pause | None = None,
+    scratch: bool = False,
+    made: Mapping[str, object] | None = None,
+) -> Ran:
+    """`made` has the variables that the code would bind, where a tool has done its work."""
     from seshat_jupyter.runtime.execution.watching import watching_code
 
     session, checkpoint = turn.session, turn.checkpoint
@@ -89,7 +97,8 @@ def execute(turn: TurnState, code: str, pause: Pause | None = None, scratch: boo
     with watching_code(turn, step, ask) as outside, variables.step(step.source) as observed, guard:
         runner.sources.append(step.source)
         checkpoint.steps.append(step)
-        execution = runner.run(step, redact, outside.running)
+        runner.namespace.update(made or {})
+        execution = Execution(step, redact) if made else runner.run(step, redact, outside.running)
     step.changed_state = observed.changed_state or outside.changed_something
     step.changed = {name for change in observed.changes for name in (change.name, *change.aliases)}
     step.lost += observed.unrestorable
@@ -126,12 +135,13 @@ def run_step(
     pause: Pause | None = None,
     scratch: bool = False,
     replace: bool = False,
+    made: Mapping[str, object] | None = None,
 ) -> ToolResult:
     """Run code for a tool. This runs on the thread that owns the namespace."""
     from seshat_jupyter.data.changes import describe_changes
 
     code, notes = _get_ready(turn, code, scratch, replace)
-    ran = execute(turn, code, pause, scratch)
+    ran = execute(turn, code, pause, scratch, made)
     notes += _scratch_notes(turn, ran) if scratch else []
     execution, outside = ran.execution, ran.outside
     privacy, variables = turn.session.privacy, turn.session.host.runner.variables()
@@ -166,6 +176,7 @@ def run_step(
         images=tuple(execution.images),
         without_values=without_values,
         remark=failure,
+        reason=Reason("refused") if execution.step.error == "Denied" else None,
         changes=(*notes, *lines),
         rows=found.rows,
         warnings=(

@@ -23,6 +23,7 @@ from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.results import CallRecord, Preview
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
+from seshat_jupyter.data.connections import connections_in
 from seshat_jupyter.policy.grants import Grants
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.runtime.calls.resilience import Breaker, ResultCache
@@ -115,7 +116,8 @@ class SessionState:
 
     def surface_for(self, settings: Settings, model: ModelInfo | None) -> ToolSurface:
         size = model_size(settings, model)
-        built = build_surface(self.tools, settings, self.filters, size, self.host.workspace)
+        workspace, databases = self.host.workspace, connections_in(self.host.runner.namespace)
+        built = build_surface(self.tools, settings, self.filters, size, workspace, bool(databases))
         return replace(built, render=self.host.render_surface)
 
     def reload_settings(self) -> None:

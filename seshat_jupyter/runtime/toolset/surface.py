@@ -23,6 +23,7 @@ MODEST_MODEL_TOOLS = 8
 SEARCH = "tool_search"
 
 _IN_A_REPOSITORY = ("git_status", "git_diff", "git_log")
+_WITH_A_DATABASE = ("sql_query", "sql_schema", "sql_execute")
 _LOOKING = ("read_file", "grep", "glob", "list_directory", "inspect_variable", "list_variables")
 AGENT_TYPES: dict[str, tuple[str, ...] | None] = {
     "general": None,
@@ -147,7 +148,12 @@ def unavailability(tool: Tool, registry: Registry, settings: Settings) -> Listed
 
 
 def build_surface(
-    registry: Registry, settings: Settings, filters: Filters, size: Size, workspace: Path
+    registry: Registry,
+    settings: Settings,
+    filters: Filters,
+    size: Size,
+    workspace: Path,
+    has_a_database: bool = False,
 ) -> ToolSurface:
     profile = settings.active_profile
     _check_names(registry, settings, filters)
@@ -161,6 +167,8 @@ def build_surface(
     start = AGENT_TYPES[filters.agent_type] or profile.start
     if settings.plan_mode:
         start = (EXIT_PLAN_MODE, *start, "submit_plan", *_LOOKING)
+    if has_a_database and "run_python" in start:
+        start = (*start[:1], *_WITH_A_DATABASE, *start[1:])
     if size == "full" and any(
         (folder / ".git").exists() for folder in (workspace, *workspace.parents)
     ):

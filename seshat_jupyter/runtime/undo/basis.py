@@ -48,10 +48,18 @@ def basis_of(
         if record.status == "done" and (tool := session.tools.find(record.call.name)):
             targets = tool.effects(tool.signature.validate(record.call.arguments)).targets
             read = [workspace / path for path in targets.reads if tool.family == "files"]
+            if targets.binds or tool.name in ("sql_schema", "sql_execute"):
+                continue  # The kept code has the rest.
             if tool.family in _INWARD and tool.read_only:
                 words = re.findall(r"\w+", str(list(record.call.arguments.values())))
                 looked_at |= _tables(variables) if tool.name == "list_variables" else set()
                 looked_at |= variables.keys() & words
+            elif tool.family == "sql" and not targets.connection:
+                looked_at |= _tables(variables).intersection(
+                    re.findall(r"\w+", str(record.call.arguments))
+                )
+                files += [path for path in targets.reads if (workspace / path).is_file()]
+                unchecked |= {tool.name for path in targets.reads if path not in files}
             elif tool.read_only and read and all(map(Path.is_file, read)):
                 files += map(str, read)
             elif (

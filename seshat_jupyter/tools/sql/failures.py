@@ -1,0 +1,38 @@
+"""An engine's error, with the nearest names, and without its values under schema privacy."""
+
+import contextlib
+from collections.abc import Iterator
+
+from seshat_jupyter.core.errors import SeshatError, ToolError
+from seshat_jupyter.core.text import clip
+from seshat_jupyter.data.sql import catalog
+from seshat_jupyter.data.sql.database import Database
+from seshat_jupyter.data.sql.statements import Statement
+from seshat_jupyter.data.sql.waiting import within
+
+_HINT_SECONDS = 5
+
+
+@contextlib.contextmanager
+def explained(
+    database: Database | None, statement: Statement | None, lead: str = ""
+) -> Iterator[None]:
+    try:
+        yield
+    except SeshatError:
+        raise
+    except Exception as error:
+        hint, kind = "", type(error).__name__
+        if database and statement:
+            with contextlib.suppress(SeshatError):
+                message = str(error)
+                hint = within(
+                    _HINT_SECONDS, database, lambda: catalog.hint(database, statement, message)
+                )
+        # Spark adds its whole plan and the JVM's stack.
+        said = clip(str(error).partition("\nJVM stacktrace")[0].strip(), 800)
+        private = hint if database and database.has_a_catalogue else ""
+        raise ToolError(
+            f"{lead}{kind}: {said}\n{hint}".strip(),
+            without_values=f"{lead}{kind}. Its message is withheld. {private}".strip(),
+        ) from None
