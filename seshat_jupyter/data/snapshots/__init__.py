@@ -6,5 +6,13 @@ identity. Writing those levels back in place restores values, aliases and cycles
 
 from seshat_jupyter.data.snapshots.change import UNKNOWN, Step, VariableChange
 from seshat_jupyter.data.snapshots.checkpoint import VariableCheckpoint, retained_bytes
+from seshat_jupyter.data.snapshots.spares import limit_spares
 
-__all__ = ["UNKNOWN", "Step", "VariableChange", "VariableCheckpoint", "retained_bytes"]
+__all__ = [
+    "UNKNOWN",
+    "Step",
+    "VariableChange",
+    "VariableCheckpoint",
+    "limit_spares",
+    "retained_bytes",
+]

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from seshat_jupyter.data.snapshots import spares
 from seshat_jupyter.data.snapshots.change import UNKNOWN
 from seshat_jupyter.data.snapshots.containers import extras
 from seshat_jupyter.data.snapshots.identity import ancestry, branches, instance_dict, same_items
@@ -97,13 +98,13 @@ def _layout(array: Any) -> tuple[Any, ...]:
     return array.shape, array.dtype, array.dtype.names, array.flags.writeable
 
 
-def _digest(target: Any) -> list[Any]:
+def digest(target: Any) -> list[Any]:
     array = plain(target)
-    digest = hashlib.sha1(repr(_layout(array)).encode(), usedforsecurity=False)
+    total = hashlib.sha1(repr(_layout(array)).encode(), usedforsecurity=False)
     for field in _fields(array.T if array.flags.f_contiguous else array):
         for run in _runs(field):
-            digest.update(ascii(run.tolist()).encode() if run.dtype.kind == "T" else run.tobytes())
-    return [digest.digest()]
+            total.update(ascii(run.tolist()).encode() if run.dtype.kind == "T" else run.tobytes())
+    return [total.digest()]
 
 
 def _attributes(target: Any) -> list[Any]:
@@ -124,7 +125,7 @@ class ArrayState(State):
         self.layout = _layout(array)
         self.strides, self.address, self.nbytes = array.strides, _address(array), array.nbytes
         self.owner = owner(target)
-        self.saved: Any = array.copy(order="K") if self.cost(target) else None
+        self.saved: Any = spares.copy_of(target, array) if self.cost(target) else None
         storage = [_base(target)] if self.owner is target else [self.owner]
         self.parts = [item for item in storage if is_array(item) or is_a(item, bytearray)]
         self.parts += _attributes(target)
@@ -145,7 +146,7 @@ class ArrayState(State):
     @classmethod
     def _digested(cls, target: Any) -> Sealed:
         children = _attributes(target) + mutable_cells(plain(target))
-        return Sealed(target, TOO_LARGE, children, _digest)
+        return Sealed(target, TOO_LARGE, children, digest)
 
     @classmethod
     def watch(cls, target: Any, room: int) -> State:
@@ -184,6 +185,20 @@ class ArrayState(State):
             plain(target)[...] = self.saved
         if plain(target).flags.writeable != writeable:
             attempt(lambda: ndarray.setflags(target, write=writeable), None)
+
+    def can_trade(self) -> bool:
+        """Tell whether the array and its copy can change places, which needs no third copy."""
+        array = plain(self.target)
+        if self.saved is None or self.nbytes < spares.LARGE or array.dtype.hasobject:
+            return False
+        is_plain = array.flags.owndata and array.flags.writeable and array.flags.forc
+        return bool(is_plain and _layout(array) == self.layout and array.strides == self.strides)
+
+    def trade(self) -> None:
+        live, saved = plain(self.target).ravel("K"), self.saved.ravel("K")
+        for left, right in zip(_runs(live), _runs(saved), strict=True):
+            held = left.copy()
+            left[...], right[...] = right, held
 
     def within(self, data: Any) -> Any:
         """Return the region that this view covered, in a copy of its owner's data."""

@@ -1,30 +1,39 @@
 """Choosing how each kind of object is saved."""
 
-import array
 import weakref
-from collections import deque
 from collections.abc import Callable
-from types import CellType, FunctionType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from seshat_jupyter.data.kinds import classify
-from seshat_jupyter.data.snapshots import containers, instances, opaque
-from seshat_jupyter.data.snapshots.arrays import ArrayState, is_mapped, plain
+from seshat_jupyter.data.snapshots import instances, libraries, opaque
+from seshat_jupyter.data.snapshots.arrays import ArrayState, digest, is_mapped, plain
+from seshat_jupyter.data.snapshots.batches import CONTAINERS
+from seshat_jupyter.data.snapshots.figures import DrawnState, FigureState
 from seshat_jupyter.data.snapshots.identity import (
     ancestry,
+    dict_descriptor,
+    has_native_part,
     instance_dict,
     is_constant,
     is_own_class,
-    is_written_in_python,
     per_class,
 )
 from seshat_jupyter.data.snapshots.instances import InstanceState, Reference
+from seshat_jupyter.data.snapshots.libraries import LibraryState, NativeState, library_state
 from seshat_jupyter.data.snapshots.pandas_states import ExtensionState, FrameState, IndexState
 from seshat_jupyter.data.snapshots.randomness import GeneratorState, RandomState, is_shared
 from seshat_jupyter.data.snapshots.state import TOO_LARGE, Sealed, State
-from seshat_jupyter.data.static import class_field, instance_attributes, package_of
+from seshat_jupyter.data.snapshots.tensors import TensorState
+from seshat_jupyter.data.static import class_field, class_members, package_of
+from seshat_jupyter.system.attempts import attempt
 
 Maker = Callable[[Any], State | None]
+
+# Reading more of a mapped file than this, twice for each step, would defeat its purpose.
+_LARGEST_MAP_READ = 64_000_000
+# Python's own bases for the person's classes and records. They keep no caches.
+_PLAIN_PACKAGES = ("builtins", "abc", "typing", "collections", "types", "argparse", "array")
 
 
 def _nothing(value: Any) -> None:
@@ -38,27 +47,15 @@ def _library_link(value: Any) -> State:
     )
 
 
-def _unless_marker(value: Any) -> State | None:
-    """A library's marker, such as its "no default", has no state to lose."""
-    return opaque.seal(value) if instance_attributes(value) else None
-
-
 def _wrapper(value: Any) -> State:
     return Reference(value, list((instance_dict(value) or {}).values()))
 
 
 _BUILT_IN: dict[type, Maker] = {
-    dict: containers.DictState,
-    list: containers.ListState,
-    tuple: containers.TupleState,
-    set: containers.SetState,
-    frozenset: containers.FrozenSetState,
-    deque: containers.DequeState,
-    bytearray: containers.BytesState,
-    array.array: containers.BytesState,
     type: instances.class_state,
     FunctionType: instances.function_state,
     CellType: instances.CellState,
+    ModuleType: State,
     memoryview: lambda view: Reference(view, [view.obj]),
     weakref.ref: lambda reference: Reference(reference, [weakref.ref.__call__(reference)]),
 }
@@ -66,41 +63,30 @@ _BY_NAME: dict[str, Maker] = {
     "numpy.ndarray": ArrayState,
     "numpy.void": lambda record: Reference(record, [record.base]),
     "numpy.Generator": GeneratorState,
-    "numpy.RandomState numpy.BitGenerator random.Random": RandomState,
+    "numpy.RandomState numpy.BitGenerator random.Random torch.Generator": RandomState,
     "pandas.DataFrame pandas.Series": FrameState,
     "pandas.Index": IndexState,
     "pandas.ExtensionArray": ExtensionState,
     "pandas.BaseGroupBy pandas.BaseWindow pandas.NDFrameIndexerBase polars.GroupBy": _library_link,
-    "scipy._spbase": instances.SparseState,
+    "scipy._spbase": libraries.StorageState,
+    "torch.Tensor": TensorState,
+    "matplotlib.Figure": FigureState,
     "functools._lru_cache_wrapper functools.cached_property numpy.vectorize": _wrapper,
     "builtins.method builtins.builtin_function_or_method builtins.method-wrapper "
     "builtins.property builtins.classmethod builtins.staticmethod builtins.mappingproxy "
-    "builtins.dict_keys builtins.dict_values builtins.dict_items functools.partial": Reference,
-    "types.SimpleNamespace argparse.Namespace "
-    "collections.UserDict collections.UserList collections.ChainMap": InstanceState,
+    "builtins.dict_keys builtins.dict_values builtins.dict_items functools.partial "
+    "weakref.ProxyType weakref.CallableProxyType": Reference,
 }
-# An instance of the person's class is wholly in its attributes if it builds only on these.
-_PLAIN_BASES = (object, str, int, float, bytes, BaseException, Exception)
 
 
-def _is_transparent(cls: type) -> bool:
-    return all(
-        is_written_in_python(base)
-        or package_of(base) == "typing"
-        or any(base is known for known in _PLAIN_BASES)
-        or issubclass(base, BaseException)
-        or is_own_class(base)
-        for base in class_field(cls, "__mro__")
-    )
+def _is_plain(cls: type) -> bool:
+    bases = class_field(cls, "__mro__")
+    is_ours = all(is_own_class(base) or package_of(base) in _PLAIN_PACKAGES for base in bases)
+    return is_ours and (not has_native_part(cls) or instances.container_state(cls) is not None)
 
 
-@per_class
-def _maker(cls: type) -> Maker:
-    if is_constant(cls):
-        return _nothing
+def _special(cls: type) -> Maker | None:
     kind, package = classify(cls)
-    if kind in ("lazy", "connection"):
-        return opaque.seal
     if package == "polars" and kind in ("frame", "series"):
         from seshat_jupyter.data.snapshots.polars_states import PolarsState
 
@@ -108,22 +94,55 @@ def _maker(cls: type) -> Maker:
     bases = ancestry(cls)
     named = (maker for names, maker in _BY_NAME.items() if not bases.isdisjoint(names.split()))
     built_in = (maker for base, maker in _BUILT_IN.items() if issubclass(cls, base))
-    if maker := next(named, None) or next(built_in, None):
-        return maker
-    if _is_transparent(cls) and (is_own_class(cls) or kind == "estimator" or package == "sklearn"):
-        return InstanceState
-    # Fitting builds new trees and splines; it does not alter the old ones.
-    is_fixed = package in ("sklearn", "scipy") or "cython_function_or_method" in str(bases)
-    if is_fixed and kind != "iterator":
+    return next(named, None) or next(built_in, None)
+
+
+@per_class
+def _maker(cls: type) -> Maker:
+    if is_constant(cls):
         return _nothing
-    return _unless_marker if kind == "other" and _is_transparent(cls) else opaque.seal
+    if special := _special(cls):
+        return special
+    if _is_plain(cls):
+        has_attributes = dict_descriptor(cls) is not None or is_own_class(cls)
+        return (not has_attributes and instances.container_state(cls)) or InstanceState
+    if opaque.describe(cls) in (*opaque.LIVE, opaque.QUEUE, opaque.WIDGET):
+        return opaque.seal
+    if classify(cls)[0] == "lazy":
+        return libraries.PlanState
+    if "cython_function_or_method" in str(ancestry(cls)):
+        return _nothing
+    if any(
+        package_of(base) in ("matplotlib", "mpl_toolkits") for base in class_field(cls, "__mro__")
+    ):
+        # Its native objects are fonts and meshes, which the figure's look covers.
+        return _nothing if has_native_part(cls) else DrawnState
+    return library_state
+
+
+@per_class
+def can_batch(cls: type) -> bool:
+    if any(cls is container for container in CONTAINERS):
+        return True
+    if _maker(cls) is not InstanceState or instances.container_state(cls):
+        return False
+    members = (member for members in class_members(cls) for member in members.values())
+    has_one_store = (dict_descriptor(cls) is None) == bool(instances.slots_of(cls))
+    return has_one_store and not any(map(instances.is_computed, members))
+
+
+def _mapped(value: Any) -> State | None:
+    array = plain(value)
+    if not array.flags.writeable:
+        return None
+    return Sealed(value, opaque.MAPPED, probe=digest if array.nbytes <= _LARGEST_MAP_READ else None)
 
 
 def _take(value: Any, how: Callable[[type[State]], State]) -> State | None:
     maker = _maker(type(value))
     try:
         if maker is ArrayState and is_mapped(value):
-            return Sealed(value, opaque.MAPPED) if plain(value).flags.writeable else None
+            return _mapped(value)
         if maker is RandomState and is_shared(value):
             return None
         return how(maker) if isinstance(maker, type) else maker(value)
@@ -135,9 +154,10 @@ def _take(value: Any, how: Callable[[type[State]], State]) -> State | None:
 
 
 def cost(value: Any) -> int:
-    """Return the bytes that saving one level of a value would copy."""
+    """Return the bytes that saving one level of a value would copy, where that is known."""
     maker: Any = _maker(type(value))
-    return int(maker.cost(value)) if isinstance(maker, type) and issubclass(maker, State) else 0
+    maker = LibraryState if maker is library_state else maker
+    return attempt(lambda: int(maker.cost(value)), 0) if isinstance(maker, type) else 0
 
 
 def save(value: Any) -> State | None:
@@ -147,15 +167,21 @@ def save(value: Any) -> State | None:
 
 def has_identity(value: Any) -> bool:
     """Tell whether it matters that two names mean this one object."""
-    return _maker(type(value)) is not _nothing
+    return _maker(type(value)) not in (_nothing, State)
 
 
 def glance(value: Any, deep: bool = True) -> State | None:
     """Find a value's children. Unless `deep`, the cells of an array are not read."""
-    if not deep and _maker(type(value)) is ArrayState and cost(value):
+    maker = _maker(type(value))
+    if not deep and maker is ArrayState and cost(value):
         return None
+    if maker is library_state:
+        return attempt(lambda: LibraryState.glance(value), None)
     return _take(value, lambda cls: cls.glance(value))
 
 
 def watch(value: Any, room: int) -> State | None:
-    return _take(value, lambda cls: cls.watch(value, room))
+    state = _take(value, lambda cls: cls.watch(value, room))
+    if isinstance(state, NativeState):
+        state.watching = True
+    return state

@@ -20,6 +20,7 @@ class VariableChange:
     """One variable that a step created, replaced, deleted, or changed in place.
 
     Attributes:
+        name: For a variable of one of the person's modules, "module.name".
         old: The value before the step, or UNKNOWN. It may share unchanged parts with live
             values, so read it before more code runs.
         new: The live value, or UNKNOWN for a deleted variable.
@@ -35,8 +36,13 @@ class VariableChange:
 
 @dataclass
 class Step:
-    """Filled in when the step's `with` block ends, however it ends."""
+    """Filled in when the step's `with` block ends, however it ends.
+
+    Attributes:
+        settings: A line for each group of global settings that changed. It shows no values.
+    """
 
     changes: list[VariableChange] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)
     changed_state: bool = False
     unrestorable: list[str] = field(default_factory=list)

@@ -1,19 +1,23 @@
 """One turn's changes to the variables, and the means to take them back."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from seshat_jupyter.data.snapshots import catalog, opaque
-from seshat_jupyter.data.snapshots.capture import MOST_OBJECTS, Capture
+from seshat_jupyter.core.text import listed
+from seshat_jupyter.data.snapshots import catalog, opaque, rewriting, spares
+from seshat_jupyter.data.snapshots.arrays import ArrayState
+from seshat_jupyter.data.snapshots.capture import Capture
 from seshat_jupyter.data.snapshots.change import ABSENT, Step
-from seshat_jupyter.data.snapshots.comparison import Comparison, has_changed
+from seshat_jupyter.data.snapshots.comparison import Comparison
+from seshat_jupyter.data.snapshots.differences import Differences
 from seshat_jupyter.data.snapshots.identity import same
+from seshat_jupyter.data.snapshots.imports import enclosing_imports
+from seshat_jupyter.data.snapshots.libraries import NativeState
 from seshat_jupyter.data.snapshots.memory import Footprint
-from seshat_jupyter.data.snapshots.randomness import RandomState
-from seshat_jupyter.data.snapshots.state import TOO_LARGE, Sealed, State
+from seshat_jupyter.data.snapshots.state import Detached, State
+from seshat_jupyter.data.snapshots.watching import Watch
 from seshat_jupyter.system.attempts import quietly
 from seshat_jupyter.system.interrupts import uninterrupted
 
@@ -23,18 +27,34 @@ _BYTES_PER_STATE = 400
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _Side:
-    """The variables on one side of a turn: before it or after it."""
+    """The variables on one side of a turn: before it or after it.
+
+    Attributes:
+        states: In the order in which they were saved.
+        cached: The states that are here only because a cache seems to have been filled.
+    """
 
     bindings: dict[str, Any] = field(default_factory=dict)
     states: dict[int, State] = field(default_factory=dict)
     generators: dict[str, State] = field(default_factory=dict)
     owners: dict[int, set[str]] = field(default_factory=dict)
+    cached: frozenset[int] = frozenset()
 
     def objects(self) -> Iterator[Any]:
         yield from self.bindings.values()
         for state in self.states.values():
             yield state.target
             yield from state.copies()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Expected:
+    """What a swap should find in place. This is only watched."""
+
+    bindings: dict[str, Any]
+    generators: dict[str, State]
+    values: Watch
+    caches: Watch
 
 
 class VariableCheckpoint:
@@ -52,20 +72,22 @@ class VariableCheckpoint:
         self, namespace: dict[str, Any], hidden: Callable[[], Mapping[str, object]], limit: int
     ) -> None:
         self._namespace = namespace
+        self._scopes = {"": namespace}
         self._hidden = hidden
         self._limit = limit
         self._saved = _Side()  # What a swap puts in place.
-        self._expected = _Side()  # What it should find there. This is only watched.
+        self._expected = self._watch(self._saved, {})
         self._copied = 0
         self._born: set[int] = set()
-        self._lost: dict[int, str] = {}
+        self._lost: dict[int, Any] = {}
+        self._lost_names: set[str] = set()
         self.unrestorable: list[str] = []
         self.size = 0
 
     @property
     def names(self) -> set[str]:
-        """The variables that the turn changed."""
-        return set(self._saved.bindings).union(*self._saved.owners.values())
+        """The variables and settings that the turn changed, and that a swap fully restores."""
+        return set(self._saved.bindings).union(*self._saved.owners.values()) - self._lost_names
 
     @contextmanager
     def step(self, code: str | None) -> Iterator[Step]:
@@ -74,7 +96,8 @@ class VariableCheckpoint:
         with quietly():
             before = Capture(self._namespace, self._hidden(), code, self._limit - self._copied)
         try:
-            yield step
+            with enclosing_imports(before.importing):
+                yield step
         finally:
             try:
                 with uninterrupted(), quietly():
@@ -82,90 +105,93 @@ class VariableCheckpoint:
             finally:
                 del before  # A traceback keeps this frame, and must not keep the copies.
 
+    def _place(self, name: str) -> tuple[dict[str, Any], str]:
+        module, _, variable = name.rpartition(".")
+        return self._scopes[module], variable
+
+    def _value(self, name: str) -> Any:
+        scope, variable = self._place(name)
+        return scope.get(variable, ABSENT)
+
     def _record(self, found: Comparison, step: Step) -> None:
-        losses = [
-            (key, f"{name} ({reason})")
-            for key, name, reason in found.losses()
-            if key not in self._saved.states
-            and (key not in self._born or reason in opaque.EXTERNAL)
-        ]
-        if found.rebound or found.changed or found.generators:
+        self._scopes |= found.before.scopes
+        self._note_losses(found, step)
+        changed = bool(found.rebound or found.owners or found.generators or found.settings)
+        if changed or found.found:
             saved = self._merged(found)
-            watched = {} if found.changed else self._expected.states
+            watched = {} if found.found or found.settings else self._expected.values.states
             self._saved, self._expected = saved, self._watch(saved, watched)
-            fresh = self._expected.states.keys() - found.before.states.keys() - watched.keys()
-            self._born = (self._born | fresh) & self._expected.states.keys()
+            seen = self._expected.values.states.keys()
+            self._born = (self._born | (seen - found.before.states.keys() - watched.keys())) & seen
             self._measure()
-        self._lost.update(losses)
-        step.unrestorable = list(dict.fromkeys(phrase for _, phrase in losses))
-        self.unrestorable = list(dict.fromkeys(self.unrestorable + step.unrestorable))
         step.changes = list(found.changes())
-        step.changed_state = bool(
-            found.rebound
-            or found.changed
-            or found.generators
-            or found.seeded_new_generator()
-            or any(found.losses())
-        )
+        for group in dict.fromkeys(state.group for state in found.settings):
+            names = [s.name for s in found.settings if s.group is group and s.name]
+            step.settings.append(f"{group.name}: changed {listed(names) if names else ''}".strip())
+        step.changed_state = changed or found.moved or bool(found.lost or step.changes)
+        for key, state in found.before.states.items():
+            is_needed = key in found.found.touched or self._saved.states.get(key) is state
+            if isinstance(state, ArrayState) and not is_needed:
+                spares.give_back(state.target, state.saved)
+
+    def _note_losses(self, found: Comparison, step: Step) -> None:
+        made = {name for name, value in self._saved.bindings.items() if value is ABSENT}
+        for key, (names, reason) in found.lost.items():
+            # An earlier step may have saved it, or made it. A file outlasts its variable.
+            if key in self._saved.states or (key in self._born and reason != opaque.MAPPED):
+                continue
+            # It is kept, since a later copy would bring back a state from the middle of the turn.
+            self._lost[key] = found.states[key].target
+            names = [name for name in names if name not in made] or names
+            self._lost_names.update(names)
+            step.unrestorable += [f"{name} ({reason})" for name in names]
+        step.unrestorable = list(dict.fromkeys(step.unrestorable))
+        self.unrestorable = list(dict.fromkeys(self.unrestorable + step.unrestorable))
 
     def _merged(self, found: Comparison) -> _Side:
         """Add a step to what is saved. The earliest state of each thing wins."""
         saved = self._saved
         bindings = found.rebound | saved.bindings
         states, owners = dict(saved.states), dict(saved.owners)
-        for key, names in found.owners.items():
-            state = found.before.states[key]
-            if key not in states and state.restorable() and not self._was_lost(key):
+        for key in (*found.owners, *found.cached):
+            state = found.states[key]
+            if key not in states and key not in self._lost and state.restorable():
                 states[key] = state
                 self._copied += catalog.cost(state.target)
-            if key in states or key in found.changed:
-                owners[key] = owners.get(key, set()) | names
-        back = {n for n, value in bindings.items() if same(value, self._namespace.get(n, ABSENT))}
+            if key in states and key in found.owners:
+                owners[key] = owners.get(key, set()) | found.owners[key]
+        for setting in found.settings:
+            owners[setting.key] = {setting.group.name}
+            if states.setdefault(setting.key, setting).unchanged():
+                del states[setting.key], owners[setting.key]
+        back = {name for name, value in bindings.items() if same(value, self._value(name))}
+        cached = frozenset(states.keys() - owners.keys())
         if passing := {name for name in back if bindings[name] is ABSENT}:
             owners = {key: names - passing for key, names in owners.items()}
-            states = {k: s for k, s in states.items() if owners[k] or k not in self._born}
+            states = {k: s for k, s in states.items() if owners.get(k) or k not in self._born}
         bindings = {name: value for name, value in bindings.items() if name not in back}
-        return _Side(bindings, states, {**found.generators, **saved.generators}, owners)
+        return _Side(bindings, states, found.generators | saved.generators, owners, cached)
 
-    def _was_lost(self, key: int) -> bool:
-        # A later copy would bring back a state from the middle of the turn.
-        return self._lost.get(key, "").endswith(f"({TOO_LARGE})")
-
-    def _watch(self, saved: _Side, known: Mapping[int, State]) -> _Side:
-        """Note the present state of all that a swap would overwrite or take away."""
-        bindings = {name: self._namespace.get(name, ABSENT) for name in saved.bindings}
-        side = _Side(bindings, {}, {n: RandomState(s.target) for n, s in saved.generators.items()})
-        aliases: dict[int, set[str]] = defaultdict(set)
-        for name, value in bindings.items():
-            aliases[id(value)].add(name)
-        pending = [(value, aliases[id(value)]) for value in bindings.values()]
-        pending += [(state.target, saved.owners[key]) for key, state in saved.states.items()]
-        room = self._limit
-        for value, names in pending:
-            key = id(value)
-            if key in side.states:
-                side.owners[key] = side.owners[key] | names
-                continue
-            state = (
-                None if value is self._namespace else known.get(key) or catalog.watch(value, room)
-            )
-            if state is None:
-                continue
-            if not isinstance(state, Sealed):
-                room = max(0, room - catalog.cost(value))
-            side.states[key], side.owners[key] = state, names
-            # Children that both sides hold stay as they are, whatever a swap does.
-            staying = set(map(id, saved.states[key].children)) if key in saved.states else ()
-            children = [child for child in state.children if id(child) not in staying]
-            if len(pending) + len(children) <= MOST_OBJECTS + len(saved.states):
-                pending += [(child, names) for child in children]
-        return side
+    def _watch(self, saved: _Side, known: Mapping[int, State]) -> _Expected:
+        bindings = {name: self._value(name) for name in saved.bindings}
+        values = {key: state for key, state in saved.states.items() if key not in saved.cached}
+        caches = {key: state for key, state in saved.states.items() if key in saved.cached}
+        return _Expected(
+            bindings,
+            {name: state.again() for name, state in saved.generators.items()},
+            Watch(self._namespace, self._limit, bindings, values, saved.owners, known),
+            Watch(self._namespace, self._limit, {}, caches, {}, {}),
+        )
 
     def _objects(self) -> list[Any]:
-        return [*self._saved.objects(), *self._expected.objects()]
+        expected = self._expected
+        watched = (*expected.bindings.values(), *expected.values.objects())
+        return [*self._saved.objects(), *watched, *expected.caches.objects()]
 
     def _overhead(self) -> int:
-        return _BYTES_PER_STATE * (len(self._saved.states) + len(self._expected.states))
+        expected = self._expected
+        watched = len(expected.values.states) + len(expected.caches.states)
+        return _BYTES_PER_STATE * (len(self._saved.states) + watched)
 
     def _measure(self) -> None:
         self.size = Footprint(self._objects(), self._namespace).total + self._overhead()
@@ -173,38 +199,39 @@ class VariableCheckpoint:
     def conflicts(self) -> list[str]:
         """Name the variables whose later changes a swap would overwrite."""
         expected = self._expected
-        names = {
-            name
-            for name, value in expected.bindings.items()
-            if not same(value, self._namespace.get(name, ABSENT))
-        }
+        names = {n for n, value in expected.bindings.items() if not same(value, self._value(n))}
         with quietly():
-            changed = [key for key, state in expected.states.items() if has_changed(state)]
-        for key in changed:
-            names |= expected.owners[key] or {"an object that no variable names"}
-        return sorted(names)
+            return sorted(names | expected.values.conflicts())
 
     def swap(self) -> None:
         """Undo the turn, or redo it if it is undone. What this overwrites is kept for next time."""
         with quietly():
             wanted = self._restorable_part()
-            present = self._present(wanted)
+            trading = [
+                s for s in wanted.states.values() if isinstance(s, ArrayState) and s.can_trade()
+            ]
+            present = self._present(wanted, trading)
             with uninterrupted():
                 previous = self._saved, self._expected, self.size
                 try:
-                    self._apply(wanted)
-                    self._saved, self._expected = present, self._watch(present, {})
+                    self._apply(wanted, trading)
+                    # What was just put in place needs no second copy to be watched.
+                    known = {k: s for k, s in wanted.states.items() if isinstance(s, Detached)}
+                    known = known if len(known) == len(wanted.states) == 1 else {}
+                    self._saved, self._expected = present, self._watch(present, known)
                     self._measure()
                 except BaseException:
                     self._saved, self._expected, self.size = previous
-                    self._apply(present)
+                    self._apply(present, trading)
                     raise
 
     def _restorable_part(self) -> _Side:
         saved, expected = self._saved, self._expected
+        # Caches are emptied only if nothing has been put into them since.
+        stale = saved.cached if Differences(expected.caches) else ()
         return replace(
             saved,
-            states={key: state for key, state in saved.states.items() if state.restorable()},
+            states={k: s for k, s in saved.states.items() if k not in stale and s.restorable()},
             # Once other code has drawn from a shared generator, rewinding would repeat its numbers.
             generators={
                 name: state
@@ -213,22 +240,31 @@ class VariableCheckpoint:
             },
         )
 
-    def _present(self, wanted: _Side) -> _Side:
+    def _present(self, wanted: _Side, trading: list[ArrayState]) -> _Side:
         return replace(
             wanted,
-            bindings={name: self._namespace.get(name, ABSENT) for name in wanted.bindings},
-            states={key: type(state)(state.target) for key, state in wanted.states.items()},
-            generators={n: RandomState(state.target) for n, state in wanted.generators.items()},
+            bindings={name: self._value(name) for name in wanted.bindings},
+            states={k: s if s in trading else s.again() for k, s in wanted.states.items()},
+            generators={name: state.again() for name, state in wanted.generators.items()},
         )
 
-    def _apply(self, side: _Side) -> None:
-        for state in (*side.states.values(), *side.generators.values()):
+    def _apply(self, side: _Side, trading: list[ArrayState]) -> None:
+        for array in trading:
+            array.trade()
+        # A row can be in several states, of which the earliest must win.
+        states = [state for state in reversed(side.states.values()) if state not in trading]
+        for state in (*states, *side.generators.values()):
             state.restore()
         for name, value in side.bindings.items():
+            scope, variable = self._place(name)
             if value is ABSENT:
-                self._namespace.pop(name, None)
+                scope.pop(variable, None)
             else:
-                self._namespace[name] = value
+                scope[variable] = value
+        for state in states:
+            if isinstance(state, NativeState) and state.needs_replacing():
+                holders = (*self._scopes.values(), *state.holders)
+                rewriting.replace_everywhere(state.target, state.recipe.build(None), holders)
 
 
 def retained_bytes(checkpoints: Iterable[VariableCheckpoint], namespace: Mapping[str, Any]) -> int:
@@ -237,5 +273,7 @@ def retained_bytes(checkpoints: Iterable[VariableCheckpoint], namespace: Mapping
     with quietly():
         footprint = Footprint((item for c in checkpoints for item in c._objects()), namespace)
         if footprint.total:
-            footprint.discount(v for name, v in list(namespace.items()) if name != "__builtins__")
+            scopes = {id(s): s for c in checkpoints for s in c._scopes.values()}
+            for scope in (scopes | {id(namespace): namespace}).values():
+                footprint.discount(v for name, v in list(scope.items()) if name != "__builtins__")
     return footprint.total + sum(checkpoint._overhead() for checkpoint in checkpoints)

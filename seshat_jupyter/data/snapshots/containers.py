@@ -54,14 +54,11 @@ class _Container(State):
     @classmethod
     def glance(cls, target: Any) -> State:
         items = _Items(cls.base, target)
-        children = branches(items) + extras(target)
+        children = branches(items)
         return Sealed(target, TOO_LARGE, children, lambda _: _addresses(items))
 
     def _find_children(self, items: Collection[Any]) -> None:
         self.children = branches(items)
-        if type(self.target) is not self.base:
-            self.children += extras(self.target)
-            self.leads = [type(self.target)]
 
     def _past_items(self, items: Iterable[Any], past: Past) -> Iterable[Any]:
         return map(past, items) if self.children else items

@@ -1,9 +1,11 @@
 """Comparing and sorting out the person's objects without running any of their code."""
 
 import os
+import struct
 import sys
 import sysconfig
 import weakref
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection
 from functools import cache
 from itertools import chain, compress, count
@@ -12,7 +14,7 @@ from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any, TypeVar
 
 from seshat_jupyter.data.kinds import classify
-from seshat_jupyter.data.static import class_field, class_members, is_a, package_of
+from seshat_jupyter.data.static import class_field, class_member, class_members, is_a, package_of
 from seshat_jupyter.system.attempts import attempt
 
 T = TypeVar("T")
@@ -20,23 +22,35 @@ T = TypeVar("T")
 _HEAP_TYPE = 1 << 9
 _FEW = 64
 _PLAIN = frozenset(map(id, (str, int, float, bool, bytes, complex, type(None))))
-# Values that never change, or whose changes are no part of anyone's data.
-_CONSTANT_PACKAGES = frozenset(
-    {"abc", "dataclasses", "datetime", "dateutil", "logging", "pytz", "re", "typing", "zoneinfo"}
-    | {"IPython", "ipykernel", "seshat_jupyter"}
-)
+_POINTER = struct.calcsize("P")
+# The kernel's own machinery, which is no part of anyone's data.
+_HOSTS = frozenset({"IPython", "ipykernel", "logging", "seshat_jupyter"})
+# Classes with no way to change a value, and ones whose state is the program's and not data.
 _CONSTANT_CLASSES = {
-    "builtins": "range slice ellipsis code module NotImplementedType BaseException "
+    "abc": "_abc_data",
+    "builtins": "range slice ellipsis code NotImplementedType BaseException frame traceback "
     "getset_descriptor member_descriptor method_descriptor wrapper_descriptor",
     "collections": "_tuplegetter",
-    "numpy": "dtype ufunc timedelta64 MaskedConstant _ArrayFunctionDispatcher SeedSequence",
+    "contextvars": "ContextVar",
+    "datetime": "tzinfo",
+    "matplotlib": "FigureCanvasBase FigureManagerBase RendererBase",
+    "numpy": "dtype ufunc timedelta64 MaskedConstant _ArrayFunctionDispatcher",
+    "os": "_Environ",
     "pandas": "ExtensionDtype BaseOffset",
     "polars": "Expr DataType",
     "pyarrow": "Table RecordBatch Array ChunkedArray Schema Field DataType Scalar Buffer",
     "random": "SystemRandom",
-    "thread": "lock RLock",
+    "re": "Match",
+    "struct": "Struct",
+    "thread": "lock RLock _local",
+    "threading": "Condition Semaphore",
     "types": "GenericAlias UnionType",
+    "typing": "_Final",
+    "weakref": "finalize",
 }
+_CONSTANTS = {f"{home}.{name}" for home, text in _CONSTANT_CLASSES.items() for name in text.split()}
+# Python's own classes whose contents are either fixed or saved item by item.
+_KNOWN_LAYOUTS = (object, str, int, float, bytes, dict, list, tuple, set, frozenset, deque)
 
 
 def per_class(compute: Callable[[type], T]) -> Callable[[type], T]:
@@ -64,6 +78,11 @@ def _library_folders() -> tuple[str, ...]:
     return tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "platstdlib"))
 
 
+def is_own_file(path: str) -> bool:
+    is_installed = path.startswith(_library_folders()) or "-packages" + os.sep in path
+    return not is_installed and not path.endswith((".so", ".pyd"))
+
+
 def is_own_module(name: object) -> bool:
     """Tell the notebook and the person's own files from installed libraries."""
     if type(name) is not str or name in ("__main__", "builtins"):
@@ -73,9 +92,12 @@ def is_own_module(name: object) -> bool:
         return False
     module = sys.modules.get(name) or sys.modules.get(package)
     file = (instance_dict(module) or {}).get("__file__")
-    if type(file) is not str:
-        return package not in sys.stdlib_module_names
-    return not (file.startswith(_library_folders()) or "-packages" + os.sep in file)
+    if type(file) is not str and name != package:
+        return is_own_module(package)
+    if type(file) is not str:  # A namespace package has only folders.
+        folders = (instance_dict(module) or {}).get("__path__", ())
+        file = attempt(lambda: next(iter(folders), None), None)
+    return package not in sys.stdlib_module_names if type(file) is not str else is_own_file(file)
 
 
 def is_written_in_python(cls: type) -> bool:
@@ -97,16 +119,43 @@ def is_own_class(cls: type) -> bool:
 
 
 @per_class
+def has_native_part(cls: type) -> bool:
+    """Tell whether instances are larger than their attributes account for."""
+    if any(cls is known for known in (*_KNOWN_LAYOUTS, OrderedDict, defaultdict)):
+        return False
+    if issubclass(cls, BaseException):
+        return False
+    base, members = class_field(cls, "__base__"), class_field(cls, "__dict__")
+    slots = members.values() if "__slots__" in members else ()
+    fields = sum(type(member) is MemberDescriptorType for member in slots)
+    for offset in ("__dictoffset__", "__weakrefoffset__"):
+        fields += class_field(cls, offset) != 0 and class_field(base, offset) == 0
+    growth = class_field(cls, "__basicsize__") - class_field(base, "__basicsize__")
+    # Python keeps the dict of its own classes outside the object.
+    fields -= class_field(cls, "__dictoffset__") == -1 and class_field(base, "__dictoffset__") == 0
+    return bool(growth > fields * _POINTER or has_native_part(base))
+
+
+def _is_hashed_by_value(cls: type) -> bool:
+    """Such a class promises Python that its value never changes."""
+    if any(
+        package_of(base) in ("builtins", "weakref") for base in class_field(cls, "__mro__")[:-1]
+    ):
+        return False
+    hashed = class_member(cls, "__hash__") is not None and class_member(cls, "__eq__") is not None
+    return hashed and has_native_part(cls) and dict_descriptor(cls) is None
+
+
+@per_class
 def is_constant(cls: type) -> bool:
     bases = ancestry(cls)
     if "enum.Enum" in bases:
         return True
-    if is_own_class(cls) or issubclass(cls, bytearray | type):
+    if is_own_class(cls) or issubclass(cls, bytearray | type) or "numpy.void" in bases:
         return False
-    if cls is object or package_of(cls) in _CONSTANT_PACKAGES:
+    if cls is object or package_of(cls) in _HOSTS or not bases.isdisjoint(_CONSTANTS):
         return True
-    listed = (f"{home}.{name}" for home, text in _CONSTANT_CLASSES.items() for name in text.split())
-    return classify(cls)[0] in ("scalar", "text", "bytes") or not bases.isdisjoint(listed)
+    return classify(cls)[0] in ("scalar", "text", "bytes") or _is_hashed_by_value(cls)
 
 
 def branches(items: Collection[Any]) -> list[Any]:
@@ -122,9 +171,15 @@ def branches(items: Collection[Any]) -> list[Any]:
                 cells = chain.from_iterable(item for item in items if type(item) is tuple)
                 if all(map(is_constant, attempt(lambda: set(map(type, cells)), {list}))):
                     return []
-            elif len(others) == len(classes):
+            if len(others) == len(classes):
                 return list(items)
+            return list(compress(items, map(set(others).__contains__, map(type, items))))
     return [item for item in items if id(type(item)) not in _PLAIN and not is_constant(type(item))]
+
+
+def is_plain(items: Collection[Any]) -> bool:
+    """Tell whether comparing these runs nothing but Python's own code."""
+    return _PLAIN.issuperset(map(id, attempt(lambda: set(map(type, items)), {list})))
 
 
 def same(first: Any, second: Any) -> bool:
@@ -147,17 +202,17 @@ def same_items(first: Collection[Any], second: Collection[Any]) -> bool:
 
 
 @per_class
-def _dict_descriptor(cls: type) -> Any:
+def dict_descriptor(cls: type) -> Any:
     found = (members.get("__dict__") for members in class_members(cls))
     return next((d for d in found if is_a(d, GetSetDescriptorType, MemberDescriptorType)), None)
 
 
 def instance_dict(value: object) -> dict[str, Any] | None:
     """Return the very dict that holds an instance's attributes."""
-    descriptor = _dict_descriptor(type(value))
+    descriptor = dict_descriptor(type(value))
     stored = None if descriptor is None else descriptor.__get__(value)
     return stored if is_a(stored, dict) else None
 
 
 def set_instance_dict(value: object, stored: dict[str, Any]) -> None:
-    _dict_descriptor(type(value)).__set__(value, stored)
+    dict_descriptor(type(value)).__set__(value, stored)

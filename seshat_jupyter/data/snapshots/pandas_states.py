@@ -10,7 +10,7 @@ from typing import Any
 from seshat_jupyter.data.snapshots.arrays import is_array, object_fields, plain, same_arrays
 from seshat_jupyter.data.snapshots.containers import same_dict
 from seshat_jupyter.data.snapshots.identity import branches, instance_dict, same, same_items
-from seshat_jupyter.data.snapshots.instances import StorageState
+from seshat_jupyter.data.snapshots.libraries import StorageState
 from seshat_jupyter.data.snapshots.state import Past, State
 from seshat_jupyter.data.static import class_member, class_name, is_a
 from seshat_jupyter.data.tables import spread
@@ -36,7 +36,7 @@ def _stored(target: Any) -> dict[str, Any]:
 
 def storage(values: Any) -> dict[str, Any]:
     """Return the arrays and settings that make up an extension array."""
-    skipped = ("_cache", "_dtype", "_readonly", "_freq")
+    skipped = ("_cache", "_dtype", "_readonly", "_freq", "_sindex")
     found = {name: item for name, item in _stored(values).items() if name not in skipped}
     if class_member(type(values), "_ndarray") is not None:
         found["_ndarray"] = values._ndarray
@@ -221,8 +221,6 @@ class IndexState(State):
 
 class ExtensionState(StorageState):
     """A Categorical, a nullable array and the like."""
-
-    caches = ("_cache",)
 
     def __init__(self, target: Any) -> None:
         super().__init__(target)

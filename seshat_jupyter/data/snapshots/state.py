@@ -19,11 +19,15 @@ class State:
         children: What the object held. A change to one of them is a change to the object.
         parts: The children that are the object's own storage, and are restored along with it.
         leads: What code can get to from the object without it being part of the value.
+        caches: The ids of the children that reading may change.
+        whole: If anything in the object changed, all of it goes back, caches included.
     """
 
     children: Sequence[Any] = ()
     parts: Sequence[Any] = ()
     leads: Sequence[Any] = ()
+    caches: Collection[int] = ()
+    whole = False
 
     def __init__(self, target: Any) -> None:
         self.target = target
@@ -46,8 +50,20 @@ class State:
             state.take_reading()
         return state
 
+    def again(self) -> "State":
+        """Save the same thing as it is now."""
+        return type(self)(self.target)
+
     def unchanged(self) -> bool:
         return True
+
+    def differs(self, changed: bool, assigned: Collection[str]) -> bool:
+        """Tell whether the value is another one, and has not just filled in a cache.
+
+        It is asked once this level has `changed`, or something below it has. `assigned` names
+        attributes that the person's code sets, which are no library's cache.
+        """
+        return changed
 
     def restorable(self) -> bool:
         return True
@@ -95,3 +111,9 @@ class Sealed(State):
 
     def restorable(self) -> bool:
         return False
+
+
+class Detached(State):
+    """A state that belongs to no single object, and is watched by saving it again."""
+
+    target = None

@@ -64,6 +64,7 @@ class Ran:
     changes: Sequence["VariableChange"]
     unrestorable: Sequence[str]
     outside: "Outside"
+    settings: Sequence[str] = ()
     rolled_back: Sequence[str] | None = None
 
 
@@ -109,10 +110,10 @@ def execute(
             step.scratch = roll_back_scratch(turn, step, variables)
         if step.scratch:
             outside.seen.effects.clear()
-            return Ran(execution, (), (), outside, sorted(step.changed))
+            return Ran(execution, (), (), outside, (), sorted(step.changed))
     if checkpoint.inputs is not None:
         _note_inputs(checkpoint.inputs, step, observed.changes)
-    return Ran(execution, observed.changes, observed.unrestorable, outside)
+    return Ran(execution, observed.changes, observed.unrestorable, outside, observed.settings)
 
 
 def _note_inputs(
@@ -162,7 +163,8 @@ def run_step(
         )
 
     found = diff(EVERYTHING)
-    lines, warnings = (*found.lines, *outside.changes), (*found.warnings, *outside.warnings)
+    lines = (*found.lines, *ran.settings, *outside.changes)
+    warnings = (*found.warnings, *outside.warnings)
     failure = str(execution.failure or "")
     without_values = None
     if privacy.schema_only:

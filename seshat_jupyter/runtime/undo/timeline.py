@@ -1,6 +1,7 @@
 """The stack of turns that can be undone and redone."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -265,7 +266,10 @@ class Timeline:
         """Drop the oldest checkpoints until the rest fit in `limit` bytes, and count them."""
         everything = (run for c in (*self.done, *self.undone) for run in (*c.earlier_runs, c))
         holding = [run for run in dict.fromkeys(everything) if held_variables(run)]
-        if sum(variables.size for variables in held_variables(*holding)) <= limit:
+        held = sum(variables.size for variables in held_variables(*holding))
+        if snapshots := sys.modules.get("seshat_jupyter.data.snapshots"):
+            snapshots.limit_spares(limit - held)
+        if held <= limit:
             return 0
         from seshat_jupyter.data.snapshots import retained_bytes
 

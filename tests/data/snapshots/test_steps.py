@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
-from seshat_jupyter.data.snapshots import UNKNOWN, capture
+from seshat_jupyter.data.snapshots import UNKNOWN, walk
 
 pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")
 
 THINGS = """
-import io, os, random, re, sqlite3
+import hashlib, io, os, queue, random, re, sqlite3, zipfile
 from matplotlib.figure import Figure
 df = pd.DataFrame({"a": [1.0, None], "t": ["x", "y"], "n": [1, 2]}); df["z"] = 0.5
 frame = pl.DataFrame({"a": [float("nan")]})
@@ -19,6 +19,8 @@ con = sqlite3.connect(":memory:"); con.execute("create table t (a)")
 query = "select * from t"; holder = {"con": con}
 gen = (i for i in range(9)); it = iter([1, 2]); file = io.StringIO("a\\nb\\n")
 fig = Figure(); ax = fig.subplots(); pattern = re.compile("a")
+total = hashlib.sha1(); jobs = queue.Queue(); archive = zipfile.ZipFile("a.zip", "w")
+log = open("log", "w+")
 import dataclasses
 Row = dataclasses.make_dataclass("Row", [("a", list, dataclasses.field(default_factory=list))])
 def first(n=pd.api.extensions.no_default, marker=dataclasses.MISSING): return df.head(1)
@@ -105,32 +107,26 @@ def test_a_view_of_an_untouched_region_has_not_changed(notebook):
         "fig.get_size_inches(); ax.get_xlim(); fig.savefig(io.BytesIO())",
         "[(name, type(value)) for name, value in globals().items()]",
         "d['k'].append(2); d['k'].pop()",
+        "print(total); jobs.qsize(); archive.namelist(); log.tell(); file.getvalue()",
+        "os.environ['A_TEST_NAME'] = ''; del os.environ['A_TEST_NAME']",
     ],
 )
 def test_looking_changes_nothing(notebook, code):
     book = notebook(THINGS)
     checkpoint = book.turn(code)
     assert (book.actions, book.step.unrestorable, book.step.changed_state) == ({}, [], False)
-    assert (checkpoint.names, checkpoint.size) == (set(), 0)
+    assert checkpoint.names == set()
+    assert checkpoint.size == 0 or "savefig" in code  # Drawing fills caches.
 
 
 @pytest.mark.parametrize(
     ("code", "phrase"),
     [
-        ("con.execute('insert into t values (1)')", "con (a database connection)"),
-        ("con.execute(query); con.execute('drop table t')", "con (a database connection)"),
-        ("df.to_sql('u', con)", "con (a database connection)"),
-        ("wipe()", "con (a database connection)"),
-        ("holder['con'].close()", "holder (a database connection)"),
         ("next(gen)", "gen (a generator)"),
         ("3 in gen", "gen (a generator)"),
-        ("list(it)", "it (an iterator)"),
-        ("file.readline()", "file (an open file)"),
-        ("ax.set_title('a')", "ax (a figure)"),
-        (
-            "os.environ['A_TEST_NAME'] = ''; del os.environ['A_TEST_NAME']",
-            "os (a module's settings)",
-        ),
+        ("total.update(b'a')", "total (an object of type HASH)"),
+        ("jobs.put(1)", "jobs (a queue)"),
+        ("archive.comment = b'a'", "archive (an object of type ZipFile)"),
     ],
 )
 def test_what_cannot_be_restored_is_named(notebook, code, phrase):
@@ -138,6 +134,38 @@ def test_what_cannot_be_restored_is_named(notebook, code, phrase):
     checkpoint = book.turn(code)
     assert book.step.unrestorable == checkpoint.unrestorable == [phrase]
     assert book.step.changed_state
+
+
+@pytest.mark.parametrize(
+    "code", ["con.execute('insert into t values (1)')", "wipe()", "holder['con'].close()"]
+)
+def test_a_connection_is_not_named_for_being_used(notebook, code):
+    book = notebook(THINGS)
+    checkpoint = book.turn(code)
+    assert (checkpoint.names, checkpoint.unrestorable, book.actions) == (set(), [], {})
+
+
+def test_files_and_what_works_them_are_left_alone(notebook):
+    book = notebook(THINGS)
+    checkpoint = book.turn("log.write('a'); archive.writestr('b', 'c')")
+    assert (checkpoint.unrestorable, book.actions, book.step.changed_state) == ([], {}, True)
+    checkpoint.swap()
+    assert book["log.tell(), archive.read('b')"] == (1, b"c")
+
+
+@pytest.mark.parametrize(
+    ("setup", "code", "lost"),
+    [
+        ("a = twin = np.zeros(100_000)", "a[12345] = 1", {"a", "twin"}),
+        ("a = np.zeros(100_000)", "a[12345] = 1; a = None", {"a"}),
+        ("a = {'big': np.zeros(100_000)}", "a['big'][0] = 1; a['n'] = 2", {"a"}),
+        ("a = [(i for i in range(3))]", "a.append(next(a[0]))", {"a"}),
+    ],
+)
+def test_a_name_is_never_both_restored_and_not(notebook, setup, code, lost):
+    checkpoint = notebook(f"{setup}; small = []", limit=100_000).turn(f"{code}; small.append(1)")
+    assert {phrase.split()[0] for phrase in checkpoint.unrestorable} == lost
+    assert checkpoint.names == {"small"}
 
 
 def test_a_generator_that_undo_removes_anyway_is_not_named(notebook):
@@ -172,7 +200,10 @@ def test_lazy_tables_are_never_computed(notebook):
     assert not book.step.changed_state
     book.turn("ddf = ddf[ddf.a > 0]; lazy = lazy.head(); relation = relation.limit(1)").swap()
     assert list(map(id, book["ddf, lazy, relation"])) == list(map(id, before))
-    assert book.turn("ddf['b'] = 1").unrestorable == ["ddf (a lazy table)"]
+    checkpoint = book.turn("ddf['b'] = 1")
+    assert (book.actions, checkpoint.unrestorable) == ({"ddf": "changed"}, [])
+    checkpoint.swap()
+    assert book["list(ddf.columns)"] == ["a"]
 
 
 @pytest.mark.parametrize("value", ["np.zeros(100_000)", "[0] * 100_000"])
@@ -196,10 +227,10 @@ def test_an_array_that_fits_once_can_change_in_every_step(notebook):
 
 
 def test_too_many_nested_objects_are_named(notebook, monkeypatch):
-    monkeypatch.setattr(capture, "MOST_OBJECTS", 100)
-    book = notebook("rows = [{'a': i} for i in range(200)]")
-    assert book.turn("len(rows); rows.append({})").unrestorable == []
-    assert book.turn("rows[0]['a'] = 9").unrestorable == ["rows (too many nested objects to copy)"]
+    monkeypatch.setattr(walk, "MOST_OBJECTS", 100)
+    book = notebook("rows = [np.zeros(1) for i in range(200)]")
+    assert book.turn("len(rows)").unrestorable == []
+    assert book.turn("rows[0][0] = 9").unrestorable == ["rows (too many nested objects to copy)"]
 
 
 def test_a_resized_array_is_named(notebook):
