@@ -26,6 +26,7 @@ PEERS = {
         "openai==3.76.1",
         KERNEL,
     ],
+    "kishu": ["kishu==0.3.4", "numpy", KERNEL],
     "openai-agents": ["openai-agents==0.28.0", "openai==3.76.1"],
     "pydantic-ai": ["pydantic-ai-slim[openai]==2.82.0", "openai==3.76.1"],
     "jupyter-mcp-server": [

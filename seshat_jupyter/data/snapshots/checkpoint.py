@@ -253,6 +253,8 @@ class VariableCheckpoint:
             array.trade()
         # A row can be in several states, of which the earliest must win.
         states = [state for state in reversed(side.states.values()) if state not in trading]
+        # A native object may be rebuilt from copies of what it holds.
+        states.sort(key=lambda state: isinstance(state, NativeState))
         for state in (*states, *side.generators.values()):
             state.restore()
         for name, value in side.bindings.items():
@@ -261,10 +263,10 @@ class VariableCheckpoint:
                 scope.pop(variable, None)
             else:
                 scope[variable] = value
-        for state in states:
-            if isinstance(state, NativeState) and state.needs_replacing():
-                holders = (*self._scopes.values(), *state.holders)
-                rewriting.replace_everywhere(state.target, state.recipe.build(None), holders)
+        stuck = [s for s in states if isinstance(s, NativeState) and s.needs_replacing()]
+        if stuck:
+            holders = [*self._scopes.values(), *(h for state in stuck for h in state.holders)]
+            rewriting.replace_everywhere([(s.target, s.recipe.build(None)) for s in stuck], holders)
 
 
 def retained_bytes(checkpoints: Iterable[VariableCheckpoint], namespace: Mapping[str, Any]) -> int:

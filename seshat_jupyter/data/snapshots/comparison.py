@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from types import ModuleType
+from types import CellType, ModuleType
 
 from seshat_jupyter.data.snapshots import catalog, opaque, settings
+from seshat_jupyter.data.snapshots.batches import Batch
 from seshat_jupyter.data.snapshots.capture import Capture, bindings, visible
 from seshat_jupyter.data.snapshots.change import ABSENT, UNKNOWN, VariableChange
 from seshat_jupyter.data.snapshots.containers import DictState, ListState
 from seshat_jupyter.data.snapshots.differences import Differences, has_changed, reach
-from seshat_jupyter.data.snapshots.identity import same
+from seshat_jupyter.data.snapshots.identity import has_native_part, same
 from seshat_jupyter.data.snapshots.instances import CellState, InstanceState
 from seshat_jupyter.data.snapshots.libraries import NativeState
 from seshat_jupyter.data.snapshots.old_values import OldValues
@@ -190,7 +191,9 @@ class Comparison:
                 yield VariableChange(name, "changed", old, new, aliases)
 
 
-def _can_be_rewired(state: State) -> bool:
-    if isinstance(state, InstanceState):
-        return not isinstance(state, NativeState) and not is_a(state.target, tuple, set, frozenset)
-    return isinstance(state, DictState | CellState) or type(state) is ListState
+def _can_be_rewired(holder: State) -> bool:
+    if is_a(holder.target, tuple, set, frozenset):
+        return False
+    return is_a(holder.target, dict, list, CellType) or not (
+        has_native_part(type(holder.target)) or isinstance(holder, Batch | FrameState)
+    )

@@ -64,7 +64,7 @@ class Differences:
             children = self.states[key].children
             self.links[key] = self.touched.intersection(map(id, children))
             for part, members in self._members.items():
-                if not members.isdisjoint(map(id, children)):
+                if key in members or not members.isdisjoint(map(id, children)):
                     self.links[key].add(part)
             for child in self.links[key]:
                 self.holders[child].append(key)

@@ -1,4 +1,4 @@
-"""Saving matplotlib's objects. Drawing rewrites them all over, so a figure is judged by its look."""
+"""Saving matplotlib's objects. Drawing rewrites them, so a figure is judged by its look."""
 
 import hashlib
 from collections.abc import Collection
@@ -11,6 +11,10 @@ from seshat_jupyter.system.attempts import attempt
 
 class DrawnState(LibraryState):
     """A part of a figure. It has not changed as long as the figure looks the same."""
+
+    def is_cached(self, name: str, old: Any, new: Any) -> bool:
+        # A colour map builds its table on first use.
+        return name == "_isinit" or super().is_cached(name, old, new)
 
 
 class FigureState(DrawnState):

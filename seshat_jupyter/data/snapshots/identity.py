@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection
 from functools import cache
 from itertools import chain, compress, count
 from operator import is_, is_not
+from pathlib import Path
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any, TypeVar
 
@@ -33,7 +34,7 @@ _CONSTANT_CLASSES = {
     "collections": "_tuplegetter",
     "contextvars": "ContextVar",
     "datetime": "tzinfo",
-    "matplotlib": "FigureCanvasBase FigureManagerBase RendererBase",
+    "matplotlib": "CallbackRegistry FigureCanvasBase FigureManagerBase RendererBase",
     "numpy": "dtype ufunc timedelta64 MaskedConstant _ArrayFunctionDispatcher",
     "os": "_Environ",
     "pandas": "ExtensionDtype BaseOffset",
@@ -78,9 +79,17 @@ def _library_folders() -> tuple[str, ...]:
     return tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "platstdlib"))
 
 
-def is_own_file(path: str) -> bool:
-    is_installed = path.startswith(_library_folders()) or "-packages" + os.sep in path
-    return not is_installed and not path.endswith((".so", ".pyd"))
+@cache
+def _has_installs(folder: str, package: str) -> bool:
+    """`pip install --target` puts libraries in a folder of any name."""
+    return attempt(lambda: any(Path(folder).glob(f"{package}-*.dist-info")), False)
+
+
+def _is_own_file(path: str, package: str) -> bool:
+    if path.startswith(_library_folders()) or "-packages" + os.sep in path:
+        return False
+    root, found, _ = path.rpartition(os.sep + package + os.sep)
+    return not path.endswith((".so", ".pyd")) and not (found and _has_installs(root, package))
 
 
 def is_own_module(name: object) -> bool:
@@ -97,7 +106,7 @@ def is_own_module(name: object) -> bool:
     if type(file) is not str:  # A namespace package has only folders.
         folders = (instance_dict(module) or {}).get("__path__", ())
         file = attempt(lambda: next(iter(folders), None), None)
-    return package not in sys.stdlib_module_names if type(file) is not str else is_own_file(file)
+    return package not in sys.stdlib_module_names if type(file) is not str else _is_own_file(file, package)
 
 
 def is_written_in_python(cls: type) -> bool:
@@ -143,6 +152,8 @@ def _is_hashed_by_value(cls: type) -> bool:
     ):
         return False
     hashed = class_member(cls, "__hash__") is not None and class_member(cls, "__eq__") is not None
+    if any(class_member(cls, name) for name in ("__setitem__", "__iadd__", "__ior__")):
+        return False  # Its `__hash__` is there to refuse.
     return hashed and has_native_part(cls) and dict_descriptor(cls) is None
 
 

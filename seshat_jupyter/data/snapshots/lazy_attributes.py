@@ -4,6 +4,7 @@ This decides only what is reported. Undo puts both kinds back.
 """
 
 import re
+from functools import partial
 from typing import Any
 
 from seshat_jupyter.data.kinds import kind_of
@@ -47,30 +48,34 @@ def same_value(first: Any, second: Any, depth: int = _DEEPEST) -> bool:
     return is_number and first.tobytes() == second.tobytes()
 
 
-def was_filled_in(before: Attributes, name: str, old: Any, new: Any) -> bool:
+def was_filled_in(before: Attributes, target: Any, name: str, old: Any, new: Any) -> bool:
     """Judge one attribute of a library's object, which was `old` in `before` and is now `new`."""
     cls = before.cls
     if is_cache(cls, name, new) or "Cached" in class_name(cls) or same_value(old, new):
         return True
     if old is not ABSENT and old is not None:
         return False
-    if name[:1] != "_":
-        # An object that works its results out on demand may leave them in any attribute.
-        caches = (key for key in before.by_name() if _CACHE.search(str(key)) and key[:1] == "_")
-        return old is ABSENT and any(caches) and class_member(cls, "fit") is None
-    getter = class_member(cls, name.lstrip("_"))
-    if not isinstance(getter, property):
+    was, now = before.by_name(), Attributes(target).by_name()
+    private = (key for key in map(str, now) if key[:1] == "_" and was.get(key) is None)
+    members = {key: class_member(cls, key.lstrip("_")) for key in private if now[key] is not None}
+    getters = {key: member for key, member in members.items() if isinstance(member, property)}
+    if getters and attempt(lambda: _reading_gives(before, getters, name, new), False):
         return True
-    return attempt(lambda: _reading_gives(before, getter, name, new), False)
+    if name in getters or (name[:1] != "_" and class_member(cls, "fit") is not None):
+        return False
+    # An object that works its results out on demand may leave them in a new public attribute.
+    is_lazy = any(key[:1] == "_" and _CACHE.search(key) for key in map(str, was))
+    return name[:1] == "_" or (old is ABSENT and is_lazy)
 
 
-def _reading_gives(before: Attributes, getter: property, name: str, new: Any) -> bool:
-    """Read the property of a stand-in for the old object, and see what that leaves behind."""
+def _reading_gives(before: Attributes, getters: dict[str, property], name: str, new: Any) -> bool:
+    """Read the properties of a stand-in for the old object, and see what that leaves behind."""
     if has_native_part(before.cls) or class_member(before.cls, "__del__") is not None:
-        return getter.fset is None
+        return name in getters and getters[name].fset is None
     stand_in: Any = object.__new__(before.cls)
     before.write(stand_in)
-    getter.__get__(stand_in)
+    for getter in getters.values():
+        attempt(partial(getter.__get__, stand_in), None)
     filled = Attributes(stand_in).by_name().get(name)
     is_comparable = is_array(new) or package_of(type(new)) in ("builtins", "numpy")
     return same_value(filled, new) if is_comparable else type(filled) is type(new)

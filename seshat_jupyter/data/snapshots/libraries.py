@@ -1,8 +1,8 @@
 """Saving any library's object: by its attributes, or by its pickle where those are not all."""
 
 import hashlib
-from collections.abc import Collection
-from types import FunctionType
+from collections.abc import Collection, Iterator, MappingView
+from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from seshat_jupyter.data.snapshots import opaque, rewriting
@@ -15,7 +15,7 @@ from seshat_jupyter.data.snapshots.identity import (
     per_class,
 )
 from seshat_jupyter.data.snapshots.instances import Attributes, InstanceState, container_state
-from seshat_jupyter.data.snapshots.lazy_attributes import is_cache, was_filled_in
+from seshat_jupyter.data.snapshots.lazy_attributes import is_cache, same_value, was_filled_in
 from seshat_jupyter.data.snapshots.recipes import Recipe
 from seshat_jupyter.data.snapshots.state import Past, Sealed, State
 from seshat_jupyter.data.static import class_field, class_member, is_a, package_of
@@ -23,6 +23,7 @@ from seshat_jupyter.system.attempts import attempt
 
 _PICKLING = ("__getstate__", "__reduce__", "__reduce_ex__")
 _MOST_SEARCHED = 50
+_TRANSPARENT = (ModuleType, MappingProxyType, memoryview, MappingView, Iterator)
 # These count the queries that they answer, and pickle the counts.
 _COUNTING = {"sklearn.BinaryTree", "sklearn.BinaryTree32", "sklearn.BinaryTree64"}
 
@@ -43,7 +44,7 @@ class LibraryState(InstanceState):
         return state
 
     def is_cached(self, name: str, old: Any, new: Any) -> bool:
-        return was_filled_in(self.attributes, name, old, new)
+        return was_filled_in(self.attributes, self.target, name, old, new)
 
 
 def _cache_ids(attributes: Attributes) -> set[int]:
@@ -119,10 +120,12 @@ class NativeState(DescribedState):
             self.children, self.leads = (), [*self.leads, *self.children]
         self.watching = False
         self.holders: list[Any] = []
+        # Should a copy take its place, no other object may get the id that this state goes by.
+        self._originals: tuple[Any, ...] = (target,)
 
     def again(self) -> State:
         state = NativeState(self.target)
-        state.holders = self.holders
+        state.holders, state._originals = self.holders, (self._originals[0], self.target)
         return state
 
     @staticmethod
@@ -151,7 +154,7 @@ class NativeState(DescribedState):
             return True
         sides = (recipe.rest.load(None)[2] for recipe in (self.recipe, self._now))
         return any(
-            not was_filled_in(self.attributes, "data", old, new)
+            not same_value(old, new)
             for old, new in zip(*sides, strict=True)
             if package_of(type(old)) == "numpy"
         )
@@ -195,9 +198,10 @@ def _describes_itself(cls: type) -> bool:
 
 def _is_handle(value: Any) -> bool:
     cls = type(value)
-    if not has_native_part(cls) or package_of(cls) in ("builtins", "weakref", "numpy", "pandas"):
-        return "builtins.PyCapsule" in ancestry(cls)
-    return not opaque.is_live(value) and not callable(value)
+    if not has_native_part(cls) or container_state(cls) or callable(value):
+        return False
+    is_seen = package_of(cls) in ("weakref", "numpy", "pandas") or is_a(value, *_TRANSPARENT)
+    return not is_seen and not opaque.is_live(value)
 
 
 def _hides_state(target: Any, recipe: Recipe) -> bool:

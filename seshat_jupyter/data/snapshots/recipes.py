@@ -4,11 +4,13 @@ import copyreg
 import gc
 import io
 import pickle
+import weakref
 from collections.abc import Callable, Container, Iterable
 from functools import cached_property
 from types import FunctionType, ModuleType
 from typing import Any
 
+from seshat_jupyter.data.snapshots.arrays import is_array, owner
 from seshat_jupyter.data.snapshots.change import ABSENT
 from seshat_jupyter.data.snapshots.identity import branches, is_own_class, same_items
 from seshat_jupyter.data.snapshots.instances import Attributes
@@ -23,6 +25,7 @@ class _Pickler(pickle.Pickler):
         super().__init__(file, 4)
         self.root, self.held = root, held
         self.kept: list[Any] = []
+        self.arrays: list[Any] = []
 
     def persistent_id(self, item: Any) -> int | None:
         cls = type(item)
@@ -34,6 +37,8 @@ class _Pickler(pickle.Pickler):
         if is_code or id(item) in self.held or is_own_class(cls):
             self.kept.append(item)
             return len(self.kept) - 1
+        if is_array(item):
+            self.arrays.append(weakref.ref(owner(item)))
         return None
 
 
@@ -45,6 +50,7 @@ class Pickled:
         pickler = _Pickler(file, root, set(map(id, held)))
         pickler.dump(value)
         self.data, self.kept = file.getvalue(), pickler.kept
+        self.arrays = pickler.arrays
 
     def same(self, other: "Pickled") -> bool:
         return self.data == other.data and same_items(self.kept, other.kept)
@@ -67,7 +73,7 @@ class Recipe:
         rest: All else that does.
     """
 
-    def __init__(self, target: Any) -> None:
+    def __init__(self, target: Any, copies_all: bool = False) -> None:
         attributes = Attributes(target).by_name()  # First, as this can give it an empty dict.
         reducer: Callable[[Any], Any] | None = copyreg.dispatch_table.get(type(target))
         reduced = reducer(target) if reducer else type(target).__reduce_ex__(target, 4)
@@ -83,11 +89,13 @@ class Recipe:
             # An iterator's place is in the iterators that it draws from.
             held = [item for item in held if class_member(type(item), "__next__") is None]
         steps = make, arguments, state, list(items or ()), list(pairs or ()), setter
-        self.rest = Pickled(steps, target, held)
+        self.rest = Pickled(steps, target, () if copies_all else held)
 
     def parts(self) -> list[Any]:
         kept = (item for item in self.rest.kept if not is_a(item, type, ModuleType))
-        return branches([*self.shown.values(), *kept])
+        # An array that has outlived the pickling is in use, perhaps by a variable too.
+        lasting = (reference() for reference in self.rest.arrays)
+        return branches([*self.shown.values(), *kept, *lasting])
 
     def build(self, root: object) -> Any:
         """Make a new object. Where the old one referred to itself, this one refers to `root`."""
@@ -114,8 +122,8 @@ class Recipe:
 
     @cached_property
     def settled(self) -> Pickled:
-        """The pickle of a copy. Loading may put things in another order, but only once."""
-        return Recipe(self.build(None)).rest
+        """The whole pickle of a copy. Loading may put things in another order, but only once."""
+        return Recipe(self.build(None), copies_all=True).rest
 
 
 def _set_attributes(made: Any, state: Any) -> None:

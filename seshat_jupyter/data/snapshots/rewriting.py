@@ -24,7 +24,7 @@ def _write_buffer(target: Any, recipe: Recipe) -> None:
 
 
 def _assign_items(target: Any, recipe: Recipe) -> None:
-    if recipe.parts() and any(is_a(part, list, dict, set) for part in recipe.parts()):
+    if any(is_a(part, list, dict, set) for part in recipe.parts()):
         raise ValueError("A trial would write into storage that the real object shares.")
     target[:] = recipe.build(target)
 
@@ -52,21 +52,29 @@ def trade_attributes(target: Any, made: Any) -> None:
     old.write(made)
 
 
-def replace_everywhere(old: Any, new: Any, known: Iterable[Any]) -> None:
-    """Put `new` wherever a dict, list, attribute or closure has `old`, in checkpoints too.
+def replace_everywhere(pairs: list[tuple[Any, Any]], known: Iterable[Any]) -> None:
+    """Put each new object wherever a dict, list, attribute or closure has the old one.
 
-    The garbage collector does not see every dict, so the `known` holders are searched as well.
+    That includes other checkpoints. The garbage collector does not see every dict, so the `known`
+    holders are searched as well.
     """
-    for holder in (*known, *gc.get_referrers(old)):
+    new = {id(old): item for old, item in pairs}
+    for holder in (*known, *gc.get_referrers(*(old for old, _ in pairs))):
         if is_a(holder, list):
-            for position in [i for i, item in enumerate(list.__iter__(holder)) if item is old]:
-                list.__setitem__(holder, position, new)
+            for position, item in enumerate(list.copy(holder)):
+                if id(item) in new:
+                    list.__setitem__(holder, position, new[id(item)])
         elif type(holder) is CellType:
-            holder.cell_contents = new if holder.cell_contents is old else holder.cell_contents
+            holder.cell_contents = new.get(id(holder.cell_contents), holder.cell_contents)
         elif not is_a(holder, type):
-            for stored in (holder if is_a(holder, dict) else {}, instance_dict(holder) or {}):
-                for key in [key for key, item in dict.items(stored) if item is old]:
-                    dict.__setitem__(stored, key, new)
-            for slot in slots_of(type(holder)):
-                if read_slot(slot, holder) is old:
-                    slot.__set__(holder, new)
+            _replace_named(holder, new)
+
+
+def _replace_named(holder: Any, new: dict[int, Any]) -> None:
+    for stored in (holder if is_a(holder, dict) else {}, instance_dict(holder) or {}):
+        for key, item in list(dict.items(stored)):
+            if id(item) in new:
+                dict.__setitem__(stored, key, new[id(item)])
+    for slot in slots_of(type(holder)):
+        if (key := id(read_slot(slot, holder))) in new:
+            slot.__set__(holder, new[key])

@@ -29,7 +29,7 @@ LIBRARIES = {
         ("xr.Dataset({'v': ('t', y)}).to_netcdf('a.nc', engine='scipy'); x = xr.open_dataset('a.nc')", "x.v.values", "x.v.values[0] = 9"),
     ]),
     "networkx": ("import networkx as nx", [
-        ("x = nx.karate_club_graph()", "list(x.edges(data=True)), list(x.degree), nx.pagerank(x), x.adj[0]", "x.remove_node(0)"),
+        ("x = nx.karate_club_graph()", "list(x.edges(data=True)), list(x.degree), nx.pagerank(x), x.adj[1]", "x.remove_node(0)"),
         ("x = nx.DiGraph([(1, 2)])", "list(x.in_edges), list(x.nodes(data=True))", "x.nodes[1]['size'] = 2"),
         ("x = nx.MultiGraph([(1, 2)])", "list(x.edges(keys=True))", "x.add_edge(1, 2)"),
         ("x = nx.MultiDiGraph(nx.path_graph(3000))", "list(x.edges(data=True))", "nx.set_edge_attributes(x, 1, 'w')"),

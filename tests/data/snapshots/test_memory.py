@@ -96,3 +96,27 @@ def test_reading_a_frame_copies_nothing_then_or_later(notebook, traced):
     book.run("df.iloc[0, 0] = 1")
     assert tracemalloc.get_traced_memory()[1] - start < MB
     assert checkpoint.names == {"n"}
+
+
+def test_a_large_array_is_copied_once_for_reads_an_edit_and_its_undo(notebook, traced):
+    book = notebook(f"a = np.zeros({4 * MB})")
+    book.turn("a.shape")
+    book.run("a[1] = 7")
+    start = tracemalloc.get_traced_memory()[0]
+    tracemalloc.reset_peak()
+    book.turn("a.sum()")
+    checkpoint = book.turn("a[:2] = 1")
+    for expected in ([0, 7], [1, 1]):
+        checkpoint.swap()
+        assert book["a[:2].tolist()"] == expected
+    assert tracemalloc.get_traced_memory()[1] - start < 2 * MB
+
+
+@pytest.mark.parametrize("release", ["del a", "limit_spares(0)"])
+def test_the_spare_copy_of_an_array_goes(notebook, traced, release):
+    book = notebook(f"from seshat_jupyter.data.snapshots import *; a = np.zeros({4 * MB})")
+    book.turn("a.shape")
+    start = tracemalloc.get_traced_memory()[0]
+    book.run(release)
+    freed = start - tracemalloc.get_traced_memory()[0]
+    assert freed == pytest.approx((64 if release == "del a" else 32) * MB, rel=0.1)
