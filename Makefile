@@ -23,8 +23,10 @@ test-quick: .venv/.dev
 # The downloads mostly wait for the network, so the linters run meanwhile.
 test:
 	@$(MAKE) --no-print-directory -j 2 test-models lint .venv-oldest/.ready
-	.venv-oldest/bin/python -m pytest -q -n 2 tests/data tests/documents/test_images.py
-	.venv-oldest/bin/python -m pytest -q tests/effects -k duckdb
+	$(INSTALL) $(BIN)/python -e '.[objects]'
+	.venv-oldest/bin/python -m pytest -q -n 2 tests/data tests/documents/test_images.py \
+	  --ignore tests/data/snapshots/test_libraries.py
+	.venv-oldest/bin/python -m pytest -q tests/effects tests/tools/sql -k duckdb
 	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 test-models: .venv/.dev

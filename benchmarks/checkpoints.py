@@ -81,7 +81,10 @@ def many_dicts(peers):
         figures = medians([{n: cpu_ms(action) for n, action in actions.items()} for _ in range(5)])
     dumps, reading, editing = figures.values()
     if other := kishu(peers, DICTS):
-        figures |= {"Kishu, reading": other["read"] * 1e3, "Kishu, edit and undo": other["edit"] * 1e3}
+        figures |= {
+            "Kishu, reading": other["read"] * 1e3,
+            "Kishu, edit and undo": other["edit"] * 1e3,
+        }
     show("250,000 dicts, CPU", "ms", figures)
     judge(f"reading takes {reading / dumps:.1f} times pickle.dumps", "2", reading <= 2 * dumps)
     judge(f"edit and undo take {editing / dumps:.1f} times", "6", editing <= 6 * dumps)
@@ -107,11 +110,16 @@ def large_array(peers):
         tracemalloc.stop()
     namespace.clear()
     if other := kishu(peers, ARRAY):
-        figures |= {"Kishu, reading": other["read"] * 1e3, "Kishu, edit and undo": other["edit"] * 1e3}
+        figures |= {
+            "Kishu, reading": other["read"] * 1e3,
+            "Kishu, edit and undo": other["edit"] * 1e3,
+        }
     show(f"A {size / 1e9:.1f} GB array, CPU", "ms", figures)
     if other:
         print(f"  Kishu's peak resident memory is {other['peak'] / size:.2f} times the array")
-    judge(f"a later read allocates {allocated / size:.2%} of it", "under 1%", allocated < size / 100)
+    judge(
+        f"a later read allocates {allocated / size:.2%} of it", "under 1%", allocated < size / 100
+    )
     judge(f"peak allocation is {peak / size:.2f} times the array", "2.2", peak <= 2.2 * size)
 
 

@@ -180,8 +180,9 @@ class ArrayState(State):
             ndarray.dtype.__set__(target, dtype)
         if plain(target).shape != shape:
             ndarray.shape.__set__(target, shape)
-        if self.saved is not None:
-            ndarray.setflags(target, write=True)
+        if self.saved is not None and not same_arrays(self.saved, plain(target)):
+            if not plain(target).flags.writeable:
+                ndarray.setflags(target, write=True)
             plain(target)[...] = self.saved
         if plain(target).flags.writeable != writeable:
             attempt(lambda: ndarray.setflags(target, write=writeable), None)

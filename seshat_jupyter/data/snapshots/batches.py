@@ -3,7 +3,6 @@
 It does what a state for each would do, but no loop over them runs in Python.
 """
 
-import ctypes
 import gc
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,11 +12,12 @@ from itertools import compress, count, repeat
 from operator import itemgetter, ne, not_
 from typing import Any
 
-from seshat_jupyter.data.snapshots.change import UNKNOWN
 from seshat_jupyter.data.snapshots.containers import same_dict
 from seshat_jupyter.data.snapshots.identity import (
+    addresses,
     branches,
     dict_descriptor,
+    ids,
     is_plain,
     same_items,
 )
@@ -52,16 +52,10 @@ def _each(calls: Iterable[Any]) -> None:
     deque(calls, maxlen=0)
 
 
-def _addresses(containers: Sequence[Any]) -> bytes:
-    """Read the addresses of all their items in one go, out of a tuple of those."""
-    items = tuple(gc.get_referents(*containers))
-    start = id(items) + tuple.__basicsize__
-    return ctypes.string_at(start, len(items) * tuple.__itemsize__)
-
-
 def _identical(saved: list[Any], live: list[Any]) -> bool:
     # With the items identical, `==` is left to compare only keys and lengths.
-    return _addresses(saved) == _addresses(live) and attempt(lambda: saved == live, False)
+    first, second = (addresses(gc.get_referents(*side)) for side in (saved, live))
+    return first == second and attempt(lambda: saved == live, False)
 
 
 def _same(saved: Any, live: Any) -> bool:
@@ -129,7 +123,7 @@ class Batch(Detached):
 
     def holding(self, keys: set[int]) -> list[int]:
         """Return the positions of the members that held one of these objects."""
-        if keys.isdisjoint(map(id, self.children)):
+        if keys.isdisjoint(ids(self.children)):
             return []
         held = map(map, repeat(id), map(gc.get_referents, self.saved))
         return list(compress(count(), map(not_, map(keys.isdisjoint, held))))
@@ -142,7 +136,7 @@ class Batch(Detached):
         return part
 
     def ids_at(self, positions: Sequence[int]) -> set[int]:
-        return set(map(id, _pick(self.members, positions)))
+        return set(ids(_pick(self.members, positions)))
 
     def single(self, position: int) -> State:
         """Return the state that one member would have had by itself."""
@@ -177,13 +171,8 @@ class Batch(Detached):
             fill = list.extend if base is list else base.update
             _each(map(fill, live, self.saved[start : start + _RUN]))
 
-    def olds(self) -> dict[int, Any]:
-        """Give what each member held, by its id. That is its old value if `children` is empty."""
-        saved = self.saved if self.is_container else repeat(UNKNOWN)
-        return dict(zip(map(id, self.members), saved, strict=False))
-
     def copies(self) -> list[Any]:
-        return [self.members, self.saved]
+        return [self.saved]
 
 
 def with_old_items(saved: Any, past: Past) -> Any:

@@ -157,7 +157,7 @@ def cost(value: Any) -> int:
     """Return the bytes that saving one level of a value would copy, where that is known."""
     maker: Any = _maker(type(value))
     maker = LibraryState if maker is library_state else maker
-    return attempt(lambda: int(maker.cost(value)), 0) if isinstance(maker, type) else 0
+    return attempt(lambda: int(maker.cost(value)), 0) if hasattr(maker, "cost") else 0
 
 
 def save(value: Any) -> State | None:

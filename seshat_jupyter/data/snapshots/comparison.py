@@ -8,10 +8,9 @@ from seshat_jupyter.data.snapshots import catalog, opaque, settings
 from seshat_jupyter.data.snapshots.batches import Batch
 from seshat_jupyter.data.snapshots.capture import Capture, bindings, visible
 from seshat_jupyter.data.snapshots.change import ABSENT, UNKNOWN, VariableChange
-from seshat_jupyter.data.snapshots.containers import DictState, ListState
 from seshat_jupyter.data.snapshots.differences import Differences, has_changed, reach
-from seshat_jupyter.data.snapshots.identity import has_native_part, same
-from seshat_jupyter.data.snapshots.instances import CellState, InstanceState
+from seshat_jupyter.data.snapshots.identity import has_native_part, ids, same
+from seshat_jupyter.data.snapshots.instances import InstanceState
 from seshat_jupyter.data.snapshots.libraries import NativeState
 from seshat_jupyter.data.snapshots.old_values import OldValues
 from seshat_jupyter.data.snapshots.pandas_states import FrameState
@@ -122,7 +121,7 @@ class Comparison:
 
     def _inside(self, key: int) -> Iterator[int]:
         """Give what goes back along with a library's object, as its caches may come to differ."""
-        for child in self.states.keys() & map(id, self.states[key].children):
+        for child in self.states.keys() & set(ids(self.states[key].children)):
             state = self.states[child]
             is_data = isinstance(state, FrameState) or catalog.cost(state.target) > _BULKY
             is_apart = is_data or child in self._names or type(state) is InstanceState

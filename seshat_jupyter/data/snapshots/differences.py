@@ -7,6 +7,7 @@ from functools import partial
 from seshat_jupyter.data.snapshots.arrays import ArrayState, plain, same_arrays
 from seshat_jupyter.data.snapshots.batches import Batch
 from seshat_jupyter.data.snapshots.figures import DrawnState, FigureState
+from seshat_jupyter.data.snapshots.identity import ids
 from seshat_jupyter.data.snapshots.state import State
 from seshat_jupyter.data.snapshots.walk import Walk
 from seshat_jupyter.system.attempts import attempt
@@ -61,10 +62,10 @@ class Differences:
         """Follow the changes up to the objects that hold them. Variables name the `tops`."""
         self._find_touched()
         for key in self.touched:
-            children = self.states[key].children
-            self.links[key] = self.touched.intersection(map(id, children))
+            inner = ids(self.states[key].children)
+            self.links[key] = self.touched.intersection(inner)
             for part, members in self._members.items():
-                if key in members or not members.isdisjoint(map(id, children)):
+                if key in members or not members.isdisjoint(inner):
                     self.links[key].add(part)
             for child in self.links[key]:
                 self.holders[child].append(key)
@@ -74,8 +75,8 @@ class Differences:
         index: dict[int, list[int]] = defaultdict(list)
         wide = {key for key, state in self.states.items() if len(state.children) > _MANY}
         for key in self.states.keys() - wide:
-            for child in self.states[key].children:
-                index[id(child)].append(key)
+            for child in ids(self.states[key].children):
+                index[child].append(key)
 
         def holders(key: int) -> list[int]:
             return [holder for holder in index.get(key, ()) if not self._is_spared(holder, key)]
@@ -85,26 +86,24 @@ class Differences:
         found: set[int] = set()
         fresh = self.changed.union(*edited)
         while fresh:
-            fresh |= reach(index.keys() & fresh, holders)
-            found |= fresh
-            above = {
-                k for k in wide - found if not fresh.isdisjoint(map(id, self.states[k].children))
-            }
-            for (batch, _), positions in zip(self._edited, holding, strict=True):
-                positions.update(more := batch.holding(fresh))
+            fresh |= reach(filter(fresh.__contains__, index), holders)
+            found = found | fresh if found else fresh
+            above = {k for k in wide - found if not fresh.isdisjoint(ids(self.states[k].children))}
+            for (batch, _), held in zip(self._edited, holding, strict=True):
+                held.update(more := batch.holding(fresh))
                 above |= batch.ids_at(more)
             fresh = above - found
-        self.touched = found & self.states.keys()
-        for (batch, positions), ids, held in zip(self._edited, edited, holding, strict=True):
-            self._take_out(batch, positions, ids, changed=True)
+        self.touched = found.intersection(self.states)
+        for (batch, positions), members, held in zip(self._edited, edited, holding, strict=True):
+            self._take_out(batch, positions, members, changed=True)
             rest = sorted(held.difference(positions)) if held else []
             self._take_out(batch, rest, batch.ids_at(rest), changed=False)
 
-    def _take_out(self, batch: Batch, positions: list[int], ids: set[int], changed: bool) -> None:
-        """Give touched members of a batch their own states, or one between them if they are many."""
+    def _take_out(self, batch: Batch, positions: list[int], keys: set[int], changed: bool) -> None:
+        """Give touched members of a batch their own states, or one for all if they are many."""
         if len(positions) > _MANY:
             part = batch.only(positions)
-            self._members[id(part)] = ids
+            self._members[id(part)] = keys
             states: dict[int, State] = {id(part): part}
         else:
             states = {id(batch.members[i]): batch.single(i) for i in positions}

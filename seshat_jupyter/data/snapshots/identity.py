@@ -1,12 +1,13 @@
 """Comparing and sorting out the person's objects without running any of their code."""
 
+import ctypes
 import os
 import struct
 import sys
 import sysconfig
 import weakref
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 from itertools import chain, compress, count
 from operator import is_, is_not
@@ -106,7 +107,11 @@ def is_own_module(name: object) -> bool:
     if type(file) is not str:  # A namespace package has only folders.
         folders = (instance_dict(module) or {}).get("__path__", ())
         file = attempt(lambda: next(iter(folders), None), None)
-    return package not in sys.stdlib_module_names if type(file) is not str else _is_own_file(file, package)
+    return (
+        package not in sys.stdlib_module_names
+        if type(file) is not str
+        else _is_own_file(file, package)
+    )
 
 
 def is_written_in_python(cls: type) -> bool:
@@ -186,6 +191,19 @@ def branches(items: Collection[Any]) -> list[Any]:
                 return list(items)
             return list(compress(items, map(set(others).__contains__, map(type, items))))
     return [item for item in items if id(type(item)) not in _PLAIN and not is_constant(type(item))]
+
+
+def addresses(items: Iterable[Any]) -> bytes:
+    """Read the ids of many objects in one go, out of a tuple of them.
+
+    Each call of `id` is reported to audit hooks, which makes it many times slower than this.
+    """
+    held = tuple(items)
+    return ctypes.string_at(id(held) + tuple.__basicsize__, len(held) * _POINTER)
+
+
+def ids(items: Iterable[Any]) -> Sequence[int]:
+    return memoryview(addresses(items)).cast("P")
 
 
 def is_plain(items: Collection[Any]) -> bool:

@@ -59,7 +59,8 @@ def was_filled_in(before: Attributes, target: Any, name: str, old: Any, new: Any
     private = (key for key in map(str, now) if key[:1] == "_" and was.get(key) is None)
     members = {key: class_member(cls, key.lstrip("_")) for key in private if now[key] is not None}
     getters = {key: member for key, member in members.items() if isinstance(member, property)}
-    if getters and attempt(lambda: _reading_gives(before, getters, name, new), False):
+    is_lazy = bool(getters) and attempt(lambda: _reading_gives(before, getters, name, new), False)
+    if is_lazy:
         return True
     if name in getters or (name[:1] != "_" and class_member(cls, "fit") is not None):
         return False

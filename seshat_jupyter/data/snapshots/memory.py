@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import repeat
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -20,7 +21,7 @@ from seshat_jupyter.data.static import builtin_base, instance_attributes, packag
 from seshat_jupyter.data.tables import spread
 from seshat_jupyter.system.attempts import attempt
 
-_SAMPLE = 1_000
+_SAMPLE = 400
 _SMALL_SAMPLE = 20
 _OBJECTS_BEFORE_HURRYING = 20_000
 _MOST_LIVE_OBJECTS = 500_000
@@ -128,6 +129,8 @@ def _contents(value: Any, depth: int) -> tuple[Contents, int]:
 
 def _sample(items: Sequence[Any], wanted: int) -> Iterator[tuple[Any, float]]:
     """Pick some items, each with the number of items that it stands for."""
+    if len(items) <= wanted:
+        return zip(items, repeat(1.0))
     picked = [items[i] for run in spread(len(items), wanted) for i in run]
     repeats = Counter(map(id, picked))
     # An object that turns up twice is shared, and stands only for itself.

@@ -5,7 +5,7 @@ import gc
 import io
 import pickle
 import weakref
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cached_property
 from types import FunctionType, ModuleType
 from typing import Any
@@ -76,7 +76,8 @@ class Recipe:
     def __init__(self, target: Any, copies_all: bool = False) -> None:
         attributes = Attributes(target).by_name()  # First, as this can give it an empty dict.
         reducer: Callable[[Any], Any] | None = copyreg.dispatch_table.get(type(target))
-        reduced = reducer(target) if reducer else type(target).__reduce_ex__(target, 4)
+        cls: Any = type(target)
+        reduced = reducer(target) if reducer else cls.__reduce_ex__(target, 4)
         if isinstance(reduced, str):  # A library's one and only instance, found by this name.
             reduced = None, (reduced,)
         make, arguments, state, items, pairs, setter = (*reduced, None, None, None, None)[:6]
@@ -87,7 +88,7 @@ class Recipe:
         held = branches([*attributes.values(), *gc.get_referents(target)])
         if class_member(type(target), "__next__") is not None:
             # An iterator's place is in the iterators that it draws from.
-            held = [item for item in held if class_member(type(item), "__next__") is None]
+            held = [item for item in held if not is_a(item, tuple, Iterator)]
         steps = make, arguments, state, list(items or ()), list(pairs or ()), setter
         self.rest = Pickled(steps, target, () if copies_all else held)
 

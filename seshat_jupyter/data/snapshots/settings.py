@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from seshat_jupyter.data.snapshots.change import ABSENT
@@ -28,7 +29,7 @@ class Group:
 
     def values(self) -> dict[str, Any] | None:
         module = sys.modules.get(self.module)
-        return module and attempt(lambda: dict(self.read(module)), None)
+        return attempt(lambda: dict(self.read(module)), None) if module else None
 
 
 def _flat(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -54,6 +55,10 @@ def _set_variable(_: Any, name: str, value: Any) -> None:
         attempt(lambda: sys.modules["polars"].Config.reload_env_vars(), None)
 
 
+def _set_path(_: Any, name: str, value: Any) -> None:
+    sys.path[:] = value
+
+
 def _levels(_: Any) -> dict[str, int]:
     loggers = [logging.root, *list(logging.root.manager.loggerDict.values())]
     return {log.name: log.level for log in loggers if isinstance(log, logging.Logger) and log.level}
@@ -61,8 +66,8 @@ def _levels(_: Any) -> dict[str, int]:
 
 GROUPS = (
     Group("os.environ", "os", lambda _: os.environ, _set_variable, removable=True),
-    Group("the working directory", "os", lambda _: {"": os.getcwd()}, lambda _, k, v: os.chdir(v)),  # noqa: PTH109
-    Group("sys.path", "sys", lambda _: {"": sys.path[:]}, lambda _, k, v: sys.path.__setitem__(slice(None), v)),
+    Group("the working directory", "os", lambda _: {"": Path.cwd()}, lambda _, k, v: os.chdir(v)),
+    Group("sys.path", "sys", lambda _: {"": sys.path[:]}, _set_path),
     Group(
         "logging levels",
         "logging",
@@ -76,7 +81,7 @@ GROUPS = (
         lambda pd: dict(_flat(pd._config.config._global_config)),
         lambda pd, k, v: pd.set_option(k, v),
     ),
-    Group("matplotlib rcParams", "matplotlib", _rc, lambda m, k, v: dict.__setitem__(m.rcParams, k, v)),
+    Group("matplotlib rcParams", "matplotlib", _rc, lambda m, k, v: m.rcParams._set(k, v)),
     Group(
         "numpy print options",
         "numpy",
@@ -86,14 +91,19 @@ GROUPS = (
             **{"formatter": np.get_printoptions()["formatter"], k: v}
         ),
     ),
-    Group("numpy error handling", "numpy", lambda np: np.geterr(), lambda np, k, v: np.seterr(**{k: v})),
+    Group(
+        "numpy error handling",
+        "numpy",
+        lambda np: np.geterr(),
+        lambda np, k, v: np.seterr(**{k: v}),
+    ),
     Group(
         "scikit-learn settings",
         "sklearn",
         lambda sklearn: sklearn.get_config(),
         lambda sklearn, k, v: sklearn.set_config(**{k: v}),
     ),
-)  # fmt: skip
+)
 
 Values = dict[Group, dict[str, Any]]
 
@@ -132,6 +142,8 @@ def changed_settings(before: Values, now: Values) -> Iterator[SettingState]:
     """Give the earlier state of each setting that differs."""
     for group in (group for group in before if group in now):
         old, new = before[group], now[group]
+        if _equal(old, new):
+            continue
         for name in old | new if group.removable else (name for name in old if name in new):
             if not _equal(old.get(name, ABSENT), new.get(name, ABSENT)):
                 yield SettingState(group, name, old.get(name, ABSENT))

@@ -19,11 +19,7 @@ def _layout(tensor: Any) -> tuple[Any, ...]:
 def _bytes(tensor: Any) -> Any:
     """Bytes are equal where NaNs are not."""
     flat = tensor.detach().resolve_conj().resolve_neg().contiguous().reshape(-1)
-    return (
-        flat.clone().view(sys.modules["torch"].uint8)
-        if flat.stride(0) != 1
-        else flat.view(sys.modules["torch"].uint8)
-    )
+    return flat.as_strided(flat.shape, (1,)).view(sys.modules["torch"].uint8)
 
 
 def _same_data(first: Any, second: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 from seshat_jupyter.data.snapshots import catalog
 from seshat_jupyter.data.snapshots.batches import Batch
+from seshat_jupyter.data.snapshots.identity import ids
 from seshat_jupyter.data.snapshots.libraries import NativeState
 from seshat_jupyter.data.snapshots.state import TOO_LARGE, Sealed, State
 from seshat_jupyter.system.attempts import attempt
@@ -108,9 +109,9 @@ class Walk:
     def _batch(self, origin: str, key: int, members: list[Any]) -> Batch | None:
         sized = type(members[0]) in (dict, list, set, tuple)
         items = sum(map(len, members)) if sized else 0
-        # Short rows of plain values can be in no cycle, and saving one twice costs less than asking.
+        # Short rows of plain values are in no cycle, and saving one twice costs less than asking.
         if self._batched or items > _LONG_ROW * len(members):
-            fresh = dict(zip(map(id, members), members, strict=True))
+            fresh = dict(zip(ids(members), members, strict=True))
             for known in self._batched & fresh.keys():
                 del fresh[known]
             members = list(fresh.values())
@@ -124,7 +125,7 @@ class Walk:
             return None
         self.room -= cost
         if batch.children:
-            self._batched.update(map(id, members))
+            self._batched.update(ids(members))
         self.batches.append(batch)
         self.origins[id(batch)] = origin
         return batch

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import compress
+from operator import not_
 from typing import Any
 
 from seshat_jupyter.data.snapshots import catalog
 from seshat_jupyter.data.snapshots.differences import Differences
+from seshat_jupyter.data.snapshots.identity import ids
 from seshat_jupyter.data.snapshots.state import Detached, State
 from seshat_jupyter.data.snapshots.walk import Walk
 
@@ -42,8 +45,9 @@ class Watch(Walk):
             roots.append((place, state, earlier))
         for place, state, earlier in roots:
             # Children that both sides hold stay as they are, whatever a swap does.
-            staying = set(map(id, earlier.children))
-            self.explore_below("", place, [c for c in state.children if id(c) not in staying])
+            staying = set(ids(earlier.children))
+            is_new = map(not_, map(staying.__contains__, ids(state.children)))
+            self.explore_below("", place, list(compress(state.children, is_new)))
         for name, value in values.items():
             self._owners[id(value)].add(name)
             self.explore(name, value)

@@ -177,7 +177,9 @@ def test_one_step_is_rolled_back_inside_a_turn(notebook, shop):
 
 def test_in_a_session(open_session, shop):
     session = open_session(namespace={})
-    code = "import os\nfrom shop.cfg import CONFIG, set_rate\nset_rate(.5); os.environ['A_KEY'] = ''"
+    code = (
+        "import os\nfrom shop.cfg import CONFIG, set_rate\nset_rate(.5); os.environ['A_KEY'] = ''"
+    )
     said = session.call_tool("run_python", {"code": code}).text
     assert "shop.cfg.CONFIG" in said
     assert "os.environ: changed A_KEY" in said

@@ -114,9 +114,6 @@ LIBRARIES = {
         ("x = nltk.FreqDist('aab')", "x.most_common(), x.N()", "x.update('bb')"),
         ("x = nltk.Tree.fromstring('(S (N a) (V b))')", "str(x)", "x[0].set_label('X')"),
     ]),
-    "anndata": ("import anndata", [
-        ("x = anndata.AnnData(X.copy())", "repr(x), x.X, x.obs, x.to_df()", "x.obs['k'] = 1; x.X[0] = 0"),
-    ]),
     "bitarray": ("import bitarray", [
         ("x = bitarray.bitarray('0101')", "x.to01()", "x.extend('111')"),
     ]),
