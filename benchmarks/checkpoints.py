@@ -1,7 +1,7 @@
 """What checkpoint, diff and undo cost on 250,000 dicts, a 1 GB array and a 1 GB pandas frame.
 
 Name some of `dicts`, `array` and `frame` to run only those. Kishu runs beside the first two.
-It needs about 5 GB of free memory.
+A number runs only the frame, with that many gigabytes. The rest needs about 5 GB of free memory.
 """
 
 import json
@@ -20,7 +20,7 @@ from harness import PARTS, each, isolated, judge, medians, peer_pythons, show, t
 from seshat_jupyter import Client
 
 CODE = "df['x0'].mean()"
-ROWS = 10_000_000
+ROWS = 10_000_000 * next((int(word) for word in sys.argv[1:] if word.isdigit()), 1)
 # The setup, a step that reads, one that edits, and what holds once that is undone.
 DICTS = (
     "rows = [{'id': i, 'name': f'n{i}', 'price': i / 3, 'paid': True} for i in range(250_000)]",
@@ -145,7 +145,8 @@ def large_frame(peers):
 
 if __name__ == "__main__":
     parts = {"dicts": many_dicts, "array": large_array, "frame": large_frame}
-    peers = peer_pythons("kishu")
+    wanted = ["frame" if word.isdigit() else word for word in sys.argv[1:]] or list(parts)
+    peers = {} if wanted == ["frame"] else peer_pythons("kishu")
     with isolated():
-        for name in sys.argv[1:] or parts:
+        for name in wanted:
             parts[name](peers)

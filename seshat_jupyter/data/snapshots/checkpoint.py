@@ -241,10 +241,16 @@ class VariableCheckpoint:
         )
 
     def _present(self, wanted: _Side, trading: list[ArrayState]) -> _Side:
+        def now(key: int, state: State) -> State:
+            watched = self._expected.values.states.get(key)
+            if isinstance(watched, Detached) and watched.unchanged():
+                return watched
+            return state if state in trading else state.again()
+
         return replace(
             wanted,
             bindings={name: self._value(name) for name in wanted.bindings},
-            states={k: s if s in trading else s.again() for k, s in wanted.states.items()},
+            states={key: now(key, state) for key, state in wanted.states.items()},
             generators={name: state.again() for name, state in wanted.generators.items()},
         )
 

@@ -34,12 +34,13 @@ Contents = tuple[Iterable[tuple[object, int]], Sequence[Sequence[Any]]]
 
 
 def _leaf(value: Any) -> Contents:
-    base = builtin_base(value) or (int if type(value) is int else object)
+    cls = type(value)
+    base = cls if cls is int or cls is float or cls is str else builtin_base(value) or object
     return [(id(value), base.__sizeof__(value))], []
 
 
 def _container(value: Any) -> Contents:
-    base = builtin_base(value)
+    base = dict if type(value) is dict else builtin_base(value)
     if base is dict:
         inside: list[Sequence[Any]] = [list(dict.keys(value)), list(dict.values(value))]
     else:

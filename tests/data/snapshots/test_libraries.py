@@ -43,7 +43,7 @@ LIBRARIES = {
         ("x = stats.qmc.Sobol(2, seed=1)", "x.num_generated", "x.random(4)"),
         ("x = optimize.minimize(lambda v: v @ v, [1.0])", "repr(x)", "x.x[0] = 5; x.note = 1"),
         ("x = signal.TransferFunction([1], [1, 2])", "x.poles, x.step()[1]", "x.den = [1, 3]"),
-        ("x = spatial.KDTree(X)", "x.query(X[:2]), x.data", "x.data[0] = 9"),
+        ("x = spatial.KDTree(X.copy())", "x.query(X[:2]), x.data", "x.data[0] = 9"),
         ("x = sparse.csr_array(X)", "x.toarray(), x.has_sorted_indices, x.sum()", "x[0, 0] = 7"),
     ]),
     "statsmodels": ("import statsmodels.api as sm, statsmodels.formula.api as smf", [

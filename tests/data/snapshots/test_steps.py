@@ -332,3 +332,23 @@ def test_in_a_real_kernel(kernel):
         "print(len(df), Log.lines, retained_bytes([checkpoint], globals()) < 50_000)"
     )
     assert undone.text.strip() == "2 [] True"
+
+
+def test_showing_a_figure_in_a_real_kernel_is_no_conflict(kernel):
+    kernel.run(
+        "import matplotlib.pyplot as plt\n"
+        "from seshat_jupyter.data.snapshots import VariableCheckpoint\n"
+        "def turn(code, shell=get_ipython()):\n"
+        "    checkpoint = VariableCheckpoint(shell.user_ns, lambda: shell.user_ns_hidden, 10**9)\n"
+        "    with checkpoint.step(code):\n"
+        "        exec(code, shell.user_ns)\n"
+        "    return checkpoint"
+    )
+    drawn = kernel.run("made = turn('fig, ax = plt.subplots(); ax.bar([1, 2], [3, 4])')")
+    assert any("image/png" in data for data in drawn.displays)
+    assert kernel.value("[sorted(made.names), made.conflicts()]") == [["ax", "fig"], []]
+    kernel.run("titled = turn('ax.set_title(\"a\")'); fig")
+    assert kernel.value("[titled.conflicts(), titled.swap(), ax.get_title()]") == [[], None, ""]
+    assert kernel.value("made.conflicts()") == []
+    kernel.run("ax.set_xlabel('mine')")
+    assert kernel.value("made.conflicts()") == ["ax", "fig"]
