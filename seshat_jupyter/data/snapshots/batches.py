@@ -102,17 +102,18 @@ class Batch(Detached):
         for start in range(0, 0 if self.cls is tuple else len(self.members), _RUN):
             saved = self.saved[start : start + _RUN]
             live = self._contents(self.members[start : start + _RUN])
-            if not _identical(saved, live):
+            # Right after an edited row, more are likely, and the quick test would be wasted.
+            if (found and found[-1] == start - 1) or not _identical(saved, live):
                 found += compress(count(start), self._differing(saved, live))
         return found
 
     def _differing(self, saved: list[Any], live: list[Any]) -> list[bool]:
-        if list(map(len, saved)) != list(map(len, live)):
-            unequal = list(map(ne, map(len, saved), map(len, live)))
-        elif not self.children and is_plain(gc.get_referents(*live)):
+        if not self.children and is_plain(gc.get_referents(*live)):
             unequal = attempt(lambda: list(map(ne, saved, live)), [False] * len(saved))
         else:
-            unequal = [False] * len(saved)
+            unequal = list(map(ne, map(len, saved), map(len, live)))
+        if all(unequal):
+            return unequal
         # What is equal may still be another value, as 1.0 is for 1.
         rest = [list(compress(side, map(not_, unequal))) for side in (saved, live)]
         if _identical(*rest):

@@ -84,7 +84,8 @@ class Differences:
         edited = [batch.ids_at(positions) for batch, positions in self._edited]
         holding: list[set[int]] = [set() for _ in self._edited]
         found: set[int] = set()
-        fresh = self.changed.union(*edited)
+        fresh = set(self.changed)
+        fresh.update(*edited)
         while fresh:
             fresh |= reach(filter(fresh.__contains__, index), holders)
             found = found | fresh if found else fresh

@@ -216,6 +216,8 @@ def same(first: Any, second: Any) -> bool:
     if first is second:
         return True
     cls = type(first)
+    if cls is tuple and type(second) is tuple and is_plain(first) and is_plain(second):
+        return same_items(first, second)
     if cls is not type(second) or id(cls) not in _PLAIN:
         return False
     return repr(first) == repr(second) if cls in (float, complex) else bool(first == second)

@@ -51,6 +51,7 @@ LIBRARIES = {
         ("x = sm.OLS(y, X)", "x.endog, x.df_model, x.exog_names", "x.endog *= 2"),
         ("x = sm.GLM(labels, X, sm.families.Binomial()).fit()", "x.params, x.summary().tables[1].as_text(), x.aic", "x.params[0] = 0"),
         ("x = sm.nonparametric.KDEUnivariate(y); x.fit()", "x.density, x.evaluate(1), x.entropy", "x.fit(bw=2)"),
+        ("x = sm.tsa.ARIMA(y, order=(1, 0, 0)).fit()", "x.params, x.forecast(2), x.summary().tables[1].as_text()", "x.params[1] = 0"),
         ("x = sm.tsa.SARIMAX(y, order=(1, 0, 0)); x.update([.1, 1])", "x['transition']", "x.update([.5, 2])"),
     ]),
     "lightgbm": ("import lightgbm as lgb; options = dict(verbose=-1, min_data_in_leaf=3, n_jobs=1)", [
