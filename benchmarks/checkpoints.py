@@ -144,7 +144,8 @@ def large_frame(peers):
 
 
 if __name__ == "__main__":
-    parts = {"dicts": many_dicts, "array": large_array, "frame": large_frame}
+    # The frame goes first, since it times the imports too.
+    parts = {"frame": large_frame, "dicts": many_dicts, "array": large_array}
     wanted = ["frame" if word.isdigit() else word for word in sys.argv[1:]] or list(parts)
     peers = {} if wanted == ["frame"] else peer_pythons("kishu")
     with isolated():

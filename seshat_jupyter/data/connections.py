@@ -1,5 +1,6 @@
 """Recognises the person's database connections by their type. Nothing is imported or queried."""
 
+from abc import ABCMeta
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Literal
@@ -33,7 +34,9 @@ def _driver(cls: type) -> Driver | None:
 
 
 def driver_of(value: object) -> Driver | None:
-    return _driver(type(value)) if type(type(value)).__hash__ is type.__hash__ else None
+    cls: Any = type(value)
+    # A metaclass may have a hash of its own, which is the person's code.
+    return _driver(cls) if type(cls) in (type, ABCMeta) else _driver.__wrapped__(cls)
 
 
 def connections_in(variables: Mapping[str, object]) -> dict[str, Any]:

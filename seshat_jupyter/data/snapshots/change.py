@@ -40,9 +40,11 @@ class Step:
 
     Attributes:
         settings: A line for each group of global settings that changed. It shows no values.
+        moved: It read on in an open file, which undo does not wind back.
     """
 
     changes: list[VariableChange] = field(default_factory=list)
     settings: list[str] = field(default_factory=list)
     changed_state: bool = False
+    moved: bool = False
     unrestorable: list[str] = field(default_factory=list)

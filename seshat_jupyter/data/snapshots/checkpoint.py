@@ -128,6 +128,7 @@ class VariableCheckpoint:
         for group in dict.fromkeys(state.group for state in found.settings):
             names = [s.name for s in found.settings if s.group is group and s.name]
             step.settings.append(f"{group.name}: changed {listed(names) if names else ''}".strip())
+        step.moved = bool(found.moved)
         step.changed_state = changed or found.moved or bool(found.lost or step.changes)
         for key, state in found.before.states.items():
             is_needed = key in found.found.touched or self._saved.states.get(key) is state

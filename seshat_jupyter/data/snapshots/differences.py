@@ -42,13 +42,15 @@ class Differences:
         altered: The touched objects whose value is another one now.
         heard: The touched objects that are part of some value, and not only in a cache.
         links: For each touched object, its touched children.
+        members: For each state that stands for many touched objects, their ids.
     """
 
     def __init__(self, walk: Walk) -> None:
         self.states, self.origins = dict(walk.states), dict(walk.origins)
         self.changed = {key for key, state in self.states.items() if has_changed(state)}
+        self.batches = walk.batches
         self._edited = [(batch, _edited(batch)) for batch in walk.batches]
-        self._members: dict[int, set[int]] = {}
+        self.members: dict[int, set[int]] = {}
         self.touched: set[int] = set()
         self.altered: set[int] = set()
         self.heard: set[int] = set()
@@ -64,7 +66,7 @@ class Differences:
         for key in self.touched:
             inner = ids(self.states[key].children)
             self.links[key] = self.touched.intersection(inner)
-            for part, members in self._members.items():
+            for part, members in self.members.items():
                 if key in members or not members.isdisjoint(inner):
                     self.links[key].add(part)
             for child in self.links[key]:
@@ -104,7 +106,7 @@ class Differences:
         """Give touched members of a batch their own states, or one for all if they are many."""
         if len(positions) > _MANY:
             part = batch.only(positions)
-            self._members[id(part)] = keys
+            self.members[id(part)] = keys
             states: dict[int, State] = {id(part): part}
         else:
             states = {id(batch.members[i]): batch.single(i) for i in positions}

@@ -12,6 +12,12 @@ from seshat_jupyter.system.attempts import attempt
 class DrawnState(LibraryState):
     """A part of a figure. It has not changed as long as the figure looks the same."""
 
+    def __init__(self, target: Any) -> None:
+        super().__init__(target)
+        # A transform takes itself off this list when it dies, and complains if it is not on it.
+        parents = self.attributes.stored.get("_parents")
+        self.children = [child for child in self.children if child is not parents]
+
     def is_cached(self, name: str, old: Any, new: Any) -> bool:
         # A colour map builds its table on first use.
         return name == "_isinit" or super().is_cached(name, old, new)

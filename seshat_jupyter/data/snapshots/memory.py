@@ -34,8 +34,8 @@ Contents = tuple[Iterable[tuple[object, int]], Sequence[Sequence[Any]]]
 
 
 def _leaf(value: Any) -> Contents:
-    cls = type(value)
-    base = cls if cls is int or cls is float or cls is str else builtin_base(value) or object
+    cls: Any = type(value)
+    base: Any = cls if cls is int or cls is float or cls is str else builtin_base(value) or object
     return [(id(value), base.__sizeof__(value))], []
 
 

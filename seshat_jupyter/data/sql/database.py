@@ -138,8 +138,8 @@ class Database(ABC):
 
 def too_large() -> PlainError:
     return PlainError(
-        f"The result has over {MOST_CELLS:,} cells, so nothing was bound. Filter or aggregate it in "
-        "SQL, or select fewer columns."
+        f"The result has over {MOST_CELLS:,} cells, so nothing was bound. Filter or aggregate "
+        "it in SQL, or select fewer columns."
     )
 
 

@@ -34,7 +34,7 @@ _HARMLESS = frozenset(
 _SCHEMA = """case when database_name != current_database() then database_name || '.' || schema_name
   when schema_name != current_schema() then schema_name else '' end"""
 _TABLES = f"""
-select {_SCHEMA}, table_name, 'table', estimated_size, comment from duckdb_tables() where not internal
+select {_SCHEMA}, table_name, 'table', estimated_size, comment from duckdb_tables()
 union all select {_SCHEMA}, view_name, 'view', null, comment from duckdb_views() where not internal
 order by 1, 2"""
 _OF_ONE = f"where table_name = ? and {_SCHEMA} = ?"
@@ -68,13 +68,13 @@ class Duck(Database):
     def describe(self, table: Table) -> Description:
         place = [table.name, table.schema]
         columns = self.run(
-            f"select column_name, data_type, not is_nullable, comment from duckdb_columns() {_OF_ONE} "
-            "order by column_index",
+            "select column_name, data_type, not is_nullable, comment from duckdb_columns() "
+            f"{_OF_ONE} order by column_index",
             place,
         )
         keys = self.run(
-            f"select constraint_text from duckdb_constraints() {_OF_ONE} and constraint_type != 'NOT NULL' "
-            "and constraint_type != 'CHECK'",
+            f"select constraint_text from duckdb_constraints() {_OF_ONE} "
+            "and constraint_type not in ('NOT NULL', 'CHECK')",
             place,
         )
         return Description([Column(*row) for row in columns.rows], [key for (key,) in keys.rows])

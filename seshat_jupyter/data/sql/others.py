@@ -41,7 +41,8 @@ class Spark(Database):
         return Rows(frame.columns, (frame.limit(most) if most else frame).collect())
 
     def tables(self) -> list[Table]:
-        current, found = self._spark.catalog.currentDatabase(), {}
+        current = self._spark.catalog.currentDatabase()
+        found: dict[Table, None] = {}
         for schema, *_ in self.run("show databases").rows[:_MOST_SCHEMAS]:
             for _, name, temporary in self.run(f"show tables in {quoted(schema, mark='`')}").rows:
                 table = Table("" if temporary or schema == current else schema, name)

@@ -21,12 +21,12 @@ from seshat_jupyter.data.sql.statements import Statement, quoted, refuse_functio
 _IDLE, _FAILED = 0, 3
 # Volatile, but they only tell or wait.
 _HARMLESS = frozenset((
-    "random", "random_normal", "gen_random_uuid", "uuid_generate_v4", "clock_timestamp", "timeofday",
-    "pg_sleep", "pg_relation_size", "pg_total_relation_size", "pg_table_size", "pg_indexes_size",
-    "pg_database_size", "system", "bernoulli",
+    "random", "random_normal", "gen_random_uuid", "uuid_generate_v4", "clock_timestamp",
+    "timeofday", "pg_sleep", "pg_relation_size", "pg_total_relation_size", "pg_table_size",
+    "pg_indexes_size", "pg_database_size", "system", "bernoulli",
 ))  # fmt: skip
 _TABLES = """
-select case when pg_table_is_visible(c.oid) and n.nspname = current_schema() then '' else n.nspname end,
+select case when n.nspname = current_schema() then '' else n.nspname end,
   c.relname, case when c.relkind in ('v', 'm') then 'view' else 'table' end,
   case when c.reltuples >= 0 and c.relkind != 'v' then c.reltuples::bigint end, d.description
 from pg_class c join pg_namespace n on n.oid = c.relnamespace
@@ -36,7 +36,8 @@ where c.relkind in ('r', 'p', 'v', 'm', 'f') and not c.relispartition
 order by 1, 2"""
 _COLUMNS = """
 select attname, format_type(atttypid, atttypmod), attnotnull, col_description(attrelid, attnum)
-from pg_attribute where attrelid = %s::regclass and attnum > 0 and not attisdropped order by attnum"""
+from pg_attribute where attrelid = %s::regclass and attnum > 0 and not attisdropped
+order by attnum"""
 _KEYS = """select pg_get_constraintdef(oid) from pg_constraint
 where conrelid = %s::regclass and contype in ('p', 'f', 'u') order by contype desc, conname"""
 
@@ -99,9 +100,10 @@ class Postgres(Database):
     @contextlib.contextmanager
     def reading(self, query: Statement) -> Iterator[None]:
         with self._taken_back():
-            # A read-only transaction still lets a function end a session, take a lock or write a file.
+            # Being read-only does not keep a function from ending a session or writing a file.
             volatile = self.run(
-                "select lower(proname) from pg_proc where provolatile = 'v' and lower(proname) = any(%s)",
+                "select lower(proname) from pg_proc "
+                "where provolatile = 'v' and lower(proname) = any(%s)",
                 [sorted(query.functions - _HARMLESS)],
             )
             refuse_functions({name for (name,) in volatile.rows})

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -124,7 +125,9 @@ class Statement:
                 "A query here takes no lock, and has no escaped name or active comment."
             )
 
-    def require_to_be_understood(self, is_harmless: Any = lambda name: False) -> None:
+    def require_to_be_understood(
+        self, is_harmless: Callable[[str], bool] = lambda name: False
+    ) -> None:
         """For an engine that cannot be made read-only. `is_harmless` judges a function by name."""
         from sqlglot import exp
 
@@ -166,18 +169,19 @@ class Statement:
 
 
 _EXPLAIN_OPTIONS = frozenset((
-    "(", ")", ",", "analyze", "analyse", "verbose", "costs", "buffers", "timing", "summary", "format",
-    "json", "text", "query", "plan", "true", "false", "on", "off", "extended", "formatted",
+    "(", ")", ",", "analyze", "analyse", "verbose", "costs", "buffers", "timing", "summary",
+    "format", "json", "text", "query", "plan", "true", "false", "on", "off", "extended", "formatted",
 ))  # fmt: skip
 _WITH_TRANSACTIONAL_DDL = ("sqlite", "postgres", "duckdb")
 _WITH_TRANSACTIONS = ("mysql", "tsql", "oracle", "snowflake", "redshift")
 
 
 def is_quoted(token: Any) -> bool:
-    return token.token_type.name == "IDENTIFIER" or token.token_type.name.endswith("STRING")
+    kind = str(token.token_type.name)
+    return kind == "IDENTIFIER" or kind.endswith("STRING")
 
 
-def refuse_functions(names: set[str]) -> None:
+def refuse_functions(names: Collection[str]) -> None:
     if names:
         raise PlainError(
             f"{shorten(min(names), 60)}() may have side effects, so the query did not run. "

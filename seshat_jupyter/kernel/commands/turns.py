@@ -22,7 +22,6 @@ from seshat_jupyter.views.html import note
 # What the Keep button does, where a turn has one.
 Keep = Callable[[], str] | None
 
-_CHANGING = ("load_table", "sql_execute")
 _ASKING = {"fresh", "no_keep"}
 
 
@@ -99,15 +98,16 @@ def _was_refused(response: Response, checkpoint: Checkpoint | None, planning: bo
     calls = response.calls
     if planning and not any(c.call.name == EXIT_PLAN_MODE and c.status == "done" for c in calls):
         return True
-    stood = {step.code for step in checkpoint.steps if step.stands} if checkpoint else set()
+    steps = {step.code: step for step in checkpoint.steps} if checkpoint else {}
     refused = False
     for record in calls:
-        name, result = record.call.name, record.result
-        if record.status == "denied" or (result.reason and result.reason.kind == "refused"):
+        name, status = record.call.name, record.status
+        step = steps.get(str(record.call.arguments.get("code")))
+        if status == "denied" or (step and step.error == "Denied"):
             refused = True
-        elif record.status == "done" and (
-            name in _CHANGING or record.call.arguments.get("code") in stood
-        ):
+        elif name == "sql_execute":
+            refused = status != "done"
+        elif status == "done" and (name == "load_table" or (step and step.stands)):
             refused = False
     return refused
 

@@ -12,7 +12,14 @@ from seshat_jupyter.core.messages import ToolCall
 from seshat_jupyter.core.results import CallStatus, Preview, ToolResult
 from seshat_jupyter.core.text import clip, unknown_name
 from seshat_jupyter.core.tool import Arguments, Tool, show_arguments
-from seshat_jupyter.policy.gate import EXIT_PLAN_MODE, Circumstances, Verdict, judge, refusal
+from seshat_jupyter.policy.gate import (
+    EXIT_PLAN_MODE,
+    Circumstances,
+    Verdict,
+    asking,
+    judge,
+    refusal,
+)
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.policy.redaction import has_placeholder
 from seshat_jupyter.runtime.calls.invocation import from_error, own_words

@@ -7,7 +7,6 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, cast
 
 from seshat_jupyter.core.errors import ToolError
-from seshat_jupyter.core.messages import Reason
 from seshat_jupyter.core.results import Response, ToolResult
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
@@ -102,7 +101,7 @@ def execute(
         execution = Execution(step, redact) if made else runner.run(step, redact, outside.running)
     step.changed_state = observed.changed_state or outside.changed_something
     step.changed = {name for change in observed.changes for name in (change.name, *change.aliases)}
-    step.lost += observed.unrestorable
+    step.lost += [*observed.unrestorable, *(["the place in an open file"] * observed.moved)]
     if scratch:
         from seshat_jupyter.runtime.undo.take_back import roll_back_scratch
 
@@ -178,7 +177,6 @@ def run_step(
         images=tuple(execution.images),
         without_values=without_values,
         remark=failure,
-        reason=Reason("refused") if execution.step.error == "Denied" else None,
         changes=(*notes, *lines),
         rows=found.rows,
         warnings=(

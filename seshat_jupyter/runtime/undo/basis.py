@@ -8,23 +8,37 @@ import contextlib
 import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType, ModuleType
 
 from seshat_jupyter.analysis.flow import Flow, flow_of
 from seshat_jupyter.core.results import CallRecord
+from seshat_jupyter.core.tool import Arguments, Tool
 from seshat_jupyter.data.digest import digest
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.effects import mentions
 from seshat_jupyter.effects.audit import is_library
 from seshat_jupyter.runtime.state.session_state import SessionState
-from seshat_jupyter.store.checkpoints import Checkpoint
+from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.store.kept import Basis
 
 # These read variables, or nothing that could change.
 _INWARD = ("kernel", "control", "planning", "math", "skills")
+# What these tell is in the kept code, or is no data.
+_NO_EVIDENCE = ("sql_schema", "sql_execute")
 _FILE = "./"
 _MOST_FILE_BYTES = 2 * 10**9
+
+
+@dataclass
+class _Seen:
+    """`looked_at` must be compared or named as unchecked. `changed` is compared where it can be."""
+
+    looked_at: set[str] = field(default_factory=set)
+    changed: set[str] = field(default_factory=set)
+    files: list[str] = field(default_factory=list)
+    unchecked: set[str] = field(default_factory=set)
 
 
 def basis_of(
@@ -33,49 +47,24 @@ def basis_of(
     """This is called as the turn ends."""
     namespace, workspace = session.host.runner.namespace, session.host.workspace
     variables = session.host.runner.variables()
-    looked_at = {name for name in re.findall(r"@(\w+)", prompt) if name in variables}
-    files = [word.rstrip(".:-") for word in re.findall(r"@([\w~./-]+)", prompt)]
-    changed, unchecked = set(turn.names), set[str]()
+    seen = _Seen(variables.keys() & re.findall(r"@(\w+)", prompt), set(turn.names))
+    seen.files += [word.rstrip(".:-") for word in re.findall(r"@([\w~./-]+)", prompt)]
     for step in turn.steps:
-        if step.scratch:
-            looked_at |= _inputs(flow_of(step.source), namespace)
-            unchecked |= {"a scratch step"} if step.reached_out else set()
-        elif step.made_figure and step.stands:
-            changed |= _inputs(flow_of(step.source), namespace)
-        if step.scratch or (step.made_figure and step.stands):
-            files += mentions.in_code(step.source, namespace).paths
+        _add_step(seen, step, namespace)
     for record in calls:
         if record.status == "done" and (tool := session.tools.find(record.call.name)):
-            targets = tool.effects(tool.signature.validate(record.call.arguments)).targets
-            read = [workspace / path for path in targets.reads if tool.family == "files"]
-            if targets.binds or tool.name in ("sql_schema", "sql_execute"):
-                continue  # The kept code has the rest.
-            if tool.family in _INWARD and tool.read_only:
-                words = re.findall(r"\w+", str(list(record.call.arguments.values())))
-                looked_at |= _tables(variables) if tool.name == "list_variables" else set()
-                looked_at |= variables.keys() & words
-            elif tool.family == "sql" and not targets.connection:
-                looked_at |= _tables(variables).intersection(
-                    re.findall(r"\w+", str(record.call.arguments))
-                )
-                files += [path for path in targets.reads if (workspace / path).is_file()]
-                unchecked |= {tool.name for path in targets.reads if path not in files}
-            elif tool.read_only and read and all(map(Path.is_file, read)):
-                files += map(str, read)
-            elif (
-                tool.family not in _INWARD and (tool.family == "agents" or not tool.undoable)
-            ) or targets.urls:
-                unchecked.add(tool.name)
-    if not (turn.steps or calls or looked_at):  # Only the summary of variables is left.
-        looked_at = variables.keys() & re.findall(r"\w+", f"{prompt} {answer}")
-        looked_at = looked_at or (_tables(variables) if re.search(r"\d", answer) else set())
-    for path in filter(Path.is_file, (workspace / file for file in files)):
-        inside = path.is_relative_to(workspace)
-        looked_at |= {_FILE + path.relative_to(workspace).as_posix()} if inside else set()
-        unchecked |= set() if inside else {path.name}
-    wanted = (changed & variables.keys() | looked_at) - session.timeline.not_rebuilt
+            _add_call(seen, tool, record.call.arguments, variables)
+    if not (turn.steps or calls or seen.looked_at):  # Only the summary of variables is left.
+        named = variables.keys() & re.findall(r"\w+", f"{prompt} {answer}")
+        seen.looked_at = named or (_tables(variables) if re.search(r"\d", answer) else set())
+    for path in (workspace / file for file in seen.files):
+        if path.is_file() and path.is_relative_to(workspace):
+            seen.looked_at.add(_FILE + path.relative_to(workspace).as_posix())
+        elif path.is_file():
+            seen.unchecked.add(path.name)
+    wanted = (seen.changed & variables.keys() | seen.looked_at) - session.timeline.not_rebuilt
     after = _digests(wanted, session)
-    unchecked |= {name for name in looked_at - after.keys() if not _is_code(namespace.get(name))}
+    seen.unchecked |= {n for n in seen.looked_at - after.keys() if not _is_code(namespace.get(n))}
     before = {name: old for name, old in (turn.inputs or {}).items() if old and name in after}
     again = {name: after[name] for name in before}
     return Basis(
@@ -83,8 +72,39 @@ def basis_of(
         _joined(after),
         tuple(sorted(before)),
         (_joined(before), _joined(again)),
-        tuple(sorted(unchecked)),
+        tuple(sorted(seen.unchecked)),
     )
+
+
+def _add_step(seen: _Seen, step: Step, namespace: Mapping[str, object]) -> None:
+    if step.scratch or (step.made_figure and step.stands):
+        names = seen.looked_at if step.scratch else seen.changed
+        names |= _inputs(flow_of(step.source), namespace)
+        seen.files += mentions.in_code(step.source, namespace).paths
+    if step.scratch and step.reached_out:
+        seen.unchecked.add("a scratch step")
+
+
+def _add_call(seen: _Seen, tool: Tool, given: Arguments, variables: Mapping[str, object]) -> None:
+    targets = tool.effects(tool.signature.validate(given)).targets
+    named = variables.keys() & re.findall(r"\w+", str(list(given.values())))
+    if targets.binds or tool.name in _NO_EVIDENCE:
+        return
+    if tool.name == "list_variables":
+        seen.looked_at |= _tables(variables)
+    elif tool.family in _INWARD:
+        seen.looked_at |= named if tool.read_only else set()
+    elif tool.name == "read_file":
+        seen.files += targets.reads
+    elif (
+        tool.name == "sql_query"
+        and not targets.connection
+        and all(Path(p).suffix for p in targets.reads)
+    ):
+        seen.looked_at |= named & _tables(variables)
+        seen.files += targets.reads
+    elif tool.family == "agents" or tool.read_only or not tool.undoable:
+        seen.unchecked.add(tool.name)
 
 
 def inputs_differ(basis: Basis, session: SessionState) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from seshat_jupyter.core.approval import ApprovalRequest, as_decision
 from seshat_jupyter.core.events import PermissionRequired
-from seshat_jupyter.core.messages import Reason
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import count
 from seshat_jupyter.core.tool import Arguments
@@ -63,7 +62,7 @@ def run(context: ToolContext, connection: str) -> ToolResult:
             if not refusal and transaction.end(commit=True):
                 return _done(context, found, statement, outcome)
     said = f"Rolled back, so nothing was changed. {refusal or 'The answer came too late.'}"
-    return ToolResult(said, is_error=True, without_values=said, reason=Reason("refused"))
+    return ToolResult(said, is_error=True, without_values=said)
 
 
 class _Open:
@@ -96,7 +95,12 @@ class _Open:
     def expiring(self, seconds: float) -> Iterator[threading.Event]:
         """A host that asks by other means than our cards does not stop waiting."""
         late = threading.Event()
-        timer = threading.Timer(seconds, lambda: (late.set(), self.roll_back()))
+
+        def expire() -> None:
+            late.set()
+            self.roll_back()
+
+        timer = threading.Timer(seconds, expire)
         timer.daemon = True
         timer.start()
         try:

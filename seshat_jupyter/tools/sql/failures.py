@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from seshat_jupyter.core.errors import SeshatError, ToolError
+from seshat_jupyter.core.errors import PlainError, SeshatError
 from seshat_jupyter.core.text import clip
 from seshat_jupyter.data.sql import catalog
 from seshat_jupyter.data.sql.database import Database
@@ -32,7 +32,7 @@ def explained(
         # Spark adds its whole plan and the JVM's stack.
         said = clip(str(error).partition("\nJVM stacktrace")[0].strip(), 800)
         private = hint if database and database.has_a_catalogue else ""
-        raise ToolError(
+        raise PlainError(
             f"{lead}{kind}: {said}\n{hint}".strip(),
             without_values=f"{lead}{kind}. Its message is withheld. {private}".strip(),
         ) from None

@@ -76,7 +76,7 @@ def _check_each_file(context: ToolContext, patterns: list[str]) -> None:
     guard = Guard(context) if patterns else None
     for pattern in patterns:
         assert guard
-        found = glob.iglob(pattern, recursive=True, include_hidden=True)
+        found = glob.iglob(pattern, recursive=True, include_hidden=True)  # noqa: PTH207
         if len(files := list(islice(found, _MOST_FILES + 1))) > _MOST_FILES:
             raise PlainError(f"The pattern matches over {_MOST_FILES:,} files.")
         folder = Path(_fixed_part(pattern)).resolve()

@@ -5,12 +5,12 @@ from functools import partial
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.results import Prepared, ToolResult
-from seshat_jupyter.core.tool import Arguments, code_preview, tool
+from seshat_jupyter.core.tool import Arguments, SurfaceProfile, code_preview, tool
 from seshat_jupyter.runtime.tool_context import ToolContext
 
 _NEEDS = package("sqlglot", "sql")
 # A connection cannot be copied to a subagent's kernel.
-_MAIN_AGENT = ("mono_run",)
+_MAIN_AGENT: tuple[SurfaceProfile] = ("mono_run",)
 
 
 def _query_targets(arguments: Arguments) -> Targets:

@@ -4,13 +4,17 @@
 that under CI only torch may be.
 """
 
+import gc
 import os
 
 import pytest
 
 from seshat_jupyter.data.changes import describe_changes
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore", "error::pytest.PytestUnraisableExceptionWarning"),
+]
 
 DATA = """
 rng = np.random.default_rng(0); X = rng.random((60, 3)); y = X @ [1, 2, 3] + rng.random(60)
@@ -51,7 +55,7 @@ LIBRARIES = {
         ("x = sm.OLS(y, X)", "x.endog, x.df_model, x.exog_names", "x.endog *= 2"),
         ("x = sm.GLM(labels, X, sm.families.Binomial()).fit()", "x.params, x.summary().tables[1].as_text(), x.aic", "x.params[0] = 0"),
         ("x = sm.nonparametric.KDEUnivariate(y); x.fit()", "x.density, x.evaluate(1), x.entropy", "x.fit(bw=2)"),
-        ("x = sm.tsa.ARIMA(y, order=(1, 0, 0)).fit()", "x.params, x.forecast(2), x.summary().tables[1].as_text()", "x.params[1] = 0"),
+        ("x = sm.tsa.ARIMA(y, order=(1, 0, 0)).fit()", "x.cov_kwds, x.forecast(2), x.summary().tables[1].as_text()", "x.cov_kwds.update(note='a')"),
         ("x = sm.tsa.SARIMAX(y, order=(1, 0, 0)); x.update([.1, 1])", "x['transition']", "x.update([.5, 2])"),
     ]),
     "lightgbm": ("import lightgbm as lgb; options = dict(verbose=-1, min_data_in_leaf=3, n_jobs=1)", [
@@ -193,3 +197,6 @@ def test_read_edit_undo_and_redo(notebook, library, imports, setup, read, edit):
         assert checkpoint.conflicts() == []
         checkpoint.swap()
         assert value() == expected
+    # Finalisers run now, and fail the test if undo has confused them. Figures are full of cycles.
+    del checkpoint, looking, book.step
+    gc.collect(2 if library == "matplotlib" else 0)
