@@ -56,7 +56,8 @@ class Duck(Database):
         self._namespace = namespace
 
     def run(self, text: str, values: Sequence[object] = ()) -> Rows:
-        return rows_of(self._as_the_person("execute", text, values))
+        cursor = self._as_the_person("execute", text, values)
+        return Rows([column[0] for column in cursor.description or ()], cursor.fetchall())
 
     def _as_the_person(self, method: str, *arguments: object) -> Any:
         own = {"__call": getattr(self._connection, method), "__arguments": arguments}

@@ -170,7 +170,8 @@ class Statement:
 
 _EXPLAIN_OPTIONS = frozenset((
     "(", ")", ",", "analyze", "analyse", "verbose", "costs", "buffers", "timing", "summary",
-    "format", "json", "text", "query", "plan", "true", "false", "on", "off", "extended", "formatted",
+    "format", "json", "text", "query", "plan", "true", "false", "on", "off", "extended",
+    "formatted",
 ))  # fmt: skip
 _WITH_TRANSACTIONAL_DDL = ("sqlite", "postgres", "duckdb")
 _WITH_TRANSACTIONS = ("mysql", "tsql", "oracle", "snowflake", "redshift")
