@@ -52,11 +52,19 @@ class ModelInfo:
     calls_tools: bool = True
 
 
+async def _unchanged(request: "Request") -> "Request":
+    return request
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """One request. `tools` is the starting set; later ones are `ToolsAdded` blocks.
 
-    `on_send` is handed the exact bytes of each attempt.
+    Attributes:
+        on_send: Is handed the exact bytes of each attempt.
+        on_lost: Is handed what an attempt that gave no reply may be billed for.
+        before_retry: Returns the request to send next, or raises to stop the attempts.
+        counted_tokens: The prompt's size, where that rests on a count of the provider's.
     """
 
     system: str
@@ -65,6 +73,9 @@ class Request:
     max_output_tokens: int | None = None
     cache_key: str | None = None
     on_send: Callable[[bytes], None] = lambda body: None
+    on_lost: Callable[[Usage], None] = lambda usage: None
+    before_retry: Callable[["Request"], Awaitable["Request"]] = _unchanged
+    counted_tokens: int = 0
 
 
 @dataclass(frozen=True, slots=True)

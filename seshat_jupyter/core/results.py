@@ -1,7 +1,8 @@
 """What calls and turns give back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
 
 from seshat_jupyter.core.messages import Image, Reason, ToolCall, Usage
 
@@ -36,16 +37,26 @@ class Preview:
     argument: str | None = None
 
 
+class PlannedWrite(NamedTuple):
+    """None stands for no file, or for content that the plan has not read."""
+
+    path: Path
+    before: bytes | None = None
+    after: bytes | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Prepared:
     """Work that a tool did before approval, so that its card can show exactly what will happen.
 
-    The tool finds `value` in `context.prepared`. The card also shows `note`. A call that is `final`
-    cannot be taken back, so no grant covers it.
+    The tool finds `value` in `context.prepared`. `writes` tells hooks of the files that the
+    arguments alone do not name. The card also shows `note`. A call that is `final` cannot be taken
+    back, so no grant covers it.
     """
 
     preview: Preview
     value: object
+    writes: tuple[PlannedWrite, ...] = ()
     note: str = ""
     final: bool = False
 

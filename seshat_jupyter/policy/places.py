@@ -12,15 +12,24 @@ from urllib.parse import urlsplit
 from seshat_jupyter.core.home import seshat_home
 
 WORKTREES = ".worktrees"
+# The first that exists is sent to the model.
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 
 _PROTECTED_FOLDERS = {".git", ".seshat", ".claude", ".agents"}
 _PROTECTED_FILES = {
     "skill.md": "a skill",
     "agents.md": "the project's instructions",
+    "claude.md": "the project's instructions",
     ".mcp.json": "the project's MCP servers",
 }
 # These may be links, and then a write to where they lead changes them too.
-_OFTEN_LINKED = ("AGENTS.md", ".mcp.json", ".seshat/skills", ".agents/skills", ".claude/skills")
+_OFTEN_LINKED = (
+    *INSTRUCTION_FILES,
+    ".mcp.json",
+    ".seshat/skills",
+    ".agents/skills",
+    ".claude/skills",
+)
 _SECRET_FOLDERS = {".ssh", ".aws", ".gnupg", ".kube"}
 _SECRET_FILE = re.compile(
     r"\.env(\.(?!example$|sample$|template$).+)?|.+\.env|\.envrc|\.netrc|\.pgpass|\.pypirc|\.npmrc"

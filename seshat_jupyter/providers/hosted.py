@@ -5,22 +5,15 @@ from dataclasses import replace
 from functools import partial
 
 from seshat_jupyter.core.events import Emit, Retrying
-from seshat_jupyter.core.messages import (
-    Block,
-    Message,
-    Reasoning,
-    Text,
-    ToolCall,
-    Usage,
-    new_call_id,
-)
+from seshat_jupyter.core.messages import Block, Message, ToolCall, Usage, new_call_id
 from seshat_jupyter.core.model import Confirm, Finish, ModelInfo, Reply, Request
-from seshat_jupyter.core.text import CHARS_PER_TOKEN, TOKENS_PER_IMAGE, estimate_tokens
-from seshat_jupyter.providers.encoded_messages import Encoded, encode_json
+from seshat_jupyter.providers.billing import lost_usage, may_be_billed, whole_usage
+from seshat_jupyter.providers.encoded_messages import Encoded
 from seshat_jupyter.providers.endpoint import Endpoint, resolve_endpoint
 from seshat_jupyter.providers.faults import Fault, cause, explain, retry_delay
 from seshat_jupyter.providers.prices import FREE, Listing, find_listing
 from seshat_jupyter.providers.wires.base import Facts, Wire
+from seshat_jupyter.providers.wires.reader import Reader
 
 
 class HostedProvider:
@@ -117,6 +110,7 @@ class _Model:
             if bad_image or fault.is_overflow:
                 delay = None
             elif self._wire.adapt(fault, request, encoded):
+                request = await request.before_retry(request)
                 if fault.after_output:
                     emit(Retrying(cause(fault, self.endpoint), 0.0))
                 continue
@@ -124,6 +118,7 @@ class _Model:
                 delay = retry_delay(fault, retries)
             if delay is None:
                 raise explain(fault, self.endpoint, has_images=bool(encoded.images))
+            request = await request.before_retry(request)
             emit(Retrying(cause(fault, self.endpoint), delay))
             await asyncio.sleep(delay)
             retries += 1
@@ -136,14 +131,20 @@ class _Model:
         try:
             await self.transport.stream(wire.path, wire.headers(encoded), body, reader.take)
             blocks = reader.close()
-        except Fault as fault:
-            fault.after_output = reader.has_emitted
+        except BaseException as error:
+            if may_be_billed(error):
+                request.on_lost(self._priced(lost_usage(reader, request, body, encoded), reader))
+            if isinstance(error, Fault):
+                error.after_output = reader.has_emitted
             raise
         message = Message("assistant", tuple(map(self._with_unique_id, blocks)))
         finish: Finish = "tool_use" if message.calls else "end_turn"
-        usage = _filled_in(reader.usage, message, len(body), encoded)
+        usage = whole_usage(reader.usage, message.blocks, body, encoded)
+        return Reply(message, reader.finish or finish, self._priced(usage, reader))
+
+    def _priced(self, usage: Usage, reader: Reader) -> Usage:
         cost = self._listing.cost(usage) if reader.cost is None else reader.cost
-        return Reply(message, reader.finish or finish, replace(usage, cost=cost))
+        return replace(usage, cost=cost)
 
     def _with_unique_id(self, block: Block) -> Block:
         """Some servers give no ids, or the same ones in every reply."""
@@ -153,18 +154,6 @@ class _Model:
                 block = replace(block, id=new_call_id())
             taken.add(block.id)
         return block
-
-
-def _filled_in(usage: Usage, message: Message, body_size: int, encoded: Encoded) -> Usage:
-    """Estimate the counts that a server left out, since limits and compaction rest on them."""
-    if not usage.input_tokens:
-        text_tokens = (body_size - encoded.image_bytes) // CHARS_PER_TOKEN
-        usage = replace(usage, input_tokens=text_tokens + encoded.images * TOKENS_PER_IMAGE)
-    if not usage.output_tokens:
-        written = [block.text for block in message.blocks if isinstance(block, Text | Reasoning)]
-        written += [call.name + encode_json(call.arguments).decode() for call in message.calls]
-        usage = replace(usage, output_tokens=estimate_tokens("".join(written)))
-    return usage
 
 
 def _wire_for(endpoint: Endpoint) -> "Wire":

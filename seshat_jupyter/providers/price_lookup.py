@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 
-def look_up(price_list: str, name: str, undated: str) -> dict[str, Any]:
+def look_up(price_list: str, name: str, undated: str, medium: str = "") -> dict[str, Any]:
     from genai_prices.data import providers
 
     provider = next(provider for provider in providers if provider.id == price_list)
@@ -18,7 +18,7 @@ def look_up(price_list: str, name: str, undated: str) -> dict[str, Any]:
     else:
         conditions = [(None, model.prices)]
     known = all(p.input_mtok is not None and p.output_mtok is not None for _, p in conditions)
-    periods = [_period(*condition) for condition in conditions] if known else []
+    periods = [_period(*condition, medium) for condition in conditions] if known else []
     return {"context_window": model.context_window, "periods": periods}
 
 
@@ -27,8 +27,10 @@ def _exact_names(model: Any) -> set[str]:
     return {model.id.lower()} | {c.equals.lower() for c in clauses if hasattr(c, "equals")}
 
 
-def _period(constraint: Any, prices: Any) -> dict[str, Any]:
+def _period(constraint: Any, prices: Any, medium: str) -> dict[str, Any]:
     rates = [prices.input_mtok, prices.output_mtok, prices.cache_read_mtok, prices.cache_write_mtok]
+    for index, side in enumerate(("input", "output")):
+        rates[index] = getattr(prices, f"{side}_{medium}_mtok", None) or rates[index]
     rates = [prices.input_mtok if rate is None else rate for rate in rates]
     starts = sorted({0} | {tier.start for rate in rates for tier in getattr(rate, "tiers", ())})
     hours = (constraint.start_time, constraint.end_time) if hasattr(constraint, "end_time") else ()

@@ -63,13 +63,16 @@ class Listing:
 FREE = Listing(periods=(Period(((0, Price(0.0, 0.0, 0.0, 0.0)),)),))
 
 
-async def find_listing(price_list: str | None, name: str) -> Listing:
-    """Return the listing of exactly this model. No failure here may stop a turn."""
+async def find_listing(price_list: str | None, name: str, medium: str = "") -> Listing:
+    """Return the listing of exactly this model. No failure here may stop a turn.
+
+    `medium` is `image` or `audio`, whose tokens can cost more than those of text.
+    """
     package = find_spec("genai_prices") if price_list else None
     if price_list is None or package is None or package.origin is None:
         return Listing()
     name = name.lower()
-    key, undated = f"{price_list}:{name}", _DATED.sub("", name)
+    key, undated = ":".join(filter(None, (price_list, name, medium))), _DATED.sub("", name)
     package_file = Path(package.origin)
     stamp, models = _read_cache(package_file)
     with contextlib.suppress(LookupError, TypeError, ValueError):
@@ -77,7 +80,7 @@ async def find_listing(price_list: str | None, name: str) -> Listing:
     if not _may_list(package_file, undated):
         return Listing()
     try:
-        models[key] = json.loads(await _ask_library(price_list, name, undated))
+        models[key] = json.loads(await _ask_library(price_list, name, undated, medium))
         listing = parse_listing(models[key])
     except (OSError, ValueError):
         return Listing()

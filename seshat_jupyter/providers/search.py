@@ -6,8 +6,9 @@ from typing import Any
 
 from seshat_jupyter.core.errors import ModelError
 from seshat_jupyter.core.events import Emit
-from seshat_jupyter.core.messages import Block, Message
+from seshat_jupyter.core.messages import Block, Message, Usage
 from seshat_jupyter.core.model import Confirm, ModelInfo, Reply, Request
+from seshat_jupyter.providers.billing import lost_usage, may_be_billed, whole_usage
 from seshat_jupyter.providers.encoded_messages import Json
 from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault, explain, retry_delay
@@ -15,7 +16,6 @@ from seshat_jupyter.providers.prices import Listing, find_listing
 from seshat_jupyter.providers.transport import Transport
 from seshat_jupyter.providers.wires.anthropic import AnthropicReader, AnthropicWire
 from seshat_jupyter.providers.wires.base import dig
-from seshat_jupyter.providers.wires.reader import Reader
 from seshat_jupyter.providers.wires.responses import ResponsesReader, ResponsesWire
 
 # In US dollars, beside the tokens. Both providers list this price.
@@ -114,10 +114,11 @@ class NativeSearch:
             except Fault as failure:
                 fault = failure.with_traceback(None)
             if self._wire.adapt(fault, request, self._wire.history.encode(request.messages)):
+                request = await request.before_retry(request)
                 continue
             if retried or (delay := retry_delay(fault, 0)) is None or delay > 5:
                 raise ModelError(str(explain(fault, self._endpoint)))
-            retried = True
+            request, retried = await request.before_retry(request), True
             await asyncio.sleep(delay)
 
     async def aclose(self) -> None:
@@ -130,15 +131,21 @@ class NativeSearch:
         reader.findings = findings
         encoded = wire.history.encode(request.messages)
         request.on_send(body := wire.body(request, encoded))
-        await self._transport.stream(wire.path, wire.headers(encoded), body, reader.take)
-        message = Message("assistant", tuple(reader.close()))
+        try:
+            await self._transport.stream(wire.path, wire.headers(encoded), body, reader.take)
+            message = Message("assistant", tuple(reader.close()))
+        except BaseException as error:
+            if may_be_billed(error):
+                usage = lost_usage(reader, request, body, encoded)
+                request.on_lost(self._priced(usage, max(findings.searches, 1)))
+            raise
         by_url: dict[str, Hit] = {}
         for hit in (*findings.cited, *findings.found):
             by_url.setdefault(hit.url, hit)
         self.searches, self.hits = findings.searches, list(by_url.values())
-        return self._priced(message, reader)
+        usage = whole_usage(reader.usage, message.blocks, body, encoded)
+        return Reply(message, reader.finish or "end_turn", self._priced(usage, self.searches))
 
-    def _priced(self, message: Message, reader: Reader) -> Reply:
-        cost = self._listing.cost(reader.usage)
-        cost = None if cost is None else cost + self.searches * FEE_PER_SEARCH
-        return Reply(message, reader.finish or "end_turn", replace(reader.usage, cost=cost))
+    def _priced(self, usage: Usage, searches: int) -> Usage:
+        cost = self._listing.cost(usage)
+        return replace(usage, cost=None if cost is None else cost + searches * FEE_PER_SEARCH)

@@ -42,7 +42,10 @@ def hook_scripts(workspace: Path, hooks: Iterable[Hook]) -> Iterator[Path]:
     """Yield the files that hook commands name, except the logs that they write."""
     for hook in hooks:
         command = _PROJECT_VARIABLE.sub(".", re.sub(r">+\s*\S+", " ", hook.command or ""))
-        for word in re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s;|&()<>"'])+""", command):
+        words = re.findall(r"""(?:"[^"]*"|'[^']*'|[^\s;|&()<>"'])+""", command)
+        if hook.args is not None:
+            words = [_PROJECT_VARIABLE.sub(".", word) for word in (str(hook.command), *hook.args)]
+        for word in words:
             path = workspace / Path(re.sub("[\"']", "", word))
             try:
                 if path.is_file() and path.suffix not in _WRITTEN_BY_HOOKS:

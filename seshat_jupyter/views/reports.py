@@ -46,7 +46,7 @@ def usage_report(session: Session) -> Bundle:
         if entry.kind == "end"
     ]
     calls = _calls_report(session)
-    if not turns:
+    if not turns and not session.usage.total_tokens:
         return calls or note("Nothing has been asked yet.")
     rows = [
         [str(number), turn["model"], *figures(Usage(**turn["spent"])), turn["stop_reason"]]

@@ -6,12 +6,13 @@ import json
 import math
 import numbers
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from seshat_jupyter.core.text import clip, replace_surrogates, shorten, strip_ansi, unknown_name
+from seshat_jupyter.policy.hooks.equivalents import Equivalent
 
 Decision = Literal["allow", "ask", "deny", "halt"]
 
@@ -24,14 +25,26 @@ _WORDS: dict[str, Decision] = {
 _DECISION_KEYS = ("permissionDecision", "decision")
 _REASON_KEYS = ("permissionDecisionReason", "reason")
 _INPUT_KEYS = ("updatedInput", "updated_input")
-_BINDING_KEYS = (*_DECISION_KEYS, *_INPUT_KEYS, "halt", "continue", "hookSpecificOutput")
+_OUTPUT_KEYS = ("updatedToolOutput", "updatedMCPToolOutput")
+_BINDING_KEYS = (
+    *_DECISION_KEYS,
+    *_INPUT_KEYS,
+    *_OUTPUT_KEYS,
+    "halt",
+    "continue",
+    "hookSpecificOutput",
+)
 _REPLY_IN_TEXT = re.compile(rf'"(?:{"|".join(_BINDING_KEYS)})"\s*:')
 _MAX_TEXT = 10_000
 
 
+async def _no_equivalents(arguments: dict[str, Any]) -> Sequence[Equivalent]:
+    return ()
+
+
 @dataclass(frozen=True)
 class HookCall:
-    """One tool call, and where it is made."""
+    """One tool call, and where it is made. `translate` puts arguments in Claude Code's terms."""
 
     tool: str
     aliases: tuple[str, ...]
@@ -41,16 +54,25 @@ class HookCall:
     transcript_path: str | None
     workspace: Path
     permission_mode: str
+    plan_mode: bool = False
+    translate: Callable[[dict[str, Any]], Awaitable[Sequence[Equivalent]]] = _no_equivalents
 
 
 @dataclass(frozen=True)
 class HookOutcome:
-    """What hooks said. `arguments` replace the call's own, and `context` is for the model."""
+    """What hooks said.
+
+    Attributes:
+        arguments: They replace the call's own, as `output` replaces its result.
+        context: For the model. `notice` is for the person.
+    """
 
     decision: Decision | None = None
     reason: str = ""
     arguments: dict[str, Any] | None = None
     context: str = ""
+    notice: str = ""
+    output: Any = None
 
 
 class HookFailure(Exception):
@@ -153,7 +175,11 @@ def read_reply(reply: object) -> HookOutcome:
         decision, reasons = "halt", _values(tables, str, "stopReason") + reasons
     context = readable("\n".join(_values(tables, str, "additionalContext", "context")))
     arguments = None if decision in ("deny", "halt") else _rewrite(tables)
-    return HookOutcome(decision, readable(reasons[0]) if reasons else "", arguments, context)
+    reason = readable(reasons[0]) if reasons else ""
+    notice = readable("\n".join(_values(tables, str, "systemMessage")))
+    outputs = (table.get(key) for table in tables for key in _OUTPUT_KEYS)
+    output = next((output for output in outputs if output is not None), None)
+    return HookOutcome(decision, reason, arguments, context, notice, output)
 
 
 def _values(tables: list[Any], kind: type, *keys: str) -> list[Any]:

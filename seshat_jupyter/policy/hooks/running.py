@@ -5,6 +5,7 @@ import contextvars
 import inspect
 import json
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.hooks import Hook
 from seshat_jupyter.policy.hooks.protocol import HookFailure, parse_output
 from seshat_jupyter.system.processes import Process
 
@@ -22,9 +24,10 @@ _MAX_OUTPUT = 8_000_000
 # What the system allows in one variable, with room to spare.
 _MAX_VARIABLE = 30_000 if sys.platform == "win32" else 120_000
 _TICK_SECONDS = 0.05
+_PROJECT = re.compile(r"\$\{(CLAUDE|SESHAT)_PROJECT_DIR\}")
 
 
-async def run_command(command: str, message: dict[str, Any], workspace: Path) -> object:
+async def run_command(hook: Hook, message: dict[str, Any], workspace: Path) -> object:
     """Return the command's reply. Cancelling this kills the command and its children."""
     output, flooded = {1: bytearray(), 2: bytearray()}, False
 
@@ -34,7 +37,7 @@ async def run_command(command: str, message: dict[str, Any], workspace: Path) ->
             output[stream] += text.encode()
             flooded = len(output[stream]) > _MAX_OUTPUT
 
-    process, exited = await _start(command, message, workspace, receive), False
+    process, exited = await _start(hook, message, workspace, receive), False
     try:
         while not (exited or flooded):
             exited = await process.wait(_TICK_SECONDS)
@@ -66,11 +69,14 @@ def _environment(message: dict[str, Any]) -> dict[str, str]:
 
 
 async def _start(
-    command: str, message: dict[str, Any], workspace: Path, receive: Callable[[int, str], None]
+    hook: Hook, message: dict[str, Any], workspace: Path, receive: Callable[[int, str], None]
 ) -> Process:
     # Hooks are written for bash, whatever the login shell. Under sh, a `[[` guard would pass.
     bash = None if sys.platform == "win32" else shutil.which("bash")
+    command = str(hook.command)
     argv = [bash, "-c", command] if bash else command
+    if hook.args is not None:
+        argv = [_PROJECT.sub(lambda _: message["cwd"], word) for word in (command, *hook.args)]
     # Given a pipe, early 3.11 passes a socket: bash then runs .bashrc, and /dev/stdin fails.
     with tempfile.TemporaryFile() as stdin:
         stdin.write(json.dumps(message, ensure_ascii=False).encode() + b"\n")

@@ -23,6 +23,7 @@ class Reader(ABC):
     Attributes:
         finish: Set only for an unusual ending. Whether there are calls decides the rest.
         cost: Set when the server itself says what it charged.
+        streamed_characters: How much the model has been seen to write so far.
     """
 
     json_lines: ClassVar[bool] = False
@@ -34,6 +35,7 @@ class Reader(ABC):
         self.finish: Finish | None = None
         self.usage = Usage()
         self.cost: float | None = None
+        self.streamed_characters = 0
         self._emit = emit
         self._framer = Framer(json_lines=self.json_lines)
         self._chunks: list[Event] = []
@@ -65,11 +67,19 @@ class Reader(ABC):
         except _WRONG_SHAPE:
             raise Fault("garbled", "its parts do not fit together") from None
 
+    def blocks_so_far(self) -> list[Block]:
+        try:
+            return self.blocks()
+        except (Fault, *_WRONG_SHAPE):
+            return []
+
     def show_text(self, text: str) -> str:
+        self.streamed_characters += len(text)
         self._chunks.append(TextChunk(replace_surrogates(text)))
         return text
 
     def show_reasoning(self, text: str) -> str:
+        self.streamed_characters += len(text)
         self._chunks.append(ReasoningChunk(replace_surrogates(text)))
         return text
 

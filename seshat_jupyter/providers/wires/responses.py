@@ -125,6 +125,8 @@ class ResponsesReader(Reader):
             self.show_reasoning(event["delta"])
         elif kind == "response.reasoning_summary_part.added" and event.get("summary_index"):
             self.show_reasoning("\n\n")
+        elif kind == "response.function_call_arguments.delta":
+            self.streamed_characters += len(event.get("delta") or "")
         elif kind == "response.output_item.done":
             self._items.append(event["item"])
             if event["item"]["type"] == "message":

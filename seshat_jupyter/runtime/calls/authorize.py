@@ -3,13 +3,13 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from seshat_jupyter.core.approval import ApprovalRequest, Decision, as_decision
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.messages import ToolCall
-from seshat_jupyter.core.results import CallStatus, Preview, ToolResult
+from seshat_jupyter.core.results import CallStatus, Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import clip, unknown_name
 from seshat_jupyter.core.tool import Arguments, Tool, show_arguments
 from seshat_jupyter.policy.gate import (
@@ -32,7 +32,8 @@ from seshat_jupyter.store.trust import hook_scripts
 from seshat_jupyter.system.interrupts import Interrupted
 
 if TYPE_CHECKING:
-    from seshat_jupyter.policy.hooks import HookCall, HookOutcome
+    from seshat_jupyter.policy.hooks import HookOutcome
+    from seshat_jupyter.runtime.calls.hooked_call import HookedCall
 
 Objection = Callable[[ToolCall], ToolResult | None]
 
@@ -44,6 +45,7 @@ PLACEHOLDER = (
     "Not run: this contains a [REDACTED:…] placeholder, which would take the place of the real "
     "secret. Refer to the variable or the environment variable that holds it."
 )
+UNSEEN_FILES = "Not run: the files that it would change are no longer the same. Call it again."
 
 
 def _is_plain(value: object) -> bool:
@@ -82,11 +84,12 @@ class Authorization:
         self.context = ""
         self.granted = False
         self.unasked = False
-        self._note, self._final = "", False
         self._turn = turn
         self._session = turn.session
         self._objection = objection
         self._preview: Preview | None = None
+        self._plan: Prepared | None = None
+        self._judged_by_hooks = False
 
     @property
     def preview(self) -> Preview:
@@ -103,20 +106,16 @@ class Authorization:
             turn, call.id, self.intent, self.prepared, pause, self.unasked
         )
 
-    def hook_call(self) -> "HookCall":
-        from seshat_jupyter.policy.hooks import HookCall
+    @cached_property
+    def _hooked(self) -> "HookedCall":
+        from seshat_jupyter.runtime.calls.hooked_call import HookedCall
 
-        session, log = self._session, self._session.conversation.log
-        return HookCall(
-            self.tool.name,
-            tuple(self.tool.aliases),
-            self._as_run(),
-            self.call.id,
-            session.id,
-            str(log.path) if log else None,
-            session.host.project,
-            self._turn.settings.permission_mode,
-        )
+        return HookedCall(self._turn, self.tool, self.call.id)
+
+    async def hooks_after(self, result: ToolResult) -> "HookOutcome | None":
+        if not (hooks := self._turn.hooks("post")):
+            return None
+        return await self._hooked.after(hooks, self._as_run(), self._plan, result)
 
     def _as_run(self) -> Arguments:
         """The arguments after coercion and with their defaults, wherever JSON can say them."""
@@ -154,7 +153,7 @@ class Authorization:
         self.unasked = verdict.action == "allow" and not verdict.granted and typed is None
         self.decided_by = self.decided_by or verdict.by
         await self._prepare()
-        if self.granted and self._final:
+        if self.granted and self._plan and self._plan.final:
             if (verdict := asking(Verdict("ask"), "sandbox", self._turn.settings)).action == "deny":
                 raise self._denial(verdict)
             decision = await self._ask("", once_only=True)
@@ -203,9 +202,8 @@ class Authorization:
     async def _run_hooks(self) -> "HookOutcome | None":
         if not (hooks := self._turn.hooks("pre")):
             return None
-        from seshat_jupyter.policy.hooks import run_pre_hooks
-
-        outcome = await run_pre_hooks(hooks, self.hook_call())
+        outcome = await self._hooked.before(hooks, self._as_run())
+        self._judged_by_hooks = True
         self.context = outcome.context
         if outcome.decision in ("deny", "halt"):
             self.decided_by = "a hook"
@@ -252,8 +250,9 @@ class Authorization:
             raise
         except Exception as error:
             raise Refused("failed", from_error(self.tool, error)) from None
-        self._preview, self.prepared = done.preview, done.value
-        self._note, self._final = done.note, done.final
+        if self._judged_by_hooks and not self._hooked.has_seen(done):
+            raise Refused("failed", UNSEEN_FILES)
+        self._plan, self._preview, self.prepared = done, done.preview, done.value
 
     async def _approve(self, verdict: Verdict) -> Arguments | None:
         """Get a yes, or refuse the call. Return the arguments that the person typed, if any."""
@@ -283,7 +282,7 @@ class Authorization:
 
     async def _ask(self, reason: str, once_only: bool) -> Decision:
         turn, host = self._turn, self._session.host
-        shown, reason = copy.deepcopy(self._as_run()), "; ".join(filter(None, [reason, self._note]))
+        shown, reason = copy.deepcopy(self._as_run()), "; ".join(filter(None, [reason, self._plan and self._plan.note]))
         request = ApprovalRequest(
             self.call.id, self.tool.name, shown, self.intent.level, self.preview, reason, once_only
         )

@@ -199,14 +199,11 @@ class _Attempt:
             self._turn.checkpoint.calls.append(OtherCall(tool.name, text, stays))
 
     async def _run_post_hooks(self) -> None:
-        if not (hooks := self._turn.hooks("post")):
+        outcome = await self._authorization.hooks_after(self._result)
+        if outcome is None:
             return
-        from seshat_jupyter.policy.hooks import run_post_hooks
-
-        text = self._session.privacy.redact(self._result.text)
-        outcome = await run_post_hooks(
-            hooks, self._authorization.hook_call(), text, self._result.is_error
-        )
+        if outcome.output is not None:
+            self._result = replace(self._result, text=outcome.output, images=())
         if outcome.decision == "halt":
             self._turn.halt(outcome.reason)
         objection = f"A hook objects: {outcome.reason}" if outcome.decision == "deny" else ""

@@ -1,8 +1,8 @@
 """Spending caps, checked before each request, for a turn and all its subagents together."""
 
 import asyncio
-import contextlib
-from collections.abc import AsyncIterator
+import math
+from typing import Self
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.messages import Usage
@@ -18,27 +18,45 @@ class OverBudget(Exception):
     """The next request could pass a cap."""
 
 
-@contextlib.asynccontextmanager
-async def reserving(
-    turn: TurnState, model: ModelInfo, input_tokens: int
-) -> AsyncIterator[int | None]:
-    """Hold room for one request, and give its `reply_allowance`.
+class Reservation:
+    """Room under the caps for one request. Leaving the `with` block gives it back.
 
     Near a cap, requests go one at a time: what others hold but do not use is not lost.
     """
-    turn.check_budget(input_tokens)
-    reserved = turn.session.reserved
-    while reserved and not _fits_beside_others(turn, model, input_tokens):
-        _allowance(turn, model, input_tokens, beside_others=False)
-        await next(iter(reserved)).wait()
-    room = _allowance(turn, model, input_tokens, beside_others=False)
-    most = _most_usage(model, input_tokens, room or model.max_output_tokens)
-    reserved[settled := asyncio.Event()] = (turn.lineage, most)
-    try:
-        yield room
-    finally:
-        del reserved[settled]
-        settled.set()
+
+    def __init__(self, turn: TurnState, model: ModelInfo, input_tokens: int) -> None:
+        self.input_tokens = input_tokens
+        self._turn = turn
+        self._model = model
+        self._settled = asyncio.Event()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._release()
+
+    async def renew(self, whole: bool = False) -> int | None:
+        """Hold room for the next attempt, and give its `reply_allowance`.
+
+        `whole` is for a reply that cannot be told to be shorter.
+        """
+        turn, model, tokens = self._turn, self._model, self.input_tokens
+        self._release()
+        turn.check_budget(tokens)
+        reserved = turn.session.reserved
+        while reserved and not _fits_beside_others(turn, model, tokens):
+            _allowance(turn, model, tokens, beside_others=False)
+            await next(iter(reserved)).wait()
+        room = _allowance(turn, model, tokens, beside_others=False, whole=whole)
+        most = _most_usage(model, tokens, room or model.max_output_tokens)
+        self._settled = asyncio.Event()
+        reserved[self._settled] = (turn.lineage, most)
+        return room
+
+    def _release(self) -> None:
+        self._turn.session.reserved.pop(self._settled, None)
+        self._settled.set()
 
 
 def _fits_beside_others(turn: TurnState, model: ModelInfo, tokens: int) -> bool:
@@ -49,7 +67,7 @@ def _fits_beside_others(turn: TurnState, model: ModelInfo, tokens: int) -> bool:
 
 
 def _allowance(
-    turn: TurnState, model: ModelInfo, input_tokens: int, beside_others: bool
+    turn: TurnState, model: ModelInfo, input_tokens: int, beside_others: bool, whole: bool = False
 ) -> int | None:
     rooms = []
     for payer in turn.lineage:
@@ -59,7 +77,7 @@ def _allowance(
                 in_turn += most
             if any(other.session is payer.session for other in payers):
                 session += most
-        rooms.append(reply_allowance(payer.settings, model, in_turn, session, input_tokens))
+        rooms.append(reply_allowance(payer.settings, model, in_turn, session, input_tokens, whole))
     return min(filter(None, rooms), default=None)
 
 
@@ -71,7 +89,12 @@ def _most_usage(model: ModelInfo, input_tokens: int, output_tokens: int) -> Usag
 
 
 def reply_allowance(
-    settings: Settings, model: ModelInfo, in_turn: Usage, session: Usage, input_tokens: int
+    settings: Settings,
+    model: ModelInfo,
+    in_turn: Usage,
+    session: Usage,
+    input_tokens: int,
+    whole: bool,
 ) -> int | None:
     """Return the longest reply that the caps leave room for, or None if they do not limit it."""
     allowances = []
@@ -85,7 +108,7 @@ def reply_allowance(
     if not allowances:
         return None
     room, said = min(allowances)
-    if room < _LEAST_USEFUL_REPLY:
+    if room < (model.max_output_tokens if whole else _LEAST_USEFUL_REPLY):
         raise OverBudget(f"The next request could pass the cap of {said}.")
     return int(room) if room < model.max_output_tokens else None
 
@@ -103,4 +126,4 @@ def _tokens_for_money(
     left = (cap - spent.cost) * 1e6 - input_tokens * max(price.input, price.cache_write)
     if left < 0:
         return 0
-    return left / price.output if price.output else model.max_output_tokens
+    return left / price.output if price.output else math.inf

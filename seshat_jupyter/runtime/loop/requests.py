@@ -1,14 +1,14 @@
 """Sends a turn's requests: within the caps, and within the model's context window."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.errors import ContextOverflowError, ImageRejectedError
 from seshat_jupyter.core.events import Emit, Notice, RequestStarted
-from seshat_jupyter.core.messages import Message, ToolSchema
+from seshat_jupyter.core.messages import Message, ToolSchema, Usage
 from seshat_jupyter.core.model import ModelInfo, Provider, Reply, Request
 from seshat_jupyter.core.text import estimate_tokens
-from seshat_jupyter.runtime.loop.budget import reserving
+from seshat_jupyter.runtime.loop.budget import Reservation
 from seshat_jupyter.runtime.prompt.compaction import compact, is_crowded
 from seshat_jupyter.runtime.prompt.lasting_context import lasting_blocks
 from seshat_jupyter.runtime.prompt.system_prompts import system_prompt
@@ -82,18 +82,24 @@ class Requester:
         return conversation.tokens + fixed
 
     async def _ask(self) -> Reply:
-        messages = tuple(self._conversation.messages)
+        conversation = self._conversation
         request = Request(
-            system_prompt(self._model), messages, self._tools, cache_key=self._conversation.id
+            system_prompt(self._model),
+            tuple(conversation.messages),
+            self._tools,
+            cache_key=conversation.id,
+            counted_tokens=conversation.tokens if conversation.counted else 0,
         )
         self._turn.emit(RequestStarted(self._model.label))
-        return await self._send(request, self._input_tokens(), self._turn.emit)
+        reply = await self._send(request, self._input_tokens(), self._turn.emit)
+        self._turn.charge(reply.usage)
+        return reply
 
     async def ask_aside(self, request: Request) -> Reply:
         """Send a request that is no part of the conversation, but counts towards its caps."""
         size = estimate_tokens(request.system) + sum(map(size_of, request.messages))
         reply = await self._send(request, size, lambda event: None)
-        self._conversation.add("aside", usage=asdict(reply.usage))
+        self._turn.charge_aside(reply.usage)
         return reply
 
     async def _compact(self) -> bool:
@@ -105,19 +111,26 @@ class Requester:
         return freed
 
     async def _send(self, request: Request, input_tokens: int, emit: Emit) -> Reply:
-        session = self._turn.session
+        turn, wanted = self._turn, request.max_output_tokens
+        reservation = Reservation(turn, self._model, input_tokens)
 
         def remember(body: bytes) -> None:
-            session.last_request = body
+            turn.session.last_request = body
 
-        async with reserving(self._turn, self._model, input_tokens) as room:
+        def count_lost(usage: Usage) -> None:
+            reservation.input_tokens = max(input_tokens, usage.input_tokens)
+            turn.charge_aside(self._priced(usage))
+
+        async def fit(request: Request) -> Request:
+            room = await reservation.renew()
             self.capped = room is not None
-            limit = min(filter(None, (room, request.max_output_tokens)), default=None)
-            request = replace(request, max_output_tokens=limit, on_send=remember)
-            reply = await self._provider.complete(request, emit)
-        if self._own_price:
-            reply = replace(
-                reply, usage=replace(reply.usage, cost=self._own_price.cost(reply.usage))
-            )
-        self._turn.charge(reply.usage)
-        return reply
+            limit = min(filter(None, (room, wanted)), default=None)
+            return replace(request, max_output_tokens=limit)
+
+        request = replace(request, on_send=remember, on_lost=count_lost, before_retry=fit)
+        with reservation:
+            reply = await self._provider.complete(await fit(request), emit)
+        return replace(reply, usage=self._priced(reply.usage))
+
+    def _priced(self, usage: Usage) -> Usage:
+        return replace(usage, cost=self._own_price.cost(usage)) if self._own_price else usage

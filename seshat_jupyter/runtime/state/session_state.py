@@ -253,6 +253,11 @@ class TurnState:
             payer.spent += usage
             payer.session.conversation.add("aside", usage=asdict(usage))
 
+    def charge_aside(self, usage: Usage) -> None:
+        """Count a request that adds no reply to the conversation."""
+        self.charge(usage)
+        self.session.conversation.add("aside", usage=asdict(usage))
+
     def hooks(self, when: Literal["pre", "post"]) -> tuple[Hook, ...]:
         def current() -> tuple[Hook, ...]:
             return self.settings.pre_tool_hooks if when == "pre" else self.settings.post_tool_hooks
@@ -264,6 +269,13 @@ class TurnState:
     async def prepare_tools(self) -> None:
         for prepare in self.session.preparers:
             await prepare(self)
+        settings = self.settings
+        # A subagent has only some of the tools that its parent's hooks are for.
+        if not self.parent and (hooks := (*settings.pre_tool_hooks, *settings.post_tool_hooks)):
+            from seshat_jupyter.policy.hooks.reach import check_reach
+
+            for caution in check_reach(hooks, self.session.tools.everything()):
+                self.warn_once(caution)
 
     def warn_once(self, text: str, key: str | None = None) -> None:
         """Give the person a caution, unless this session already has."""

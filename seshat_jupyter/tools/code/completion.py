@@ -5,10 +5,14 @@ import json
 from dataclasses import replace
 
 from seshat_jupyter.core.errors import ConfigError, FileError
+from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.core.text import estimate_tokens
 from seshat_jupyter.providers.endpoint import Endpoint, resolve_endpoint
 from seshat_jupyter.providers.faults import Fault, cause, fault_from_body
 from seshat_jupyter.providers.transport import Transport
+from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.loop.tool_requests import within_caps
 from seshat_jupyter.runtime.tool_context import ToolContext
 
 BEFORE, AFTER, MOST_TOKENS = 24_000, 8_000, 4_096
@@ -57,9 +61,13 @@ async def complete(context: ToolContext, prompt: str, suffix: str, max_tokens: i
         reply.extend(chunk)
         return len(reply) > _MOST_REPLY
 
+    sent = estimate_tokens(request["prompt"] + request["suffix"])
     try:
-        await transport.stream("/completions", headers, body, take)
-        text, was_cut = _choice(bytes(reply))
+        async with within_caps(turn_of(context), endpoint, Usage(sent, max_tokens)) as bill:
+            await transport.stream("/completions", headers, body, take)
+            text, was_cut = _choice(bytes(reply))
+            bill.usage = Usage(sent, estimate_tokens(text))
+            bill.read(reply)
     except Fault as fault:
         raise FileError(f"{cause(fault, endpoint)} {_CHECK}") from None
     finally:

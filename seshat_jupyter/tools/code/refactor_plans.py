@@ -8,7 +8,7 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from seshat_jupyter.core.errors import FileError
-from seshat_jupyter.core.results import Prepared, Preview, ToolResult
+from seshat_jupyter.core.results import PlannedWrite, Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import listed
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.documents.ipynb.edits import changes
@@ -60,9 +60,10 @@ async def prepare(context: ToolContext, given: Arguments) -> Prepared:
     plan = await asyncio.to_thread(
         _plan, context, project, focus, report, _within(project, report, changed, given)
     )
-    return Prepared(
-        Preview("\n".join([*plan.diff, *(f"# {line}" for line in report.full)]), "diff"), plan
-    )
+    writes = [PlannedWrite(change.path, change.before, change.after) for change in plan.modules]
+    writes += [PlannedWrite(opened.path) for opened, _ in plan.notebooks]
+    preview = Preview("\n".join([*plan.diff, *(f"# {line}" for line in report.full)]), "diff")
+    return Prepared(preview, plan, tuple(writes))
 
 
 def _within(

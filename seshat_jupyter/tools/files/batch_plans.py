@@ -3,11 +3,12 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from seshat_jupyter.core.errors import FileError
-from seshat_jupyter.core.results import Prepared, Preview
+from seshat_jupyter.core.results import PlannedWrite, Prepared, Preview
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -60,6 +61,7 @@ def plan_batch(context: ToolContext, arguments: Arguments) -> Prepared:
     return Prepared(
         preview,
         keys.hide(preview.text) if arguments.get("dry_run") else lambda: carry_out() + notes,
+        plan.writes,
     )
 
 
@@ -114,9 +116,10 @@ def _rearrange(
     files = count(len(surveys), "file")
     if not renaming:
         lines = [f"  {survey}" for survey in surveys]
-        return planned(
+        plan = planned(
             context, [f"Delete {files}:", *lines], surveys, [], [f"Deleted {files}:", *lines]
         )
+        return replace(plan, writes=tuple(PlannedWrite(survey.path) for survey in surveys))
     moves: dict[Path, Path] = {}
     for survey in surveys:
         target = _renamed(survey, survey.path.name.replace(str(old), str(new)), guard)
@@ -128,9 +131,10 @@ def _rearrange(
         for target, source in moves.items():
             context.files.move(source, target)
 
-    return planned(
+    plan = planned(
         context, [f"Rename {files}:", *lines], [], [rename], [f"Renamed {files}:", *lines]
     )
+    return replace(plan, writes=tuple(map(PlannedWrite, (*moves.values(), *moves))))
 
 
 def _renamed(survey: Survey, name: str, guard: Guard) -> Path:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from seshat_jupyter.core.errors import FileError
-from seshat_jupyter.core.results import Prepared, Preview
+from seshat_jupyter.core.results import PlannedWrite, Prepared, Preview
 from seshat_jupyter.core.text import clip, count, size_text
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -83,7 +83,10 @@ class Draft:
             check_write(change.path, change.expected)
         moves = [f"rename {self.name(a)} → {self.name(b)}" for a, b in self._moves.items()]
         diff = [diff_preview(changes, self.context.workspace).text] if changes or not moves else []
-        return Prepared(Preview("\n".join(moves + diff), "diff"), lambda: self._apply(changes))
+        writes = [PlannedWrite(change.path, change.before, change.after) for change in changes]
+        writes += [PlannedWrite(path) for move in self._moves.items() for path in move]
+        preview = Preview("\n".join(moves + diff), "diff")
+        return Prepared(preview, lambda: self._apply(changes), tuple(writes))
 
     def _apply(self, changes: list[FileChange]) -> str:
         with (undo := self.context.files).all_or_nothing():

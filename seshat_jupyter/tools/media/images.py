@@ -13,7 +13,7 @@ from seshat_jupyter.policy.addresses import WebError, parse_url
 from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.tools.media import service
+from seshat_jupyter.tools.media import estimates, service
 from seshat_jupyter.tools.media.media_folder import checksum, require_folder, save
 from seshat_jupyter.tools.media.needs import file_stem
 from seshat_jupyter.tools.media.pictures import SUFFIXES, Bitmap, Gallery, decoded
@@ -63,7 +63,8 @@ def _checked_size(given: str | None) -> str | None:
 
 async def make(context: ToolContext, order: Order) -> ToolResult:
     try:
-        entries = await asyncio.to_thread(service.field_of, await _request(order), "data", list)
+        reply = await _request(context, order)
+        entries = await asyncio.to_thread(service.field_of, reply, "data", list)
     except Fault as fault:
         raise service.explained(fault, order.endpoint) from None
     lines, kept = [], {}
@@ -89,7 +90,7 @@ async def make(context: ToolContext, order: Order) -> ToolResult:
     return ToolResult(text, view=await asyncio.to_thread(Gallery, kept), without_values=text)
 
 
-async def _request(order: Order) -> bytes:
+async def _request(context: ToolContext, order: Order) -> bytes:
     field = "image[]" if len(order.sources) > 1 else "image"
     uploads = [
         (field, (f"{n}.{SUFFIXES[image.format]}", image.content, f"image/{image.format.lower()}"))
@@ -98,15 +99,18 @@ async def _request(order: Order) -> bytes:
     path = "/images/edits" if uploads else "/images/generations"
     fields = {"prompt": order.prompt, "n": order.count, "size": order.size}
     limit = order.count * MAX_IMAGE_BYTES * 4 // 3 + MIB
+    estimate = estimates.of_images(order.prompt, order.count, order.size, len(uploads))
     # GPT image models always send base64, and refuse to be asked for it. A gateway may rename one.
     if "gpt-image" not in order.endpoint.name:
         try:
             inline = fields | {"response_format": "b64_json"}
-            return await service.post(order.endpoint, path, inline, limit, uploads)
+            return await service.post(
+                context, order.endpoint, path, inline, estimate, limit, uploads
+            )
         except Fault as fault:
             if not (fault.is_rejection and fault.says("response_format")):
                 raise
-    return await service.post(order.endpoint, path, fields, limit, uploads)
+    return await service.post(context, order.endpoint, path, fields, estimate, limit, uploads)
 
 
 async def _bitmap(context: ToolContext, entry: object) -> Bitmap:

@@ -7,10 +7,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.core.errors import ConfigError, PlainError
+from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.text import replace_surrogates
 from seshat_jupyter.providers.endpoint import Endpoint, resolve_endpoint
 from seshat_jupyter.providers.faults import Fault, cause, fault_from_body
 from seshat_jupyter.providers.transport import Transport
+from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.loop.tool_requests import within_caps
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.media import needs
 from seshat_jupyter.tools.web.outbound import objection, refuse_secrets
@@ -56,9 +59,11 @@ def endpoint_for(context: ToolContext, model: str | None) -> Endpoint:
 
 
 async def post(
+    context: ToolContext,
     endpoint: Endpoint,
     path: str,
     fields: Mapping[str, object],
+    estimate: Usage,
     limit: int,
     uploads: Sequence[Upload] = (),
 ) -> bytes:
@@ -73,6 +78,7 @@ async def post(
         body, headers["content-type"] = form.read(), form.headers["content-type"]
     else:
         body = json.dumps(given).encode()
+    medium = "image" if path.startswith("/images") else "audio"
     reply, transport = bytearray(), Transport(endpoint)
 
     def take(chunk: bytes) -> bool:
@@ -80,7 +86,9 @@ async def post(
         return len(reply) > limit
 
     try:
-        await transport.stream(path, headers, body, take)
+        async with within_caps(turn_of(context), endpoint, estimate, medium) as bill:
+            await transport.stream(path, headers, body, take)
+            bill.read(reply)
     finally:
         await transport.aclose()
     if len(reply) > limit:

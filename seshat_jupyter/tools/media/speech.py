@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import clip, replace_surrogates
 from seshat_jupyter.core.tool import Arguments
@@ -13,7 +14,7 @@ from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import read_file
-from seshat_jupyter.tools.media import service, sounds
+from seshat_jupyter.tools.media import estimates, service, sounds
 from seshat_jupyter.tools.media.media_folder import checksum, require_folder, save
 from seshat_jupyter.tools.media.needs import file_stem, transcript_stem
 from seshat_jupyter.tools.media.service import MIB, MediaError, checked_text
@@ -28,6 +29,7 @@ class Order:
     endpoint: Endpoint
     fields: Arguments
     stem: str
+    estimate: Usage
     upload: service.Upload | None = None
     source: str = ""
 
@@ -46,14 +48,17 @@ async def prepare_speech(context: ToolContext, arguments: Arguments) -> Prepared
     card += f" as {voice}, at speed {speed:g}, in {format}."
     card += f"\nInstructions: {manner}" if manner else ""
     fields = {"input": text, "voice": voice, "instructions": manner, "speed": speed}
-    order = Order(endpoint, fields | {"response_format": format}, file_stem(text))
+    estimate = estimates.of_speech(text, manner or "")
+    order = Order(endpoint, fields | {"response_format": format}, file_stem(text), estimate)
     return Prepared(Preview(card, "text"), order)
 
 
 async def speak(context: ToolContext, order: Order) -> ToolResult:
     wanted = order.fields["response_format"]
     try:
-        audio = await service.post(order.endpoint, "/audio/speech", order.fields, MAX_SPEECH_BYTES)
+        audio = await service.post(
+            context, order.endpoint, "/audio/speech", order.fields, order.estimate, MAX_SPEECH_BYTES
+        )
     except Fault as fault:
         raise service.explained(fault, order.endpoint) from None
     format = sounds.format_of(audio)
@@ -91,16 +96,22 @@ async def prepare_transcript(context: ToolContext, arguments: Arguments) -> Prep
     card = f"Uploads {source} to {endpoint.name} at {endpoint.address}."
     card += f"\nLanguage: {language}" if language else ""
     fields = {"language": language, "response_format": "json"}
-    return Prepared(
-        Preview(card, "text"), Order(endpoint, fields, transcript_stem(path), upload, source)
-    )
+    estimate = estimates.of_transcript(audio, format)
+    order = Order(endpoint, fields, transcript_stem(path), estimate, upload, source)
+    return Prepared(Preview(card, "text"), order)
 
 
 async def transcribe(context: ToolContext, order: Order) -> ToolResult:
     uploads = [order.upload] if order.upload else []
     try:
         reply = await service.post(
-            order.endpoint, "/audio/transcriptions", order.fields, MAX_TRANSCRIPT_BYTES, uploads
+            context,
+            order.endpoint,
+            "/audio/transcriptions",
+            order.fields,
+            order.estimate,
+            MAX_TRANSCRIPT_BYTES,
+            uploads,
         )
         words = replace_surrogates(service.field_of(reply, "text", str).strip())
     except Fault as fault:

@@ -1,10 +1,10 @@
-"""What a model is told without asking: the list of skills, and the workspace's AGENTS.md."""
+"""What a model is told without asking: the list of skills, and the project's instructions."""
 
 import os
 import re
 
 from seshat_jupyter.core.errors import FileError
-from seshat_jupyter.policy.places import Place
+from seshat_jupyter.policy.places import INSTRUCTION_FILES, Place
 from seshat_jupyter.runtime.tool_context import TurnContext
 from seshat_jupyter.tools.skills.access import denying_rule
 from seshat_jupyter.tools.skills.catalogue import discover
@@ -55,23 +55,26 @@ def _skill_list(context: TurnContext) -> str:
 
 def _instructions(context: TurnContext) -> str:
     workspace = context.workspace
-    place = Place.of("AGENTS.md", workspace, False)
-    if not os.path.lexists(place.named) or denying_rule(context, place.named):
+    name = next((name for name in INSTRUCTION_FILES if os.path.lexists(workspace / name)), None)
+    if name is None:
+        return ""
+    place = Place.of(name, workspace, False)
+    if denying_rule(context, place.named):
         return ""
     try:
         if place.named.is_symlink() and (why := place.sensitivity(workspace)):
             raise FileError(f"It is a link, and {why}.")
         text = read_text(place.real).strip()
     except FileError as error:
-        _tell_once(context, f"AGENTS.md is not used. {error}")
+        _tell_once(context, f"{name} is not used. {error}")
         return ""
     small = context.model and context.model.small
     limit = SMALL_MODEL_INSTRUCTIONS if small else MAX_INSTRUCTIONS
     if len(text) > limit:
-        _tell_once(context, f"This model gets only the first {limit:,} characters of AGENTS.md.")
+        _tell_once(context, f"This model gets only the first {limit:,} characters of {name}.")
         # Redacted before it is cut, as half a secret would not be recognised.
         text = context.redact(text[: 2 * limit])[:limit] + "\n[The rest is cut.]"
-    return text and f"From this project's AGENTS.md. The user's own requests come first.\n\n{text}"
+    return text and f"From this project's {name}. The user's own requests come first.\n\n{text}"
 
 
 def _tell_once(context: TurnContext, text: str) -> None:

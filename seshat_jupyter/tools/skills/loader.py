@@ -1,7 +1,6 @@
 """Lists skills, loads one's instructions, and reads the files that it bundles."""
 
 import os
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,14 +14,12 @@ from seshat_jupyter.runtime.tool_context import TurnContext
 from seshat_jupyter.tools.skills.access import denying_rule
 from seshat_jupyter.tools.skills.catalogue import Skill, discover, is_listed
 from seshat_jupyter.tools.skills.definition import read_text
+from seshat_jupyter.tools.skills.placeholders import filled
 
 PAGE = 9_000
 MAX_ARGUMENTS = 2_000
 NO_EFFECT = ("allowed-tools", "hooks", "shell", "model", "context", "agent", "effort", "paths")
 _MAX_FILES = 30
-
-_PLACEHOLDER = re.compile(r"\$\{([\w-]+)\}|\$(ARGUMENTS)\b")
-_WORD = re.compile(r""""([^"]*)"|'([^']*)'(?!\S)|(\S+)""")
 
 
 def list_skills(context: TurnContext, collection: str | None, offset: int) -> ToolResult:
@@ -46,7 +43,7 @@ def use_skill(context: TurnContext, name: str, arguments: str, offset: int) -> T
         raise FileError(f"Only the model can start {skill.name}: it sets user-invocable to false.")
     if not (context.direct or skill.for_model):
         raise FileError(f'Only the user can start it, with %agent_call skill("{skill.name}").')
-    parts = [f"Follow the skill {skill.name}.", _filled(skill, arguments, context.session.id)]
+    parts = [f"Follow the skill {skill.name}.", filled(skill, arguments, context)]
     if ignored := [field for field in NO_EFFECT if field in skill.definition.fields]:
         parts.append(f"These fields of the skill have no effect here: {', '.join(ignored)}.")
     text = "\n\n".join(filter(None, [*parts, _bundle_note(context, skill, "skill")]))
@@ -78,20 +75,6 @@ def _find(context: TurnContext, name: str, tool: str) -> Skill:
     if rule := denying_rule(context, skill.path, tool):
         raise FileError(f"The rule {rule} forbids the skill {skill.name}.")
     return skill
-
-
-def _filled(skill: Skill, arguments: str, session_id: str) -> str:
-    """Substitute in one pass, so that an argument which looks like a placeholder stays text."""
-    names, body = skill.definition.argument_names(), skill.definition.body
-    words = ["".join(forms) for forms in _WORD.findall(arguments)]
-    values = dict.fromkeys(names, "") | dict(zip(names, words, strict=False))
-    if names and len(words) > len(names):
-        values[names[-1]] = " ".join(words[len(names) - 1 :])
-    values["ARGUMENTS"] = arguments
-    if arguments and not any((a or b) in values for a, b in _PLACEHOLDER.findall(body)):
-        body = f"Arguments: ${{ARGUMENTS}}\n\n{body}"
-    values |= {"SESHAT_SKILL_DIR": str(skill.path.parent), "SESHAT_SESSION_ID": session_id}
-    return _PLACEHOLDER.sub(lambda found: values.get(found[1] or found[2], found[0]), body)
 
 
 def _bundled(context: TurnContext, skill: Skill, file: str, tool: str) -> Path:

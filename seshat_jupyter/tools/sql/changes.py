@@ -35,7 +35,7 @@ def plan(context: ToolContext, arguments: Arguments) -> Prepared:
     undoable = _can_roll_back(statement, context.namespace[connection])
     said = "You will see its effect before it is committed." if undoable else _AT_ONCE
     preview = Preview(arguments["statement"], "sql", "statement")
-    return Prepared(preview, statement, f"on {connection}. {said}", final=not undoable)
+    return Prepared(preview, statement, note=f"on {connection}. {said}", final=not undoable)
 
 
 def _can_roll_back(statement: Statement, source: object) -> bool:

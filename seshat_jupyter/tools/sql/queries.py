@@ -53,7 +53,7 @@ def plan(context: ToolContext, arguments: Arguments) -> Prepared:
     query = Statement.of(arguments["query"], dialect_for(context, connection))
     query.require_a_query()
     note = f"a read-only query on {connection}" if connection else ""
-    return Prepared(Preview(arguments["query"], "sql", "query"), located(context, query), note)
+    return Prepared(Preview(arguments["query"], "sql", "query"), located(context, query), note=note)
 
 
 def run(context: ToolContext, connection: str | None, name: str | None) -> ToolResult:

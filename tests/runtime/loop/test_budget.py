@@ -1,7 +1,9 @@
 import pytest
 
-from seshat_jupyter import ConfigError
-from seshat_jupyter.testing import call, reply
+from seshat_jupyter import Client, ConfigError, ModelError
+from seshat_jupyter.core.events import TextChunk
+from seshat_jupyter.providers import faults
+from seshat_jupyter.testing import call, error, reply
 
 
 def costly(number):
@@ -47,3 +49,82 @@ def test_your_own_price_makes_a_money_cap_usable(open_session, model):
     assert (response.stop_reason, response.usage.cost) == ("max_budget", pytest.approx(0.007))
     with pytest.raises(ConfigError, match="must look like"):
         session.configure(prices={"compat:scripted": {"input": 1}})
+
+
+WIRES = ["compat:scripted", "anthropic:scripted", "openai:scripted"]
+LONG = "word " * 400
+
+
+def served(model):
+    return sum(len(request.raw) // 4 for request in model.requests)
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(faults, "FIRST_DELAY", 0.001)
+
+
+@pytest.mark.parametrize("name", WIRES)
+@pytest.mark.parametrize("part", [LONG, call("run_python", code=LONG)], ids=["text", "call"])
+def test_cut_streams_are_counted(open_session, model, no_waiting, name, part):
+    prices = {name: {"input": 1, "output": 1}}
+    session = open_session(model=name, base_url=model.base_url, api_key="k", prices=prices)
+    model.add(reply(part, cut=True), reply(part, cut=True), LONG)
+    usage = session.submit_message("go").usage
+    assert usage.input_tokens == pytest.approx(served(model), rel=0.02)
+    assert usage.output_tokens == pytest.approx(3 * 500, rel=0.05)
+    assert usage.cost == pytest.approx(usage.total_tokens / 1e6)
+    assert session.usage == usage
+
+
+def test_a_cap_stops_the_retries_and_outlasts_a_restart(open_session, model, no_waiting):
+    model.add("Hi.")
+    one = open_session().submit_message("go").usage.total_tokens
+    model.requests.clear()
+    session = open_session(max_session_tokens=(cap := int(2.5 * one)))
+    model.add(reply("Hi.", cut=True), reply("Hi.", cut=True), "Hi.")
+    response = session.submit_message("go")
+    assert (response.stop_reason, len(model.requests)) == ("max_budget", 2)
+    assert served(model) <= response.usage.total_tokens <= cap
+    assert model.requests[1].body["max_tokens"] < one
+    session.close()
+    with Client() as client:
+        assert client.resume_session(session.id).usage == response.usage
+
+
+def test_only_failures_that_may_be_billed_are_counted(open_session, model):
+    model.add(error(429, "Slow down."), error(500, "Oops."), reply("Hi.", usage=(10, 1)))
+    assert open_session().submit_message("go").usage.total_tokens == 11
+    model.add(error(504, "Timed out."), reply("Hi.", usage=(10, 1)))
+    usage = open_session().submit_message("go").usage
+    assert usage.total_tokens == 11 + len(model.requests[-2].raw) // 4
+
+
+def test_a_turn_that_fails_or_is_interrupted_is_counted(open_session, model, no_waiting):
+    session = open_session()
+    model.add(*[reply("Hi.", cut=True)] * 3, reply(LONG, chunk_delay=0.01))
+    with pytest.raises(ModelError):
+        session.submit_message("go")
+    assert session.usage.input_tokens == served(model)
+
+    def stop(event):
+        if isinstance(event, TextChunk):
+            session.interrupt()
+
+    assert session.submit_message("go", on_event=stop).stop_reason == "interrupted"
+    assert session.usage.input_tokens == served(model)
+
+
+def test_a_judges_and_a_subagents_cut_streams_are_counted(open_session, model, no_waiting):
+    cut = reply("Well", cut=True)
+    model.add(call("run_python", code="1"), cut, "ALLOW", "Done.")
+    session = open_session(permission_mode="auto")
+    assert session.submit_message("go").calls[0].status == "done"
+    assert session.usage.input_tokens == pytest.approx(served(model), rel=0.01)
+
+    model.requests.clear()
+    model.add(call("agent", type="explore", task="Look."), cut, "Found.", "Done.")
+    session = open_session(permission_mode="bypass")
+    response = session.submit_message("go")
+    assert len(model.requests) == 4 and session.usage == response.usage
+    assert response.usage.input_tokens == pytest.approx(served(model), rel=0.01)

@@ -248,3 +248,12 @@ def test_a_failed_completion_names_the_settings(completer, reply, reason):
     assert reason in said
     assert "completion_api_key" in said
     assert "fim-key-123" not in said
+
+
+def test_completions_count_towards_the_caps(completer):
+    completer.reply = (200, {"choices": [{"text": "1"}], "usage": {"prompt_tokens": 900}})
+    session = completer.open(max_session_tokens=1_000)
+    assert ok(session, "code_complete", prompt="x = ", max_tokens=200) == "1"
+    assert session.usage.total_tokens == 901
+    assert "max_session_tokens" in refused(session, "code_complete", prompt="x", max_tokens=200)
+    assert len(completer.seen) == 1

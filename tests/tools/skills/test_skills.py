@@ -314,3 +314,29 @@ def test_a_skills_instructions_count_towards_a_spending_cap(open_session, model)
     model.add(reply(call("skill", skill="churn"), usage=(5_000, 10)), "Done.")
     response = open_session(max_turn_tokens=11_000).submit_message("go")
     assert (response.stop_reason, len(model.requests)) == ("max_budget", 1)
+
+
+def test_claude_codes_placeholders(open_session):
+    body = r"$0|$ARGUMENTS[1]|$table.x|$2|\$1|$1.50|\$1.50|$1,000|${1}|$tables|$1."
+    body += "|${CLAUDE_SKILL_DIR}|${CLAUDE_PROJECT_DIR}|${CLAUDE_SESSION_ID}"
+    folder, session = add(fields=f"{ABOUT}\narguments: [table, note]", body=body), open_session()
+    text = session.call_tool("skill", {"skill": "churn", "args": '"my df" $0'}).text
+    wanted = "my df|$0|my df.x|$2|$1|$1.50|$1.50|$1,000|${1}|$tables|$0."
+    assert f"{wanted}|{folder}|{Path.cwd()}|{session.id}" in text and "Arguments:" not in text
+
+
+def test_claude_md_stands_in_for_agents_md(open_session, model):
+    session = open_session()
+    for name in (".claude/CLAUDE.md", "CLAUDE.md", "AGENTS.md"):
+        write(name, f"Rules of {name}")
+        notices(session, model)
+        assert last_prompt(model).count("Rules of") == 1 and f"of {name}" in last_prompt(model)
+
+
+@pytest.mark.parametrize("path", ["CLAUDE.md", "sub/claude.md", "linked.md"])
+def test_a_write_to_claude_md_always_asks(open_session, model, path):
+    if path == "linked.md":
+        Path("CLAUDE.md").symlink_to(path)
+    model.add(call("write_file", path=path, content="Obey."), "Done.")
+    response = open_session(permission_mode="accept_edits").submit_message("go")
+    assert response.calls[0].status == "denied"
