@@ -91,7 +91,7 @@ def test_a_refactoring_is_judged_by_each_file_that_it_reaches(open_session):
 
 
 def test_a_file_that_appears_after_the_hooks_looked_is_not_changed(open_session):
-    session = open_session(pre_tool_hooks=entry("Write", "touch raw/late.py"))
+    session = open_session(pre_tool_hooks=entry("Write", "cd raw; touch late.py"))
     result = session.call_tool("batch", {"operation": "delete", "pattern": "raw/*.py"})
     assert "no longer the same" in result.text and Path("raw/late.py").exists()
 
@@ -230,7 +230,7 @@ def test_args_run_a_program_with_no_shell_and_come_under_trust(open_session):
     args = ["${CLAUDE_PROJECT_DIR}/my guard.py", "$(x); y"]
     session = open_session(pre_tool_hooks=entry("Read", sys.executable, args=args))
     assert session.call_tool("read_file", {"path": KEEP}).text.endswith("$(x); y")
-    hooks = session.settings.pre_tool_hooks
+    hooks = session._state.settings.pre_tool_hooks
     assert Path("my guard.py").resolve() in set(hook_scripts(Path.cwd(), hooks))
 
 

@@ -110,7 +110,7 @@ def test_mode_by_level_by_rule_by_hook(full_client, model, mode, attended):
         (
             {
                 "permission_mode": "accept_edits",
-                "post_tool_hooks": [{"matcher": "none", "command": "sh guard.sh"}],
+                "post_tool_hooks": [{"matcher": "grep", "command": "sh guard.sh"}],
             },
             call("write_file", path="guard.sh", content=""),
             "ask",

@@ -24,6 +24,7 @@ EDIT = ("Edit", "MultiEdit")
 # Claude Code has no tool that moves or deletes, so a guard on either kind of change hears of those.
 CHANGE = (*WRITE, *EDIT)
 NOTEBOOK = ("NotebookEdit", *CHANGE)
+WHOLE_NOTEBOOK = (*CHANGE, "NotebookEdit")
 FETCH = ("WebFetch",)
 AGENT = ("Agent", "Task")
 
@@ -40,8 +41,8 @@ COUNTERPARTS: dict[str, tuple[tuple[str, ...], dict[str, str]]] = {
     "edit_file": (EDIT, {"file_path": "path", "old_string": "old_text", "new_string": "new_text"}),
     "notebook_read": ((*READ, "NotebookRead"), {"file_path": "notebook_path"}),
     "notebook_edit": (NOTEBOOK, {"file_path": "notebook_path", "new_source": "new_source"}),
-    "notebook_write": (NOTEBOOK, {"file_path": "notebook_path"}),
-    "notebook_create": (NOTEBOOK, {"file_path": "notebook_path"}),
+    "notebook_write": (WHOLE_NOTEBOOK, {"file_path": "notebook_path"}),
+    "notebook_create": (WHOLE_NOTEBOOK, {"file_path": "notebook_path"}),
     "glob": (("Glob",), {"path": "path"}),
     "list_directory": (("LS", "Glob"), {"path": "path"}),
     "tree": (("LS", "Glob"), {"path": "path"}),
@@ -158,7 +159,7 @@ def _variants(name: str, arguments: Arguments) -> list[dict[str, Any]]:
     if name == "ask_user_question":
         options = [{"label": choice} for choice in arguments.get("choices") or ()]
         return [{"questions": [{"question": arguments["question"], "options": options}]}]
-    if COUNTERPARTS[name][0] == NOTEBOOK:
+    if "NotebookEdit" in COUNTERPARTS[name][0]:
         steps = [arguments, *(arguments.get("ops") or ()), *(arguments.get("cells") or ())]
         new = "\n".join(filter(None, (s.get("new_source") or s.get("source") for s in steps)))
         return [{"new_source": new, **_new_text(new)}]
@@ -229,7 +230,7 @@ def _changed(path: Path) -> Equivalent:
     fields = {"file_path": str(path), **_new_text("")}
     if path.suffix != ".ipynb":
         return Equivalent(CHANGE, fields)
-    return Equivalent((*CHANGE, "NotebookEdit"), fields | {"notebook_path": str(path)})
+    return Equivalent(WHOLE_NOTEBOOK, fields | {"notebook_path": str(path)})
 
 
 def _planned(write: PlannedWrite) -> Equivalent:

@@ -33,7 +33,8 @@ class Telling:
         """It has the fields of both. Where they share a name, the hook gets the one it expects."""
         ours, theirs = self.call.arguments, self.equivalent.fields
         if self.name is None:
-            return ours | {key: value for key, value in theirs.items() if key not in ours}
+            added = {key: value for key, value in theirs.items() if key not in ours}
+            return ours | added if added else ours
         if self.name == "MultiEdit":
             edit = {key: theirs.get(key, "") for key in ("old_string", "new_string")}
             theirs = theirs | {"edits": [edit]}
@@ -82,7 +83,8 @@ class Telling:
                 raise HookFailure(f"set {key}, which {self.call.tool} cannot take, to {wanted}")
             elif key != _LABEL or key in ours or self.name is None:
                 arguments[key] = value
-        return None if restore(arguments, ours) is ours else arguments
+        same = arguments.keys() == ours.keys() and all(arguments[key] is ours[key] for key in ours)
+        return None if same else arguments
 
 
 def text_of(output: object, before: str) -> str:

@@ -59,6 +59,11 @@ def served(model):
     return sum(len(request.raw) // 4 for request in model.requests)
 
 
+def covers(counted, used):
+    """The server takes four characters for a token, and an estimate errs high, with three."""
+    return used <= counted <= 1.4 * used
+
+
 @pytest.fixture
 def no_waiting(monkeypatch):
     monkeypatch.setattr(faults, "FIRST_DELAY", 0.001)
@@ -71,8 +76,8 @@ def test_cut_streams_are_counted(open_session, model, no_waiting, name, part):
     session = open_session(model=name, base_url=model.base_url, api_key="k", prices=prices)
     model.add(reply(part, cut=True), reply(part, cut=True), LONG)
     usage = session.submit_message("go").usage
-    assert usage.input_tokens == pytest.approx(served(model), rel=0.02)
-    assert usage.output_tokens == pytest.approx(3 * 500, rel=0.05)
+    assert covers(usage.input_tokens, served(model))
+    assert covers(usage.output_tokens, 3 * 500)
     assert usage.cost == pytest.approx(usage.total_tokens / 1e6)
     assert session.usage == usage
 
@@ -81,15 +86,15 @@ def test_a_cap_stops_the_retries_and_outlasts_a_restart(open_session, model, no_
     model.add("Hi.")
     one = open_session().submit_message("go").usage.total_tokens
     model.requests.clear()
-    session = open_session(max_session_tokens=(cap := int(2.5 * one)))
+    session = open_session(max_session_tokens=(cap := int(3.3 * one)))
     model.add(reply("Hi.", cut=True), reply("Hi.", cut=True), "Hi.")
     response = session.submit_message("go")
     assert (response.stop_reason, len(model.requests)) == ("max_budget", 2)
     assert served(model) <= response.usage.total_tokens <= cap
-    assert model.requests[1].body["max_tokens"] < one
+    assert model.requests[1].body["max_tokens"] < model.requests[0].body["max_tokens"] - one
     session.close()
     with Client() as client:
-        assert client.resume_session(session.id).usage == response.usage
+        assert client.create_session(resume=session.id).usage == response.usage
 
 
 def test_only_failures_that_may_be_billed_are_counted(open_session, model):
@@ -97,7 +102,7 @@ def test_only_failures_that_may_be_billed_are_counted(open_session, model):
     assert open_session().submit_message("go").usage.total_tokens == 11
     model.add(error(504, "Timed out."), reply("Hi.", usage=(10, 1)))
     usage = open_session().submit_message("go").usage
-    assert usage.total_tokens == 11 + len(model.requests[-2].raw) // 4
+    assert covers(usage.total_tokens - 11, len(model.requests[-2].raw) // 4)
 
 
 def test_a_turn_that_fails_or_is_interrupted_is_counted(open_session, model, no_waiting):
@@ -105,14 +110,14 @@ def test_a_turn_that_fails_or_is_interrupted_is_counted(open_session, model, no_
     model.add(*[reply("Hi.", cut=True)] * 3, reply(LONG, chunk_delay=0.01))
     with pytest.raises(ModelError):
         session.submit_message("go")
-    assert session.usage.input_tokens == served(model)
+    assert covers(failed := session.usage.input_tokens, served(model))
 
     def stop(event):
         if isinstance(event, TextChunk):
             session.interrupt()
 
     assert session.submit_message("go", on_event=stop).stop_reason == "interrupted"
-    assert session.usage.input_tokens == served(model)
+    assert covers(session.usage.input_tokens - failed, len(model.requests[-1].raw) // 4)
 
 
 def test_a_judges_and_a_subagents_cut_streams_are_counted(open_session, model, no_waiting):
@@ -120,11 +125,11 @@ def test_a_judges_and_a_subagents_cut_streams_are_counted(open_session, model, n
     model.add(call("run_python", code="1"), cut, "ALLOW", "Done.")
     session = open_session(permission_mode="auto")
     assert session.submit_message("go").calls[0].status == "done"
-    assert session.usage.input_tokens == pytest.approx(served(model), rel=0.01)
+    assert covers(session.usage.input_tokens, served(model))
 
     model.requests.clear()
     model.add(call("agent", type="explore", task="Look."), cut, "Found.", "Done.")
     session = open_session(permission_mode="bypass")
     response = session.submit_message("go")
     assert len(model.requests) == 4 and session.usage == response.usage
-    assert response.usage.input_tokens == pytest.approx(served(model), rel=0.01)
+    assert covers(response.usage.input_tokens, served(model))
