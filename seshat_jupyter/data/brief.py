@@ -30,6 +30,7 @@ _LIBRARY_NAMES = {
 }
 _CLASS_NAMES = {"DuckDBPyRelation": "relation", "DuckDBPyConnection": "connection"}
 _MAX_SHOWN_INT_BITS = 256
+_TEXT_LIKE = ("pathlib", "uuid")
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,18 +185,14 @@ def withheld(columns: int) -> str:
 
 
 def brief(value: Any, lens: Lens) -> str:
-    """Return a value's outline, with its content where that is short and may be shown."""
+    """Return a value's outline, or a number or date itself where that may be shown."""
     kind = kind_of(value)
     if kind == "series" and (name := attempt(lambda: _series_name(value, lens), None)):
         return f"{outline(value)}, named {name}"
-    if not lens.values:
+    is_shown = kind == "scalar" and library_of(value) not in _TEXT_LIKE and lens.values
+    if not is_shown or lens.disclosure.is_secret(lens.variable, [value]):
         return outline(value)
-    if kind == "scalar":
-        return "None" if value is None else f"{type_name(value)} = {literal(value, 120)}"
-    # Whole or not at all: redaction cannot recognise half of a secret.
-    if kind in ("text", "mapping", "collection") and "…" not in (text := literal(value, 80)):
-        return f"{type_name(value)} = {text}"
-    return outline(value)
+    return "None" if value is None else f"{type_name(value)} = {literal(value, 120)}"
 
 
 def _series_name(series: Any, lens: Lens) -> str | None:

@@ -7,12 +7,12 @@ from functools import partial
 from types import MappingProxyType
 
 from seshat_jupyter.core.text import CHARS_PER_TOKEN, count, replace_surrogates, shorten
-from seshat_jupyter.data.brief import Lens, brief, engine_name, listing, literal, take, withheld
+from seshat_jupyter.data.brief import Lens, brief, engine_name, listing, take, withheld
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.engines import lazy_schema, schema_is_at_hand
 from seshat_jupyter.data.kinds import Kind, is_lazy, kind_of
 from seshat_jupyter.data.static import instance_attributes
-from seshat_jupyter.data.tables import BULKY, Table, table_of
+from seshat_jupyter.data.tables import table_of
 from seshat_jupyter.system.attempts import attempt, quietly
 
 _RANKS: dict[Kind, int] = {
@@ -55,17 +55,17 @@ def summarize_namespace(
     budget: int,
     prefer: Sequence[str] = (),
     disclosure: Disclosure = EVERYTHING,
-    samples: bool = False,
 ) -> str:
     """Describe variables within `budget` tokens, reading at most a table's first rows.
 
+    Nobody asked for this, so it holds no text from a string, a container or a table's cells.
+
     Args:
         prefer: Names to put first, and so to leave out last.
-        samples: Whether to add example values to columns, as far as they fit.
     """
     limit = max(budget, 0) * CHARS_PER_TOKEN
     with quietly():
-        text = _summarize(variables, limit, prefer, disclosure, samples and disclosure.values)
+        text = _summarize(variables, limit, prefer, disclosure)
     return replace_surrogates(text)[:limit]
 
 
@@ -74,7 +74,6 @@ def _summarize(
     limit: int,
     prefer: Sequence[str],
     disclosure: Disclosure,
-    samples: bool,
 ) -> str:
     kinds = {name: kind_of(value) for name, value in variables.items()}
     modules = {name: variables[name] for name, kind in kinds.items() if kind == "module"}
@@ -97,8 +96,6 @@ def _summarize(
     )
     columns = {name: entry for name, entry in zip(tables, found, strict=False) if entry}
     details = _share({name: entry.write for name, entry in columns.items()}, column_room)
-    if samples:
-        _add_samples(columns, details, spare - sum(map(len, details.values())))
 
     entries = [line + details.get(name, "") for name, line in zip(names, lines, strict=False)]
     if len(take(entries, room, gap=1)) < len(names):
@@ -127,17 +124,15 @@ def _imports(modules: Mapping[str, object], room: int) -> str:
 
 @dataclass(frozen=True)
 class _Columns:
-    """A table's columns. Types and examples are read only for those that get written."""
+    """A table's columns. Types are read only for those that get written."""
 
     labels: dict[int, str]
     hidden: int
     total: int
     word: Callable[[int], str]
-    table: Table | None
 
     @classmethod
     def of(cls, value: object, lens: Lens) -> "_Columns | None":
-        table = None
         labels: Sequence[object]
         word: Callable[[int], str]
         if is_lazy(value):
@@ -149,26 +144,18 @@ class _Columns:
         texts = [lens.label(label) for label in labels[:_MOST_LABELS]]
         shown = {position: text for position, text in enumerate(texts) if text is not None}
         hidden = len(texts) - len(shown) if shown else len(labels)
-        return cls(shown, hidden, len(labels), word, table) if texts else None
+        return cls(shown, hidden, len(labels), word) if texts else None
 
-    def write(self, room: int, examples: int = 0) -> str:
+    def write(self, room: int) -> str:
         tail = [withheld(self.hidden)] if self.hidden else []
         room = min(room, _MOST_COLUMN_ROOM) - len(_INDENT) - sum(len(part) + 2 for part in tail)
         named = self.total - self.hidden
-        parts = [listing(self._parts(examples), named, room)] if named else []
+        parts = [listing(self._parts(), named, room)] if named else []
         return _INDENT + ", ".join(parts + tail)
 
-    def _parts(self, examples: int) -> Iterator[str]:
+    def _parts(self) -> Iterator[str]:
         for position, label in self.labels.items():
-            shown = attempt(partial(self._examples, position, examples), "") if examples else ""
-            yield f"{label} ({attempt(partial(self.word, position), 'other')}{shown})"
-
-    def _examples(self, position: int, wanted: int) -> str:
-        if self.table is None or self.word(position) in BULKY:
-            return ""
-        cells = (cell for cell in self.table.cells(position) if cell is not None)
-        texts = list(dict.fromkeys(literal(cell, 24) for cell in cells))[:wanted]
-        return f", e.g. {', '.join(texts)}" if texts else ""
+            yield f"{label} ({attempt(partial(self.word, position), 'other')})"
 
 
 def _share(writers: Mapping[str, Callable[[int], str]], room: int) -> dict[str, str]:
@@ -183,13 +170,3 @@ def _share(writers: Mapping[str, Callable[[int], str]], room: int) -> dict[str, 
             texts[name] = writers[name](share)
         room -= len(texts[name])
     return texts
-
-
-def _add_samples(columns: Mapping[str, _Columns], details: dict[str, str], spare: int) -> None:
-    """Give each table one example per column, then two, where that pushes out no column."""
-    for examples in (1, 2):
-        for name, entry in columns.items():
-            text = entry.write(len(details[name]) + spare, examples) if spare > 0 else ""
-            if text and not _CUT_SHORT.search(text):
-                spare -= len(text) - len(details[name])
-                details[name] = text

@@ -113,7 +113,7 @@ def all_that_is_said(value, disclosure):
         result.text,
         WORD * len(result.images),
         headline("v", value, disclosure),
-        summarize_namespace({"v": value}, budget=500, samples=True, disclosure=disclosure),
+        summarize_namespace({"v": value}, budget=500, disclosure=disclosure),
     ]
     for reference in ("v.zqmarke", "v['zqmarke']", "v[99]"):
         with pytest.raises(ToolError) as caught:

@@ -33,7 +33,7 @@ def look(value):
     ]
     for holder in (value, *holders):
         assert "raised" not in profile("v", holder).text
-        summarize_namespace({"v": holder}, budget=300, samples=True)
+        summarize_namespace({"v": holder}, budget=300)
     with pytest.raises(ToolError, match="lives in"):
         resolve({"v": value}, "v.amount")
     return profile("v", value).text

@@ -1,5 +1,7 @@
 import json
 import tracemalloc
+import uuid
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,7 +26,7 @@ def test_user_variables():
 def test_summary(sales):
     variables = {"pd": pd, "json": json, "n": 3, "note": "x" * 500, "sales": sales, "k": [1, 2]}
     assert summarize_namespace(variables, budget=200, prefer=["k", "gone"]).splitlines() == [
-        "k: list = [1, 2]",
+        "k: list, 2 items",
         "sales: pandas DataFrame, 2 rows × 2 columns",
         "  region (text), 'unit price' (float)",
         "n: int = 3",
@@ -38,23 +40,33 @@ def test_no_variables():
 
 
 @pytest.mark.parametrize(
-    ("budget", "columns"),
+    "value",
     [
-        (100, "region (text, e.g. 'North', 'South'), 'unit price' (float, e.g. 1.5)"),
-        (37, "region (text, e.g. 'North'), 'unit price' (float, e.g. 1.5)"),
-        (30, "region (text), 'unit price' (float)"),
+        "abcd",
+        b"abcd",
+        ["abcd"],
+        ("abcd", 1),
+        {"abcd"},
+        {"abcd": 1},
+        Path("abcd"),
+        uuid.UUID("abcd" * 8),
+        np.str_("abcd"),
+        np.array(["abcd"]),
+        pd.DataFrame({"x": ["abcd"]}),
+        pl.DataFrame({"x": ["abcd"]}),
     ],
+    ids=lambda value: type(value).__name__,
 )
-def test_samples_give_way_to_columns(sales, budget, columns):
-    text = summarize_namespace({"df": sales}, budget=budget, samples=True)
-    assert text.splitlines()[1].strip() == columns
+def test_no_text_is_shown(value):
+    summary = summarize_namespace({"v": value}, budget=200)
+    assert type(value).__name__ in summary and "abcd" not in summary
 
 
 @pytest.mark.parametrize("budget", [120, 300, 2000])
 def test_a_crowded_namespace_fits_and_counts_what_it_leaves_out(sales, budget):
     wide = pd.DataFrame(np.zeros((2, 2000))).add_prefix("c")
     variables = {f"v{n}": n for n in range(1000)} | {"wide": wide, "sales": sales}
-    text = summarize_namespace(variables, budget=budget, prefer=["sales"], samples=True)
+    text = summarize_namespace(variables, budget=budget, prefer=["sales"])
     lines = text.splitlines()
     assert estimate_tokens(text) <= budget
     assert lines[1] == "  region (text), 'unit price' (float)"
@@ -67,9 +79,7 @@ def test_a_crowded_namespace_fits_and_counts_what_it_leaves_out(sales, budget):
 def test_every_budget_is_kept(sales):
     variables = {"a": sales, "b": sales, "n": 1, "pd": pd}
     for budget in range(80):
-        assert (
-            estimate_tokens(summarize_namespace(variables, budget=budget, samples=True)) <= budget
-        )
+        assert estimate_tokens(summarize_namespace(variables, budget=budget)) <= budget
 
 
 def test_large_data_is_not_read():
@@ -83,7 +93,7 @@ def test_large_data_is_not_read():
     }
     tracemalloc.start()
     try:
-        text = summarize_namespace(variables, budget=500, samples=True)
+        text = summarize_namespace(variables, budget=500)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

@@ -43,7 +43,7 @@ def everywhere(value):
         for description in (
             headline("v", holder),
             text(holder),
-            summarize_namespace({"v": holder}, budget=1200, samples=True),
+            summarize_namespace({"v": holder}, budget=1200),
         )
     ]
 
@@ -219,7 +219,7 @@ from seshat_jupyter.data.profile import profile
 value = {value}
 text = profile("v", value).text
 assert "raised" not in text and "could not" not in text
-summarize_namespace({{"v": value}}, budget=100, samples=True)
+summarize_namespace({{"v": value}}, budget=100)
 print(*sorted({{"numpy", "pandas", "polars", "pyarrow", "PIL", "matplotlib"}} & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from seshat_jupyter.core.text import count, shorten
@@ -28,6 +29,8 @@ MAX_SAMPLE_BYTES = 50_000_000
 MAX_COLUMNS = 2_000
 # Up to here, null counts and ranges come from every row, at the library's own speed.
 MAX_EXACT_CELLS = 200_000_000
+
+SECRET_SAMPLE = 50
 
 _ROWS_SHOWN = 5
 _COLUMNS_IN_ROWS = 12
@@ -111,29 +114,40 @@ def write_frame(page: Page, frame: Any) -> None:
         page.add(f"Only the first {MAX_COLUMNS:,} columns were examined.")
     page.add(attempt(lambda: _index_line(frame, page.lens), ""))
 
-    problems = [survey.problems(position, values) for position in range(len(labels))]
+    is_open = [values and not _is_secret(survey, p, page.lens) for p in range(len(labels))]
+    problems = [survey.problems(position, shows) for position, shows in enumerate(is_open)]
     findings = [*_table_findings(survey, labels), *_grouped(problems, labels, page.room // 10)]
     if findings:
         page.add("Findings:")
         page.add_lines((f"- {line}" for line in findings), len(findings), "finding", page.room // 2)
 
     shown = [position for position, label in enumerate(labels) if label is not None]
-    rows = attempt(lambda: _rows(table, shown, labels, page.room // 4), []) if values else []
+    rows = (
+        attempt(lambda: _rows(table, shown, labels, is_open, page.room // 4), []) if values else []
+    )
     if labels:
-        _write_columns(page, survey, labels, problems, sum(len(row) + 1 for row in rows))
+        _write_columns(page, survey, labels, is_open, problems, sum(len(row) + 1 for row in rows))
     for row in rows:
         page.add(row)
+
+
+def _is_secret(survey: Survey, position: int, lens: Lens) -> bool:
+    label, column = survey.table.labels[position], survey.columns[position]
+    if type(label) is not str or column is None or not column.counts:
+        return False
+    return lens.disclosure.is_secret(label, list(islice(column.counts, SECRET_SAMPLE)))
 
 
 def _write_columns(
     page: Page,
     survey: Survey,
     labels: list[str | None],
+    is_open: list[bool],
     problems: list[list[tuple[str, str]]],
     reserve: int,
 ) -> None:
     def line(position: int) -> str:
-        return f"- {labels[position]}: {survey.describe(position, page.lens.values)}"
+        return f"- {labels[position]}: {survey.describe(position, is_open[position])}"
 
     def word(position: int) -> str:
         column = survey.columns[position]
@@ -193,11 +207,16 @@ def _grouped(
         yield f"{problem}: {', '.join(parts)}"
 
 
-def _rows(table: Table, shown: list[int], labels: list[str | None], room: int) -> list[str]:
+def _rows(
+    table: Table, shown: list[int], labels: list[str | None], is_open: list[bool], room: int
+) -> list[str]:
     head = table.head(_ROWS_SHOWN)
     positions, unread = shown[:_COLUMNS_IN_ROWS], [Ellipsis] * head.rows
     columns = [
-        [labels[p] or "", *map(_cell, attempt(partial(head.cells, p), unread))] for p in positions
+        [labels[p] or "", *map(_cell, attempt(partial(head.cells, p), unread))]
+        if is_open[p]
+        else [labels[p] or "", *["[withheld]"] * head.rows]
+        for p in positions
     ]
     if _has_own_index(table.native):
         columns.insert(0, ["(index)", *map(_cell, head.native.index)])

@@ -5,9 +5,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from seshat_jupyter.policy.redaction.assignments import find_assignments
-from seshat_jupyter.policy.redaction.learned import find_learned, written_forms
+from seshat_jupyter.policy.redaction.calls import find_by_place
+from seshat_jupyter.policy.redaction.learned import find_alone, find_learned, written_forms
+from seshat_jupyter.policy.redaction.many import ManySecrets
 from seshat_jupyter.policy.redaction.names import (
     MAX_NAME,
+    Secrecy,
     compiled,
     is_distinctive,
     is_secret_name,
@@ -15,7 +18,8 @@ from seshat_jupyter.policy.redaction.names import (
     secrecy,
 )
 from seshat_jupyter.policy.redaction.shapes import Span, find_shapes
-from seshat_jupyter.policy.redaction.variables import MAX_SECRET, find_secrets
+from seshat_jupyter.policy.redaction.tables import find_table_cells
+from seshat_jupyter.policy.redaction.variables import MAX_SECRET, Search
 
 __all__ = ["Redactor", "has_placeholder", "is_secret_name"]
 
@@ -40,6 +44,7 @@ class Redactor:
         self._lock = threading.Lock()
         self._lasting: dict[str, str] = {}
         self._recent: dict[str, str] = {}
+        self._many = ManySecrets()
         # These two are replaced, never changed, so that readers need no lock.
         self._values: dict[str, list[str]] = {}
         self._forms: dict[str, str] = {}
@@ -52,11 +57,18 @@ class Redactor:
         self._remember([(name, text[:MAX_SECRET].strip())], self._lasting)
 
     def learn_environment(self, environ: Mapping[str, str]) -> None:
-        self._remember(find_secrets(environ), self._lasting)
+        secrets = Search(environ).secrets
+        self._many.add(secrets)
+        self._remember(secrets, self._lasting)
 
     def learn_variables(self, variables: Mapping[str, object]) -> None:
-        """Learn the values of secret-looking names, also inside dicts and plain objects."""
-        self._remember(list(find_secrets(variables))[:_MAX_FROM_VARIABLES], self._recent)
+        """Learn the values of secret-looking names, also inside containers, objects and tables."""
+        search = Search(variables)
+        secrets = [secret for secret in search.secrets if not has_placeholder(secret[1])]
+        self._many.add(secrets)
+        for column in search.columns:
+            secrets += self._many.add_column(column)
+        self._remember(list(dict.fromkeys(secrets))[:_MAX_FROM_VARIABLES], self._recent)
 
     def _remember(self, secrets: Iterable[tuple[str, str]], store: dict[str, str]) -> None:
         with self._lock:
@@ -80,12 +92,20 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         """Return text without its secrets. Redacting the result again changes nothing."""
+        return self._redact(text, alone=True)
+
+    def _redact(self, text: str, alone: bool) -> str:
         # A placeholder can expose a secret that was glued to the one it replaced.
         for _ in range(_MAX_PASSES):
+            found = self._many.within(text)
             spans = [
+                *find_learned(text, {v: name for v, name in found.items() if is_distinctive(v)}),
+                *find_alone(text, found if alone else {}),
                 *find_learned(text, self._forms),
                 *find_shapes(text),
                 *find_assignments(text, self._values),
+                *find_by_place(text),
+                *find_table_cells(text),
             ]
             if not spans or (redacted := _replace(text, spans)) == text:
                 break
@@ -95,7 +115,8 @@ class Redactor:
     def redact_data(self, value: Any) -> Any:
         """Return a copy of JSON-like data with its strings redacted, keys included."""
         if isinstance(value, str):
-            return self.redact(value)
+            # A field that equals a plain password, such as "user", is seldom that password.
+            return self._redact(value, alone=False)
         if isinstance(value, list | tuple):
             items = [self.redact_data(item) for item in value]
             return items if isinstance(value, list) else tuple(items)
@@ -110,7 +131,7 @@ class Redactor:
     def _key(self, key: str) -> str:
         if key in (clean := self._clean_keys):
             return key
-        shown = self.redact(key)
+        shown = self._redact(key, alone=False)
         if shown == key and len(key) <= MAX_NAME and len(clean) < _MAX_CLEAN_KEYS:
             clean.add(key)
         return shown
@@ -118,8 +139,9 @@ class Redactor:
     def _field(self, key: object, item: object) -> Any:
         redacted = self.redact_data(item)
         is_text = isinstance(redacted, str) and not has_placeholder(redacted)
-        if is_text and isinstance(key, str) and is_secret_value(secrecy(key), redacted):
-            return _placeholder(key)
+        level = secrecy(key) if is_text and isinstance(key, str) else Secrecy.NONE
+        if level > Secrecy.FAINT and is_secret_value(level, redacted):
+            return _placeholder(str(key))
         return redacted
 
 

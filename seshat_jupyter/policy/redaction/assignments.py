@@ -7,6 +7,7 @@ from seshat_jupyter.policy.redaction.names import (
     Secrecy,
     compiled,
     has_hint,
+    is_secret,
     is_secret_name,
     is_secret_value,
     looks_random,
@@ -31,6 +32,11 @@ _NOT_A_VALUE = (
     r"^(?:[\s,)>]|/>|\+.*\+$|\.format\()"
     r"|</?[A-Za-z][\w-]{0,20}(?:[\s>]|/>)|[\"'](?: ?/?>| [\w-]{1,40}=[\"'])"
 )
+# ODBC puts a value in braces, and doubles a closing one inside. A display may cut it short.
+_BRACED = r"\{((?:[^}\n…]|\}\}){1,300}+)(?:\}(?=[;\s\"']|$)|…)"
+_TEMPLATE = r"\{.*|[a-z_.]+\d?|[A-Z_]+\d?|\d|[\w.]+[(\[].*[)\]]|\s*[\"'].*"
+# Between the semicolons of a connection string, a value may hold spaces and brackets.
+_FIELD = r"(?![{$%])[^;\"'\n\\<]{1,200}+(?=;(?:[\w ]{1,40}=|[\"']|$)|[\"'])"
 _BEFORE_SETTING = r"(?:^|\n|\\n|[;?&\"'>]|[^\s,(] )$"
 _LINE_END = r"[ \t]{0,40}(?:$|[\r\n#<]|\\n)"
 
@@ -44,16 +50,23 @@ def find_assignments(text: str, known: Container[str]) -> Iterator[Span]:
         position = match.end()
         if not (level := _level(match)):
             continue
+        is_field = match["sign"] == "=" and text.endswith(";", 0, match.start())
         if opening := compiled(_OPENING).match(text, position):
             start, value = opening.end(), _quoted(opening)
-            is_secret = is_secret_value(level, value)
+            is_hidden = _is_secret(match, level, value)
+        elif match["sign"] == "=" and (braced := compiled(_BRACED).match(text, position)):
+            start, value = braced.start(1), braced[1]
+            is_hidden = level is Secrecy.CERTAIN and not compiled(_TEMPLATE).fullmatch(value)
+        elif is_field and (field := compiled(_FIELD).match(text, position)):
+            start, value = position, field[0]
+            is_hidden = _is_secret(match, level, value)
         elif bare := compiled(_BARE).match(text, position):
             start, value, position = position, bare[0].rstrip(",;"), bare.end()
             value = value if compiled(r"[(\[{]").search(value) else value.rstrip(",;)]}")
-            is_secret = is_secret_value(level, value) and _is_setting(match, value)
+            is_hidden = _is_secret(match, level, value) and _is_setting(match, value)
         else:
             continue
-        if is_secret or value in known:
+        if is_hidden or (value in known and level > Secrecy.FAINT):
             yield Span(start, start + len(value), match["name"])
 
 
@@ -61,10 +74,18 @@ def _level(match: re.Match[str]) -> Secrecy:
     name, text, start = match["name"], match.string, match.start()
     if match["sign"] == " " and not (name[:2] == "--" or text.endswith("env ", 0, start)):
         return Secrecy.NONE
-    # In a connection string, this is not the working directory.
-    if name.lower() == "pwd" and text.endswith((";", "; "), 0, start):
-        return Secrecy.CERTAIN
-    return secrecy(name)
+    # With a path, it is the working directory.
+    if name == "PWD":
+        is_field = text.endswith((";", "; "), 0, start)
+        is_path = not is_field and compiled(r"[\"']?/").match(text, match.end())
+        return Secrecy.NONE if is_path else Secrecy.CERTAIN
+    # A record's `"key": "…"` is an id.
+    return Secrecy.NONE if name.lower() == "key" and ":" in match["sign"] else secrecy(name)
+
+
+def _is_secret(match: re.Match[str], level: Secrecy, value: str) -> bool:
+    name = match["name"]
+    return is_secret(name, value) if level is Secrecy.FAINT else is_secret_value(level, value)
 
 
 def _quoted(opening: re.Match[str]) -> str:

@@ -1,5 +1,6 @@
 """Finding known secrets in text, in the forms that displays give them."""
 
+import re
 from collections.abc import Iterator, Mapping
 
 from seshat_jupyter.policy.redaction.names import compiled, is_distinctive, looks_random
@@ -38,6 +39,14 @@ def find_learned(text: str, forms: Mapping[str, str]) -> Iterator[Span]:
             start = text.find(form, start + len(form))
         if cuts and (form[:_LEAST_PIECE] in text or form[-_LEAST_PIECE:] in text):
             yield from _find_pieces(text, cuts, form, name)
+
+
+def find_alone(text: str, secrets: Mapping[str, str]) -> Iterator[Span]:
+    """Find a plain password where it is a whole line, as when it was printed."""
+    for value, name in secrets.items():
+        if value in text and len(value) >= (6 if value.isdigit() else 4):
+            for match in re.finditer(rf"(?m)^(['\"]?)({re.escape(value)})\1\r?$", text):
+                yield Span(*match.span(2), name)
 
 
 def _find_pieces(text: str, cuts: list[tuple[int, int]], form: str, name: str) -> Iterator[Span]:

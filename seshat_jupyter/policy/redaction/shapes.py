@@ -50,12 +50,18 @@ _KEYS = (
     ("npm_", "NPM_TOKEN", r"npm_[A-Za-z0-9]{36,}"),
     ("SG.", "SENDGRID_API_KEY", r"SG\.[\w-]{22}\.[\w-]{40,}"),
     ("ignature=", "signature", r"(?<=[?&;-][Ss]ignature=)[\w%+/=-]{20,}"),
+    ("ignature=", "signature", r"(?<=SharedAccessSignature=)(?!sv=)[\w%+/=-]{20,}"),
     ("sig=", "signature", r"(?<=[?&;]sig=)[\w%+/=-]{20,}"),
 )
 _JWT = r"eyJ[\w-]{8,}+(\.[\w-]{8,}+(?:\.[\w-]++)*+)?"
 _SCHEME = r"(?i)(authorization\W{1,16})?\b(bearer|basic|token) +([\w+/=.~-]{6,}+)"
 # A password may hold an unescaped @, so it runs to the last one before the path.
-_URL_PASSWORD = r"://[^\s:/?#<>\"'\[]{0,200}+:([^\s/<>\"']{1,2000})@(?=[\w\[{$/-])"
+_URL_USER = r"://[^\s:/?#<>\"'\[]{0,200}+:"
+_URL_PASSWORD = _URL_USER + r"([^\s/<>\"']{1,2000})@(?=[\w\[{$/-])"
+# Outside the web, where no path has an @, it may hold a slash too.
+_URL_WITH_SLASH = _URL_USER + r"((?:(?!://|\?\w{1,40}=)[^\s<>\"']){1,300})@(?=[\w\[{$-])"
+_URL_CUT_SHORT = _URL_USER + r"([^\s@<>\"'…]{1,200}?)(?:\.\.\.|['\"]?…)"
+_URL_TOKEN = r"://([\w-]{20,200}+)@"
 
 
 def find_shapes(text: str) -> Iterator[Span]:
@@ -75,11 +81,27 @@ def find_shapes(text: str) -> Iterator[Span]:
 
 
 def find_url_passwords(text: str) -> Iterator[Span]:
-    if "@" in text and "://" in text:
-        for match in compiled(_URL_PASSWORD).finditer(text):
-            is_port = compiled(r"\d+[?#,;]").match(match[1])
-            if not is_port and is_secret_value(Secrecy.CERTAIN, match[1]):
+    if "://" not in text:
+        return
+    patterns = [_URL_PASSWORD, _URL_WITH_SLASH] * ("@" in text)
+    patterns += [_URL_CUT_SHORT] * ("..." in text or "…" in text)
+    for pattern in patterns:
+        for match in compiled(pattern).finditer(text):
+            value = match[1]
+            is_web = text.endswith(("http", "https"), 0, match.start())
+            is_port = compiled(r"(\d+|\$?\{\w+\}|\$\w+)([?#,;/]|$)").match(value)
+            if pattern is _URL_PASSWORD:
+                is_address = bool(is_port and is_port[2])
+            elif pattern is _URL_WITH_SLASH:
+                is_address = "/" not in value or (is_web and bool(is_port or "@" in value))
+                is_address |= bool(compiled(r"\{[^{}]*\}@|\d+[?#,;]").match(value))
+            else:
+                is_address = bool(is_port)
+            if not is_address and is_secret_value(Secrecy.CERTAIN, value):
                 yield Span(*match.span(1), "password")
+    for match in compiled(_URL_TOKEN).finditer(text) if "@" in text else ():
+        if looks_random(match[1]) and text.endswith(("http", "https"), 0, match.start()):
+            yield Span(*match.span(1), "token")
 
 
 def _find_headers(text: str) -> Iterator[Span]:

@@ -78,7 +78,6 @@ class _Briefing:
             budget=350 if self._small else 1_200,
             prefer=[word for word in words if word in variables],
             disclosure=self._disclosure,
-            samples=self._small,
         )
 
     def cells(self) -> str:

@@ -10,6 +10,7 @@ from seshat_jupyter.core.settings import PrivacyLevel, Settings
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.policy.redaction import Redactor
 from seshat_jupyter.policy.redaction.settings import secrets_in
+from seshat_jupyter.policy.redaction.unasked import holds_secrets, without_likely_secrets
 from seshat_jupyter.runtime.execution.failures import Failure
 from seshat_jupyter.runtime.execution.runner import CodeRunner
 
@@ -54,13 +55,20 @@ class Privacy:
     def redact_data(self, value: Any) -> Any:
         return value if self.level == "off" else self.redactor.redact_data(value)
 
+    def redact_change(self, line: str) -> str:
+        """Nobody asked to see a changed string, so one that looks like a secret is not shown."""
+        return line if self.level == "off" else without_likely_secrets(self.redact(line))
+
     def redact_result(self, result: ToolResult) -> ToolResult:
+        text, changes = result.text, tuple(map(self.redact_change, result.changes))
+        for line, shown in zip(result.changes, changes, strict=True):
+            text = text.replace(line, shown)
         return replace(
             result,
-            text=self.redact(result.text),
+            text=self.redact(text),
             without_values=result.without_values and self.redact(result.without_values),
             remark=result.remark and self.redact(result.remark),
-            changes=tuple(map(self.redact, result.changes)),
+            changes=changes,
             warnings=tuple(map(self.redact, result.warnings)),
         )
 
@@ -83,9 +91,12 @@ class Privacy:
         """The variables that the model may be told of."""
         return {n: value for n, value in self._runner.variables().items() if self.shows_names(n)}
 
+    def all_but_secrets(self) -> Disclosure:
+        return EVERYTHING if self.level == "off" else Disclosure(is_secret=holds_secrets)
+
     def disclosure(self, variables: dict[str, object] | None = None) -> Disclosure:
         if not self.schema_only:
-            return EVERYTHING
+            return self.all_but_secrets()
         from seshat_jupyter.data.labels import KnownLabels
 
         runner = self._runner

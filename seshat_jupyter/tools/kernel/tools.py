@@ -13,7 +13,7 @@ from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
-from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
+from seshat_jupyter.data.disclosure import Disclosure
 from seshat_jupyter.runtime.execution.steps import run_step
 from seshat_jupyter.runtime.internals import pause_of, turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -74,7 +74,7 @@ async def _describe(
 
     def both() -> ToolResult:
         variables = context.variables()
-        result = describe(variables, EVERYTHING)
+        result = describe(variables, privacy.all_but_secrets())
         if not privacy.schema_only:
             return result
         return replace(
