@@ -112,7 +112,8 @@ def test_no_secret_is_sent_or_stored(model, home, which):
 @pytest.mark.parametrize("small", [False, True])
 def test_no_cell_value_is_sent_or_stored_unless_asked_for(model, home, monkeypatch, small):
     if small:
-        monkeypatch.setenv("SESHAT_MODEL", "openai:qwen3-4b")
+        monkeypatch.setenv("SESHAT_MODEL", "ollama:scripted")
+        model.metadata["/api/show"]["model_info"]["general.parameter_count"] = 4 * 10**9
     Path("people.csv").write_text(PEOPLE)
     with Kernel() as kernel:
         editor = Editor(kernel)

@@ -86,7 +86,7 @@ def _public(members: Any) -> Fields:
 
 
 def _members(module: Any) -> Any:
-    return ModuleType.__dict__["__dict__"].__get__(module)
+    return _of(ModuleType, "__dict__")["__dict__"].__get__(module)
 
 
 def _is_own(module: Any) -> bool:

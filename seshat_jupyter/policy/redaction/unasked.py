@@ -30,7 +30,7 @@ def _as_text(value: object) -> str:
     cls = type(value)
     if cls is bytes:
         return bytes.decode(value, errors="replace")  # type: ignore[arg-type]
-    is_number = issubclass(cls, Integral) and abs(value) < 10**40  # type: ignore[arg-type, operator]
+    is_number = issubclass(cls, Integral) and abs(value) < 10**40  # type: ignore[arg-type]
     return f"{value!s:.2000}" if cls is str or is_number else ""
 
 
