@@ -40,7 +40,7 @@ def knowing(**variables):
     return redactor
 
 
-@pytest.mark.parametrize(("cell", "reader", "mark"), planted(), ids=[r for _, r, _ in planted()])
+@pytest.mark.parametrize(("cell", "reader", "mark"), [*planted()], ids=[r for _, r, _ in planted()])
 def test_a_secret_is_hidden_in_its_cell_and_when_read_back(cell, reader, mark, monkeypatch):
     monkeypatch.setenv("WAREHOUSE_PASS", "")
     space = {"__name__": "__main__"}

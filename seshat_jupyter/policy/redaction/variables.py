@@ -107,14 +107,7 @@ class Search:
                 continue
             name, level = owner, around
             if type(key) is str:
-                # In `secrets = {"openai": ...}`, only the holder's name tells.
-                name, level = key, secrecy(key)
-                if key == "PWD" and cls is str and not compiled(r"/|\w:").match(value):
-                    level = Secrecy.CERTAIN
-                elif around and (not is_about(key) or (cls is str and looks_made_up(value[:200]))):
-                    level = max(level, min(around, Secrecy.LIKELY))
-                elif level is Secrecy.FAINT and owner.endswith("]"):
-                    level = Secrecy.NONE  # A record's key is an id.
+                name, level = key, _level(key, value, owner, around)
             if issubclass(cls, (str, bytes, bytearray)):
                 self._text(name, level, value if cls is str else _decoded(value))
             elif cls is int:
@@ -137,6 +130,17 @@ class Search:
                 self.secrets.append((name, secret))
         if len(text) <= MAX_SECRET and ("=" in text or ":" in text):
             self.secrets += _inside(text)
+
+
+def _level(name: str, value: Any, owner: str, around: Secrecy) -> Secrecy:
+    level, text = secrecy(name), value[:200] if type(value) is str else ""
+    if name == "PWD" and not compiled(r"/|\w:").match(text):
+        return Secrecy.CERTAIN
+    # In `secrets = {"openai": ...}`, only the holder's name tells.
+    if around and (not is_about(name) or looks_made_up(text)):
+        return max(level, min(around, Secrecy.LIKELY))
+    is_records_id = level is Secrecy.FAINT and owner.endswith("[]")
+    return Secrecy.NONE if is_records_id else level
 
 
 def _cost(holder: _Holder) -> int:
