@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from seshat_jupyter.core.text import count, shorten
+from seshat_jupyter.data.connections import dialect_of, driver_of, title_of
 from seshat_jupyter.data.disclosure import Disclosure
 from seshat_jupyter.data.kinds import Kind, classify, dtype_word, kind_of, library_of
 from seshat_jupyter.data.static import (
@@ -63,6 +64,11 @@ def engine_name(value: object) -> str:
 
 
 def type_name(value: object) -> str:
+    if driver := driver_of(value):
+        dialect = title_of(attempt(lambda: dialect_of(value), driver))
+        through = {"sqlalchemy": "SQLAlchemy ", "ibis": "Ibis "}.get(driver, "")
+        if driver != "pyspark":
+            return f"{through}connection to {dialect}" if through else f"{dialect} connection"
     name = class_name(type(value))
     library = engine_name(value)
     name = _CLASS_NAMES.get(name, name)

@@ -77,6 +77,13 @@ def settles(leaks):
     assert not found, f"leaked {found}"
 
 
+def _saves_files(process):
+    """The first step starts one helper, with a thread and two pipes, which stays."""
+    with contextlib.suppress(psutil.Error):
+        return "effects.helper" in " ".join(process.cmdline())
+    return False
+
+
 class Holdings:
     """The processes, threads and descriptors of a kernel, against those after its first turn."""
 
@@ -99,9 +106,10 @@ class Holdings:
         threads = self._kernel.value(_THREADS)
         to_model = sum(c.raddr[1:] == (self._port,) for c in self.process.net_connections())
         processes = {*self.process.children(recursive=True), *strays(self._workspace)}
+        helpers = [p for p in processes if _saves_files(p)]
         return {
-            "processes": len(processes - {self.process}),
-            "threads": len(threads),
+            "processes": len(processes - {self.process} - set(helpers[:1])),
+            "threads": len(threads) - len(helpers),
             "connections": to_model,
-            "descriptors": self.process.num_fds() - to_model,
+            "descriptors": self.process.num_fds() - to_model - 2 * len(helpers),
         }

@@ -12,20 +12,21 @@ from seshat_jupyter.core.text import count, listed, shorten
 from seshat_jupyter.data.connections import title_of
 from seshat_jupyter.data.sql.database import Database, Table
 from seshat_jupyter.data.sql.statements import Statement
+from seshat_jupyter.data.sql.veil import NO_VEIL, Veil
 
 MOST_TABLES = 80
 MOST_COLUMNS = 200
 
 
-def overview(database: Database, wanted: str | None = None) -> str:
-    tables = database.tables()
+def overview(database: Database, wanted: str | None, veil: Veil = NO_VEIL) -> str:
+    tables = veil.tables(database)
     if wanted is None:
         heading = (
             f"{database.variable}: {title_of(database.dialect)}, {count(len(tables), 'table')}"
         )
         return _listing(heading, tables)
     if len(exact := find(tables, wanted)) == 1:
-        return _in_full(database, exact[0])
+        return _in_full(database, exact[0], veil)
     pattern = wanted.lower().replace("[", "[[]").replace("%", "*")
     pattern = pattern if "*" in pattern else f"*{pattern}*"
     if found := exact or [table for table in tables if fnmatchcase(str(table).lower(), pattern)]:
@@ -69,8 +70,11 @@ def _written(*names: str) -> str:
     return ".".join(n if is_plain(n) else q for n, q in zip(names, quoted, strict=True) if n)
 
 
-def _in_full(database: Database, table: Table) -> str:
+def _in_full(database: Database, table: Table, veil: Veil) -> str:
     found = database.describe(table)
+    shown = [column for column in found.columns if veil.shows(table, column)]
+    if withheld := len(found.columns) - len(shown):
+        found.columns, found.keys = shown, [f"{count(withheld, 'column name')} withheld."]
     lines = [_line(table, found.rows if table.rows is None else table.rows)]
     for column in found.columns[:MOST_COLUMNS]:
         facts = f"{shorten(column.type, 80)}{' NOT NULL' * column.required}"
@@ -81,19 +85,18 @@ def _in_full(database: Database, table: Table) -> str:
     return "\n".join([*lines, *found.keys[:50]])
 
 
-def columns_near(database: Database, statement: Statement, tables: Sequence[Table]) -> list[str]:
+def columns_near(database: Database, statement: Statement, veil: Veil) -> list[str]:
     """Return the columns of the tables that a statement names."""
     names = {name.lower() for name in statement.names}
-    used = [table for table in tables if table.name.lower() in names][:10]
-    return [column.name for table in used for column in database.describe(table).columns]
+    used = [table for table in veil.tables(database) if table.name.lower() in names][:10]
+    return [c.name for t in used for c in database.describe(t).columns if veil.shows(t, c)]
 
 
-def hint(database: Database, statement: Statement, message: str) -> str:
+def hint(database: Database, statement: Statement, message: str, veil: Veil) -> str:
     """Offer the nearest names for those that an error complains of."""
     with contextlib.suppress(Exception):
         first = message.partition("\n")[0]
-        tables = database.tables()
-        known = [*columns_near(database, statement, tables), *map(str, tables)]
+        known = [*columns_near(database, statement, veil), *map(str, veil.tables(database))]
         said = []
         for name in statement.names:
             is_named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", first, re.IGNORECASE)

@@ -101,6 +101,9 @@ class Database(ABC):
     def change(self, statement: Statement) -> int | None:
         """Run it, and return how many rows it affected, if the engine tells."""
 
+    def is_in_memory(self) -> bool:
+        return False
+
     def begin(self) -> None:
         raise NotImplementedError
 

@@ -66,6 +66,9 @@ class Duck(Database):
     def tables(self) -> list[Table]:
         return [Table(*row) for row in self.run(_TABLES).rows]
 
+    def is_in_memory(self) -> bool:
+        return not self.run("select 1 from duckdb_databases() where path is not null").rows
+
     def describe(self, table: Table) -> Description:
         place = [table.name, table.schema]
         columns = self.run(
@@ -188,6 +191,9 @@ class OverFrames(Duck):
     def describe(self, table: Table) -> Description:
         self._connection.register(table.name, self._frames[table.name])
         return super().describe(Table("temp.main", table.name))
+
+    def is_in_memory(self) -> bool:
+        return False  # Its tables are variables, whose names are dealt with already.
 
     def binding(self, query: Statement) -> tuple[str, str]:
         return "duckdb", super().binding(query)[1]

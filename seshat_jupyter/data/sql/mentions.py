@@ -9,6 +9,7 @@ from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.data.connections import connections_in, dialect_of
 from seshat_jupyter.data.sql import catalog
 from seshat_jupyter.data.sql.opening import opened
+from seshat_jupyter.data.sql.veil import Veil
 from seshat_jupyter.data.sql.waiting import within
 
 _FRESH_SECONDS = 30
@@ -19,15 +20,14 @@ _FREE_TO_ASK = ("sqlite", "duckdb", "postgres")
 _tables: dict[tuple[str, int], tuple[float, list[str]]] = {}
 
 
-def describe(namespace: dict[str, Any], reference: str, seconds: float) -> str | None:
-    """Return None if the reference starts with no connection."""
+def describe(namespace: dict[str, Any], reference: str, seconds: float, veil: Veil) -> str:
     name, _, table = reference.strip().partition(".")
-    if name not in connections_in(namespace):
-        return None
     try:
         with opened(name, namespace) as found:
             database = found.database
-            return within(seconds, database, lambda: catalog.overview(database, table or None))
+            return within(
+                seconds, database, lambda: catalog.overview(database, table or None, veil)
+            )
     except SeshatError as error:
         return str(error)
     except Exception as error:

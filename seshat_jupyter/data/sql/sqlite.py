@@ -41,6 +41,9 @@ class Sqlite(Database):
             found += [Table(shown, name, kind, rows.get(name)) for name, kind in listed.rows]
         return found
 
+    def is_in_memory(self) -> bool:
+        return not self.run("select file from pragma_database_list where file != ''").rows
+
     def describe(self, table: Table) -> Description:
         place = (table.name, table.schema or "main")
         listed = self.run('select name, type, "notnull", pk from pragma_table_xinfo(?, ?)', place)

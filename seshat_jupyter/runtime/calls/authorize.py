@@ -282,7 +282,10 @@ class Authorization:
 
     async def _ask(self, reason: str, once_only: bool) -> Decision:
         turn, host = self._turn, self._session.host
-        shown, reason = copy.deepcopy(self._as_run()), "; ".join(filter(None, [reason, self._plan and self._plan.note]))
+        shown, reason = (
+            copy.deepcopy(self._as_run()),
+            "; ".join(filter(None, [reason, self._plan.note if self._plan else ""])),
+        )
         request = ApprovalRequest(
             self.call.id, self.tool.name, shown, self.intent.level, self.preview, reason, once_only
         )

@@ -49,7 +49,9 @@ class Outside:
 
     @property
     def changes(self) -> list[str]:
-        said = [f"Stays done, even after undo: {effect}" for effect in self.lasting]
+        # That a program ran is plain from the code. The end of the turn, and undo, still name it.
+        lasting = (effect for effect in self.lasting if effect.kind != "program")
+        said = [f"Stays done, even after undo: {effect}" for effect in lasting]
         if len(said) > _MOST_LASTING_LINES:
             said[_MOST_LASTING_LINES - 1 :] = [f"And {len(said) - _MOST_LASTING_LINES + 1} more."]
         return [*lines.change_lines(self._files, self.name), *said]
@@ -81,7 +83,11 @@ class Outside:
         said += [f"{count(len(own) - len(written), 'other file')} changed."] * (own != written)
         if lost := sum(bool(effect.lost) for effect in own):
             said.append(f"Undo cannot restore {count(lost, 'file')}.")
-        said += dict.fromkeys(f"Stays done: {effect.without_values}." for effect in self.lasting)
+        said += dict.fromkeys(
+            f"Stays done: {effect.without_values}."
+            for effect in self.lasting
+            if effect.kind != "program"
+        )
         said += (f"Not allowed: {effect.without_values}. {why}" for effect, why in self.denied)
         return said
 

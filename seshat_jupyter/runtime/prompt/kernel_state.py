@@ -9,6 +9,7 @@ from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.messages import QUESTION_LABEL, Block, Image, Message, Text
 from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.text import CHARS_PER_TOKEN, clip, replace_surrogates
+from seshat_jupyter.data.connections import connections_in
 from seshat_jupyter.runtime.execution.assets import is_file_asset, read_image
 from seshat_jupyter.runtime.execution.runner import RanCell
 from seshat_jupyter.runtime.state.host import Host
@@ -20,6 +21,8 @@ SCHEMA_ONLY = (
     "Privacy is on: you get names, types and counts, but no values and no output. The user sees "
     "all output, so write code that shows them the answer, and do not guess what it was."
 )
+
+_CATALOGUE_SECONDS = 10
 
 _Attachment = tuple[str, tuple[Image, ...]]
 
@@ -110,6 +113,11 @@ class _Briefing:
         from seshat_jupyter.data.lookup import resolve
         from seshat_jupyter.data.profile import profile
 
+        if name.partition(".")[0] in connections_in(self._variables):
+            from seshat_jupyter.data.sql.mentions import describe
+
+            text = describe(self._variables, name, _CATALOGUE_SECONDS, self._privacy.veil())
+            return clip(text, self._attachment_tokens * CHARS_PER_TOKEN), ()
         try:
             value = resolve(self._variables, name)
         except ToolError:

@@ -16,6 +16,7 @@ from seshat_jupyter.runtime.execution.runner import CodeRunner
 
 if TYPE_CHECKING:
     from seshat_jupyter.data.labels import KnownLabels
+    from seshat_jupyter.data.sql.veil import Veil
 
 WITHHELD = "The user sees the result. It is withheld from you, because it may hold their data."
 
@@ -103,6 +104,11 @@ class Privacy:
         self._labels = self._labels or KnownLabels()
         variables = variables or runner.variables()
         return self._labels.disclosure(variables, runner.sources, runner.running_cell())
+
+    def veil(self) -> "Veil":
+        from seshat_jupyter.data.sql.veil import Veil
+
+        return Veil(self._runner.sources if self.schema_only else None)
 
     def code(self, source: str) -> str:
         """The person's own code, whose literals may be their data."""

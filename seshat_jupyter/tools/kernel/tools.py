@@ -13,6 +13,7 @@ from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
+from seshat_jupyter.data.connections import connections_in
 from seshat_jupyter.data.disclosure import Disclosure
 from seshat_jupyter.runtime.execution.steps import run_step
 from seshat_jupyter.runtime.internals import pause_of, turn_of
@@ -57,6 +58,13 @@ async def inspect_variable(context: ToolContext, name: str) -> ToolResult:
     from seshat_jupyter.data.profile import profile
 
     def inspected(variables: dict[str, object], disclosure: Disclosure) -> ToolResult:
+        if name.strip().partition(".")[0] in connections_in(variables):
+            from seshat_jupyter.data.sql import mentions, veil
+
+            hiding = veil.NO_VEIL if disclosure.values else context.privacy.veil()
+            return ToolResult(
+                mentions.describe(variables, name, context.settings.tool_timeout, hiding)
+            )
         try:
             found = profile(name, resolve(variables, name, disclosure), disclosure=disclosure)
         except ToolError as error:

@@ -46,15 +46,15 @@ def _can_roll_back(statement: Statement, source: object) -> bool:
 def run(context: ToolContext, connection: str) -> ToolResult:
     statement: Statement = context.prepared
     seconds = context.settings.tool_timeout
-    with explained(None, None), connected(context, connection, None) as found:
+    with explained(context), connected(context, connection, None) as found:
         database = found.database
         database.require_nothing_pending()
         if not _can_roll_back(statement, found.source):
-            with explained(database, statement), database.outside_a_transaction():
+            with explained(context, database, statement), database.outside_a_transaction():
                 outcome = Outcome(within(seconds, database, lambda: database.change(statement)))
             return _done(context, found, statement, outcome)
         with (
-            explained(database, statement, "Nothing was changed. "),
+            explained(context, database, statement, "Nothing was changed. "),
             _Open(database) as transaction,
         ):
             outcome = within(seconds, database, lambda: try_out(database, statement))

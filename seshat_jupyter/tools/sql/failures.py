@@ -9,13 +9,17 @@ from seshat_jupyter.data.sql import catalog
 from seshat_jupyter.data.sql.database import Database
 from seshat_jupyter.data.sql.statements import Statement
 from seshat_jupyter.data.sql.waiting import within
+from seshat_jupyter.runtime.tool_context import ToolContext
 
 _HINT_SECONDS = 5
 
 
 @contextlib.contextmanager
 def explained(
-    database: Database | None, statement: Statement | None, lead: str = ""
+    context: ToolContext,
+    database: Database | None = None,
+    statement: Statement | None = None,
+    lead: str = "",
 ) -> Iterator[None]:
     try:
         yield
@@ -25,9 +29,11 @@ def explained(
         hint, kind = "", type(error).__name__
         if database and statement:
             with contextlib.suppress(SeshatError):
-                message = str(error)
+                message, veil = str(error), context.privacy.veil()
                 hint = within(
-                    _HINT_SECONDS, database, lambda: catalog.hint(database, statement, message)
+                    _HINT_SECONDS,
+                    database,
+                    lambda: catalog.hint(database, statement, message, veil),
                 )
         # Spark adds its whole plan and the JVM's stack.
         said = clip(str(error).partition("\nJVM stacktrace")[0].strip(), 800)

@@ -13,6 +13,7 @@ from seshat_jupyter.data.sql import catalog
 from seshat_jupyter.data.sql.database import Rows
 from seshat_jupyter.data.sql.opening import Opened
 from seshat_jupyter.data.sql.statements import Statement
+from seshat_jupyter.data.sql.veil import NO_VEIL
 from seshat_jupyter.data.sql.waiting import within
 from seshat_jupyter.runtime.execution.steps import run_step
 from seshat_jupyter.runtime.internals import turn_of
@@ -30,11 +31,11 @@ def schema(context: ToolContext, connection: str | None, table: str | None) -> T
     known = connections_in(context.variables())
     if connection is None and len(known) == 1 and table not in context.variables():
         [connection] = known
-    with explained(None, None), connected(context, connection, None) as found:
+    with explained(context), connected(context, connection, None) as found:
         database = found.database
-        text = within(
-            context.settings.tool_timeout, database, lambda: catalog.overview(database, table)
-        )
+        seconds, veil = context.settings.tool_timeout, context.privacy.veil()
+        veil = veil if context.hides_values else NO_VEIL
+        text = within(seconds, database, lambda: catalog.overview(database, table, veil))
     if connection is None and known:
         text += (
             f"\nThose are the frames. For a database, name its connection: {listed(sorted(known))}."
@@ -58,7 +59,7 @@ def plan(context: ToolContext, arguments: Arguments) -> Prepared:
 
 def run(context: ToolContext, connection: str | None, name: str | None) -> ToolResult:
     query: Statement = context.prepared
-    with explained(None, None), connected(context, connection, query) as found:
+    with explained(context), connected(context, connection, query) as found:
         database = found.database
 
         def read() -> tuple[Any, Rows]:
@@ -71,7 +72,7 @@ def run(context: ToolContext, connection: str | None, name: str | None) -> ToolR
                 list(map(str, head)), head.where(head.notna(), None).to_numpy().tolist()
             )
 
-        with explained(database, query):
+        with explained(context, database, query):
             value, first = within(context.settings.tool_timeout, database, read)
             total = len(first.rows) if len(first.rows) <= SHOWN_ROWS else None
             total = total if value is None else len(value)
@@ -123,7 +124,7 @@ def _without_values(
         columns = within(
             context.settings.tool_timeout,
             database,
-            lambda: catalog.columns_near(database, query, database.tables()),
+            lambda: catalog.columns_near(database, query, context.privacy.veil()),
         )
         names |= {column.lower() for column in columns}
     told = [column for column in first.columns if column.lower() in names]

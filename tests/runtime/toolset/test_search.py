@@ -23,7 +23,7 @@ def find(query, limit=8, among=TOOLS):
 
 def test_the_requests_cover_every_family_of_the_inventory():
     families = {row.name: row.family for row in ROWS}
-    assert len(families) == len(ROWS) == 144
+    assert len(families) == len(ROWS) == 147
     assert len(REQUESTS) >= 60
     assert {families[row["tool"]] for row in REQUESTS} == set(families.values())
 

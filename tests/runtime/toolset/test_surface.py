@@ -20,7 +20,7 @@ def names(surface):
 def test_the_built_in_tools_match_the_inventory():
     rows = {row.name: (row.family, row.level, row.read_only, row.aliases) for row in ROWS}
     built = {t.name: (t.family, t.level, t.read_only, tuple(t.aliases)) for t in builtin_tools()}
-    assert built == rows and len(rows) == 144
+    assert built == rows and len(rows) == 147
 
 
 def test_a_tool_is_disabled_only_for_the_need_that_its_row_names():
@@ -36,9 +36,9 @@ def test_the_tool_reference_is_up_to_date():
 
 
 @pytest.mark.parametrize("profile", ["analyst", "coder", "review", "external"])
-def test_the_first_request_is_small_with_all_144_tools_and_many_more(full_client, model, profile):
+def test_the_first_request_is_small_with_all_147_tools_and_many_more(full_client, model, profile):
     client = full_client()
-    assert len(client.tool_names()) == 144
+    assert len(client.tool_names()) == 147
     (client.workspace / ".git").mkdir()
     session = client.create_session(profile=profile)
     for own in (0, 40):

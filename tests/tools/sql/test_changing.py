@@ -22,7 +22,11 @@ def test_the_effect_is_shown_before_it_is_committed(shop):
 
 @pytest.mark.parametrize(
     "statement",
-    ["delete from orders", "delete from orders where 1 = 1", "update orders set amount = 0 where id > 0"],
+    [
+        "delete from orders",
+        "delete from orders where 1 = 1",
+        "update orders set amount = 0 where id > 0",
+    ],
 )
 def test_hitting_every_row_is_flagged_and_can_be_rolled_back(shop, statement):
     shop.answer = lambda request: Decision(not request.target, reason="too many")
@@ -35,7 +39,10 @@ def test_hitting_every_row_is_flagged_and_can_be_rolled_back(shop, statement):
 def test_a_drop_is_rolled_back_and_a_failure_changes_nothing(shop):
     shop.answer = lambda request: not request.target
     assert "Rolled back" in shop.execute("drop table orders").text
-    assert "Nothing was changed" in shop.execute("insert into orders values (4, '', 0), (1, '', 0)").text
+    assert (
+        "Nothing was changed"
+        in shop.execute("insert into orders values (4, '', 0), (1, '', 0)").text
+    )
     assert "Nearest to amont: amount" in shop.execute("delete from orders where amont = 1").text
     for refused in ("commit", "delete from orders; drop table orders"):
         assert shop.execute(refused).is_error
@@ -44,7 +51,11 @@ def test_a_drop_is_rolled_back_and_a_failure_changes_nothing(shop):
 
 def test_a_grant_still_shows_the_effect_and_what_cannot_be_rolled_back_says_so_first(shop):
     shop.answer = lambda request: Decision(True, "session")
-    for statement in ("delete from orders where id = 1", "delete from orders where id = 2", "vacuum"):
+    for statement in (
+        "delete from orders where id = 1",
+        "delete from orders where id = 2",
+        "vacuum",
+    ):
         assert not shop.execute(statement).is_error
     assert [bool(card.target) for card in shop.cards] == [False, True, True, False]
     assert "cannot be rolled back" in shop.cards[-1].reason and shop.amounts == [30]

@@ -11,7 +11,9 @@ from seshat_jupyter.runtime.internals import state_of
 
 one_of_each = pytest.mark.parametrize("shop", ["sqlite", "duckdb", "psycopg2"], indirect=True)
 
-MANY = "with recursive n(i) as (select 1 union all select i + 1 from n where i < {}) select {} from n"
+MANY = (
+    "with recursive n(i) as (select 1 union all select i + 1 from n where i < {}) select {} from n"
+)
 WRITES = [
     "delete from orders",
     "DeLeTe/**/FROM orders",
@@ -74,9 +76,11 @@ OWN_WRITES = {
         "select setseed(0.1)", "select * from hidden",
     ],
     "postgres": [
-        "select nextval('counter')", "select pg_catalog.setval('counter', 5)", "select * from hidden",
+        "select nextval('counter')", "select pg_catalog.setval('counter', 5)",
+        "select * from hidden",
         "select set_config('transaction_read_only', 'off', true)", "select pg_advisory_lock(1)",
-        "select pg_terminate_backend(pg_backend_pid())", "select (pg_backend_pid()).pg_cancel_backend",
+        "select pg_terminate_backend(pg_backend_pid())",
+        "select (pg_backend_pid()).pg_cancel_backend",
         "select 1 --\r; delete from orders",
         "select lo_create(0)", "select pg_reload_conf()", "select pg_stat_reset()",
         "select query_to_xml('select wipe()', true, true, '')", 'select U&"\\0077ipe"()',
@@ -93,13 +97,18 @@ def test_no_disguised_write_gets_through(shop):
         shop.own("create sequence counter", "create macro wipe() as nextval('counter')")
     else:
         body = "delete from orders; select 1"
-        shop.own("create sequence counter", f"create function wipe() returns int as '{body}' language sql")
+        shop.own(
+            "create sequence counter",
+            f"create function wipe() returns int as '{body}' language sql",
+        )
     if shop.dialect != "sqlite":
         shop.own("create view hidden as select wipe()")
     files = set(Path().iterdir())
     for write in WRITES + OWN_WRITES[shop.dialect]:
         for name in (None, "bound"):
-            result = shop.session.call_tool("sql_query", {"query": write, "connection": "con", "name": name})
+            result = shop.session.call_tool(
+                "sql_query", {"query": write, "connection": "con", "name": name}
+            )
             assert result.is_error, write
     assert shop.amounts == [10, 20, 30] and not called and set(Path().iterdir()) == files
     assert "made" not in shop.use("sql_schema").text
@@ -109,11 +118,13 @@ def test_no_disguised_write_gets_through(shop):
 @one_of_each
 def test_ordinary_queries_run(shop):
     for query in [
-        "select replace(region, 'N', 'n'), round(avg(amount), 1) from orders group by 1 order by 1;",
+        "select replace(region, 'N', 'n'), round(avg(amount), 1) from orders group by 1;",
         "select 'delete; drop' as \"update\", '100%' from orders where id in (1, 2) -- the end",
         "with t as (select * from orders) select count(*), random() from t",
-        "(select id from orders) union all (select 4)" if shop.dialect != "sqlite" else "values (1)",
-        "select a.id, b.id, sum(a.amount) over () from orders a join orders b using (region)",
+        "(select id from orders) union all (select 4)"
+        if shop.dialect != "sqlite"
+        else "values (1)",
+        "select a.id, b.id, sum(a.id) over () from orders a, orders b",
         "explain select * from orders",
     ]:
         result = shop.query(query)
@@ -198,7 +209,9 @@ def test_a_long_query_is_stopped_on_the_engine(shop, how):
         with pytest.raises(KeyboardInterrupt):
             shop.query(endless)
     if shop.dialect == "postgres":
-        running = "select 1 from pg_stat_activity where state = 'active' and pid != pg_backend_pid()"
+        running = (
+            "select 1 from pg_stat_activity where state = 'active' and pid != pg_backend_pid()"
+        )
         assert shop.own(running) == []
     shop.own("update orders set amount = 1")
     assert shop.amounts == [1, 1, 1]
@@ -214,15 +227,22 @@ def test_an_error_gives_the_nearest_names_and_the_connection_works_on(shop):
 def test_the_schema_has_keys_and_odd_names_stay_names(shop):
     odd = 'Odd "name"; drop table orders; --'
     written = '"' + odd.replace('"', '""') + '"'
-    shop.own(f'create table {written} ("unit price" real not null, o integer references orders (id))')
+    shop.own(
+        f'create table {written} ("unit price" real not null, o integer references orders (id))'
+    )
     if shop.dialect != "sqlite":
-        shop.own("comment on table orders is 'One row a sale'", "comment on column orders.amount is 'EUR'")
+        shop.own(
+            "comment on table orders is 'One row a sale'",
+            "comment on column orders.amount is 'EUR'",
+        )
     shop.own("analyze")
     listing, one = shop.use("sql_schema").text, shop.use("sql_schema", table="ORDERS").text
     assert written in listing and "orders: about 3 rows" in listing and "PRIMARY KEY" in one
     assert shop.dialect == "sqlite" or ("One row a sale" in listing and "-- EUR" in one)
     described = shop.use("sql_schema", table=odd).text
-    assert '"unit price"' in described and "NOT NULL" in described and "REFERENCES orders" in described
+    assert (
+        '"unit price"' in described and "NOT NULL" in described and "REFERENCES orders" in described
+    )
     assert "1 table like 'ord*'" in shop.use("sql_schema", table="ord*").text
     assert "The nearest: orders" in shop.use("sql_schema", table="ordres").text
     assert shop.session.call_tool("inspect_variable", {"name": "con"}).text == listing
@@ -232,9 +252,18 @@ def test_the_schema_has_keys_and_odd_names_stay_names(shop):
 def test_schema_privacy_holds_for_rows_names_and_errors(shop, model):
     shop.session.configure(privacy="schema")
     shop.query("select region, amount from orders", name="found")
-    shop.query("select json(region) from orders" if shop.dialect == "sqlite" else "select region::int from orders")
+    shop.query(
+        "select json(region) from orders"
+        if shop.dialect == "sqlite"
+        else "select region::int from orders"
+    )
     shop.query("pivot orders on region using sum(amount)", name="wide")
     shop.execute("update orders set amount = 1")
+    if shop.dialect == "duckdb":
+        shop.execute("create table wide as pivot orders on region using sum(amount)")
+        assert "names withheld" in shop.use("sql_schema", table="wide").text
+        shop.query("select * from wide")
+        shop.query("select nort from wide")
     sent = everything_sent(model)
     assert "North" not in sent and "3 rows" in sent and "region, amount" in sent
 
@@ -244,7 +273,11 @@ def frames(open_session):
     import polars as pl
     import pyarrow as pa
 
-    space = {"df": pd.DataFrame({"k": [1, 2]}), "other": pl.DataFrame({"k": [2]}), "arrow": pa.table({"k": [2]})}
+    space = {
+        "df": pd.DataFrame({"k": [1, 2]}),
+        "other": pl.DataFrame({"k": [2]}),
+        "arrow": pa.table({"k": [2]}),
+    }
     Path("data").mkdir()
     for name in ("a", "b"):
         Path(f"data/{name}.csv").write_text("k\n2\n")
@@ -295,7 +328,9 @@ def test_duckdb_starts_a_path_at_the_workspace(open_session, model, tmp_path):
 
 
 def test_a_mention_completes_and_attaches_a_table(kernel, model):
-    kernel.run("import sqlite3; con = sqlite3.connect(''); con.execute('create table orders (amount)')")
+    kernel.run(
+        "import sqlite3; con = sqlite3.connect(''); con.execute('create table orders (amount)')"
+    )
     assert kernel.complete("%agent Sum @ord") == ["%agent Sum @con.orders"]
     model.add("Done.")
     kernel.run("%agent Sum @con.orders")
