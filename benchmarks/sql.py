@@ -13,7 +13,8 @@ from support.postgres import postgres_server
 
 from seshat_jupyter import Client
 
-MILLION = """create table t as with recursive n(i) as (select 1 union all select i + 1 from n where i < 1000000)
+MILLION = """create table t as
+with recursive n(i) as (select 1 union all select i + 1 from n where i < 1000000)
 select i as id, i * 0.5 as price, 'item ' || (i % 1000) as item from n"""
 QUERY = "select id, cast(price as double precision) as price, item from t"
 

@@ -24,6 +24,13 @@ SCRIPTS = {
         [python("hotels = hotels.dropna()"), "Dropped them."],
         ["Undid: Drop every row", "Kept code ran", "True"],
     ),
+    "databases": (
+        [
+            call("sql_execute", statement="delete from hotels where year < 2000", connection="con"),
+            "Deleted them.",
+        ],
+        ["hotels: about 592 rows", "yearly", "New South Wales", "Committed.", "2000"],
+    ),
     "mcp": (
         [
             call("tool_search", query="convert time"),

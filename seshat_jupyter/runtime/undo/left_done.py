@@ -19,7 +19,7 @@ class LeftDone(Extension):
         # A subagent's part is said with the turn that started it.
         if not self.turn.parent and (said := notice_of(self.turn.checkpoint)):
             checkpoint = self.turn.checkpoint
-            is_known = checkpoint.lasting or checkpoint.unrestorable
+            is_known = bool(checkpoint.lasting or checkpoint.unrestorable)
             is_known = is_known or any(c.stays and c.tool != "bash" for c in checkpoint.calls)
             text = self.turn.session.privacy.redact(said)
             self.turn.emit(Notice(text, "warning" if is_known else "info"))

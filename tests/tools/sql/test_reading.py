@@ -155,7 +155,7 @@ def test_a_preview_says_that_there_is_more_and_a_bound_result_replays(shop):
     assert "The first 20 rows. There are more." in shop.query(query).text
     assert "50 rows." in shop.query(query, name="numbers").text
     [step] = state_of(shop.session).timeline.done[-1].steps
-    exec(step.code, again := {"con": shop.space["con"]})
+    exec(step.code, again := {n: v for n, v in shop.space.items() if n in ("con", "sqlalchemy")})
     pd.testing.assert_frame_equal(again["numbers"], shop.space["numbers"])
     assert len(again["numbers"]) == 50 and "seshat" not in step.code
     shop.session.undo()
