@@ -150,12 +150,14 @@ class Session:
         tools = self._state.tools
         with _warning_of_an_open_shell(self._state):
             tools.removed.add(tools.named(name).name)
+            self._state.announce_change()
 
     def restore_tool(self, name: str) -> None:
         """Bring back a tool that `unregister_tool` removed."""
         require_person("restore tools")
         tools = self._state.tools
         tools.removed.discard(tools.named(name).name)
+        self._state.announce_change()
 
     def get_tool_names(self) -> list[str]:
         return [tool.name for tool in self._state.tools]

@@ -52,6 +52,7 @@ class SessionState:
     """All that lies behind a `Session`.
 
     Attributes:
+        on_change: Called when the settings are replaced, or a tool is removed or restored.
         told: Cautions that the person has already been given.
         reserved: The requests under way, each with who pays and the most that it can cost.
         served: The turns whose thread takes work now, outermost first.
@@ -64,7 +65,8 @@ class SessionState:
 
     def __init__(self, host: Host, settings: Settings, tools: Registry, filters: Filters) -> None:
         self.host = host
-        self.settings = settings
+        self._settings = settings
+        self.on_change: list[Callable[[], None]] = []
         self.tools = tools
         self.filters = filters
         self.privacy = Privacy(host.runner)
@@ -96,6 +98,20 @@ class SessionState:
     @property
     def id(self) -> str:
         return self.conversation.id
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Settings) -> None:
+        if settings is not self._settings:  # Reading unchanged files again is no change.
+            self._settings = settings
+            self.announce_change()
+
+    def announce_change(self) -> None:
+        for listener in list(self.on_change):
+            listener()
 
     def surface_for(self, settings: Settings, model: ModelInfo | None) -> ToolSurface:
         size = model_size(settings, model)
