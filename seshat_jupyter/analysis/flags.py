@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.text import unknown_name
+from seshat_jupyter.core.values import split_outside
 
 # Each magic's flags, with the name of the value where a flag takes one.
 FLAGS: dict[str, dict[str, str | None]] = {
@@ -28,7 +29,7 @@ FLAGS: dict[str, dict[str, str | None]] = {
     "agent_mode": {"--revoke": "ID"},
     "agent_tools": {"--remove": "TOOLS", "--restore": "TOOLS"},
     "agent_call": {"--to": "NAME"},
-    "agent_config": {"--save": None, "--trust": None},
+    "agent_config": {"--save": None, "--remove": None, "--trust": None},
     "agent_verify": {"--timeout": "SECONDS", "--kernel": "NAME"},
     "agent_mcp": {"--save": None, "--trusted": None},
     "agent_channels": {"--channel": "NAME"},
@@ -74,6 +75,22 @@ def flags_and_words(magic: str, line: str, most: int) -> tuple[dict[str, str], l
         # The extra word is not repeated: it may be a key.
         raise ConfigError(f"Too many arguments for %{magic}. See %{magic}? for its use.")
     return flags, words
+
+
+def without_comment(line: str) -> str:
+    return split_outside(line, r"(?:^|\s)#")[0].strip()
+
+
+def flags_anywhere(magic: str, line: str) -> tuple[dict[str, str], str]:
+    """Take flags that have no value from anywhere outside quotation marks and brackets."""
+    first, *others = split_outside(f" {line}", r"\s(?=--[A-Za-z])")
+    flags: dict[str, str] = {}
+    rest = [first]
+    for part in others:
+        found, after = leading_flags(magic, part)
+        flags = _merged(flags, found)
+        rest.append(after)
+    return flags, " ".join(filter(None, map(str.strip, rest)))
 
 
 def variable_name(flags: Mapping[str, str]) -> str | None:

@@ -8,7 +8,8 @@ from seshat_jupyter.analysis.flags import leading_flags, variable_name
 from seshat_jupyter.analysis.syntax import parse_or_none
 from seshat_jupyter.core.errors import ConfigError
 
-CALL = re.compile(r"([\w-]+)\s*(\(.*\))?", re.DOTALL)
+# What follows the name is left to Python's parser, which knows where a comment starts.
+CALL = re.compile(r"([\w-]+)\s*(?:(\(.*\).*)|#.*)?", re.DOTALL)
 # The tools that run code in the namespace, with the parameters that may be given by position.
 RUNS_CODE = {
     "run_python": ("code", "scratch", "replace"),

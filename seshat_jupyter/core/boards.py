@@ -9,11 +9,15 @@ RowStatus = Literal["pending", "running", "waiting", "done", "failed", "stopped"
 
 @dataclass(frozen=True, slots=True)
 class RowAction:
-    """A button, which calls a tool as the person's own call."""
+    """A button, which calls a tool as the person's own call.
+
+    One that changes variables works only `between_turns`, so a running turn is stopped first.
+    """
 
     label: str
     tool: str
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    between_turns: bool = False
 
 
 @dataclass(frozen=True, slots=True)

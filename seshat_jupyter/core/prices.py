@@ -1,11 +1,11 @@
 """Prices that the person sets, for models that the price list lacks or has wrong."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.model import Price
+from seshat_jupyter.core.values import dollars_or_free
 
 _PARTS = ("input", "output", "cache_read", "cache_write")
 _SHAPE = 'It must look like {"provider:name": {"input": 3, "output": 15}}, in dollars a million.'
@@ -25,6 +25,4 @@ def parse_prices(value: object) -> tuple[OwnPrice, ...]:
 def _parse_price(table: object) -> Price:
     if not isinstance(table, Mapping) or not {*_PARTS[:2]} <= table.keys() <= {*_PARTS}:
         raise ConfigError(_SHAPE)
-    if not all(type(part) in (int, float) and 0 <= part < math.inf for part in table.values()):
-        raise ConfigError("A price is a number, zero or more.")
-    return Price(*(table.get(part, table["input"]) for part in _PARTS))
+    return Price(*(dollars_or_free(table.get(part, table["input"])) for part in _PARTS))

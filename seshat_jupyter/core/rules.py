@@ -7,6 +7,7 @@ from typing import Literal
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.text import unknown_name
+from seshat_jupyter.core.values import means_nothing, split_outside
 
 Kind = Literal["path", "host", "command"]
 
@@ -33,7 +34,19 @@ class Rule:
 
 def parse_rules(value: object) -> tuple[Rule, ...]:
     items = value if isinstance(value, list | tuple) else [value]
-    return tuple(map(_parse_rule, items))
+    return tuple(_parse_rule(rule) for item in items for rule in _one_by_one(item))
+
+
+def _one_by_one(item: object) -> list[object]:
+    """A text may list rules. Read as one, `bash(a), bash(b)` would forbid neither."""
+    if not isinstance(item, str) or item.strip().startswith("tool:"):
+        return [item]
+    if means_nothing(item) or item.strip() == "[]":
+        return []
+    inner = re.sub(r"(?s)^\[(.*)\]$", r"\1", item.strip())
+    parts = [part.strip().strip("'\"") for part in split_outside(inner, r",|(?<=\))\s+")]
+    rules = list(filter(None, parts))
+    return [*rules] if rules and all(map(_WRITTEN.fullmatch, rules)) else [item]
 
 
 def _parse_rule(item: object) -> Rule:

@@ -1,6 +1,6 @@
 """Every setting, and how layers of values resolve into one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
@@ -15,6 +15,7 @@ from seshat_jupyter.core.text import unknown_name
 from seshat_jupyter.core.values import (
     Parse,
     commands_by_suffix,
+    dollars,
     one_of,
     or_none,
     positive,
@@ -29,6 +30,8 @@ from seshat_jupyter.core.values import (
 Mode = Literal["on_request", "accept_edits", "auto", "granular", "never", "bypass"]
 PrivacyLevel = Literal["secrets", "schema", "off"]
 Commands = tuple[tuple[str, tuple[str, ...]], ...]
+# The provider or profile that a value belongs to, its name, the value, and its source.
+_Found = tuple[str | None, str, Any, str]
 
 # The source of a setting that was changed while the session ran.
 THIS_SESSION = "this session"
@@ -43,7 +46,11 @@ MODES: dict[Mode, str] = {
 }
 
 # An address and a key belong to the provider that they were given for.
-_ENDPOINT = ("base_url", "api_key", "context_window")
+ENDPOINT = ("base_url", "api_key", "context_window")
+
+RULES = ("allow", "ask", "deny")
+# One table given for these is an item of their list.
+LISTS = (*RULES, "pre_tool_hooks", "post_tool_hooks")
 
 parse_mode = one_of("permission mode", get_args(Mode))
 
@@ -61,6 +68,7 @@ class Layer:
         loaded: It comes from a file or the environment, not from code.
         locate: Says where in that place a setting is, for an error message.
         withheld: Settings that are there, but wait for the person's trust.
+        dropped: For each list or table, the items of weaker layers that no longer count.
     """
 
     source: str
@@ -68,6 +76,7 @@ class Layer:
     loaded: bool = False
     locate: Callable[[str], str] = field(default=lambda name: "", compare=False, repr=False)
     withheld: tuple[str, ...] = ()
+    dropped: Mapping[str, tuple[object, ...]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def parsed(self) -> dict[str, Any]:
@@ -85,6 +94,8 @@ class Layer:
 
 def _setting(default: Any, parse: Parse, help: str, secret: bool = False) -> Any:
     """A setting whose default is an empty tuple adds up across layers."""
+    if default is None and not secret:  # A key may well be the word "none".
+        parse = or_none(parse)
     metadata = {"parse": parse, "help": help, "adds_up": default == (), "secret": secret}
     return field(default=default, repr=not secret, metadata=metadata)
 
@@ -117,10 +128,10 @@ class Settings:
     max_steps: int = _setting(50, whole, "The most model requests in one turn.")
     max_seconds: float = _setting(3600.0, positive, "The longest turn, without waiting for you.")
     tool_timeout: float = _setting(30.0, positive, "The longest call, unless its tool says.")
-    max_turn_tokens: int | None = _setting(None, or_none(whole), "A cap on one turn's tokens.")
-    max_turn_cost: float | None = _setting(None, or_none(positive), "The same in US dollars.")
-    max_session_tokens: int | None = _setting(None, or_none(whole), "A cap for a conversation.")
-    max_session_cost: float | None = _setting(None, or_none(positive), "The same in US dollars.")
+    max_turn_tokens: int | None = _setting(None, whole, "A cap on one turn's tokens.")
+    max_turn_cost: float | None = _setting(None, dollars, "The same in US dollars.")
+    max_session_tokens: int | None = _setting(None, whole, "A cap for a conversation.")
+    max_session_cost: float | None = _setting(None, dollars, "The same in US dollars.")
     prices: tuple[OwnPrice, ...] = _setting((), parse_prices, "Your own prices for models.")
 
     privacy: PrivacyLevel = _setting(
@@ -171,6 +182,30 @@ class Settings:
         given = {name: value for name, value in values.items() if value is not None}
         return resolve([*self.layers, Layer(source, given)]) if given else self
 
+    def without(self, name: str, items: Collection[object]) -> "Settings":
+        """Take items out of a list or table. Those from a file are only set aside, for now."""
+        layers = [
+            layer
+            if layer.loaded or name not in layer.values
+            else replace(layer, values=_pruned(layer.values, name, items))
+            for layer in self.layers
+        ]
+        held = [item for layer in layers for item in layer.parsed.get(name, ())]
+        if left := tuple(item for item in items if item in held):
+            layers.append(Layer(THIS_SESSION, {}, dropped={name: left}))
+        return resolve(layers)
+
+    def choices(self, name: str) -> tuple[str, ...]:
+        """Return all the values that a setting can have, if they are few."""
+        if isinstance(getattr(self, name), bool):
+            return ("true", "false")
+        named: dict[str, tuple[str, ...]] = {
+            "permission_mode": get_args(Mode),
+            "privacy": get_args(PrivacyLevel),
+            "profile": tuple(_known_profiles(self.profiles)),
+        }
+        return named.get(name, ())
+
     def rebased(self, loaded: Sequence[Layer]) -> "Settings":
         """Return the changes that were made in code, on top of freshly loaded layers."""
         layers = (*loaded, *(layer for layer in self.layers if not layer.loaded))
@@ -178,6 +213,31 @@ class Settings:
 
 
 SETTINGS = {setting.name: setting.metadata for setting in fields(Settings) if setting.metadata}
+
+
+def remainder(name: str, written: object, gone: Collection[object]) -> list[Any] | dict[Any, Any]:
+    """Return a list or table as it was written, less the entries for the items in `gone`."""
+    parse = SETTINGS[name]["parse"]
+
+    def stays(entry: object) -> bool:
+        return any(item not in gone for item in parse(entry))
+
+    if isinstance(written, Mapping) and name not in LISTS:
+        return {key: entry for key, entry in written.items() if stays({key: entry})}
+    left: list[Any] = []
+    for entry in written if isinstance(written, list | tuple) else [written]:
+        if isinstance(entry, str) and name in (*RULES, "private_hosts"):  # It may list several.
+            left += [str(item) for item in parse(entry) if item not in gone]
+        elif stays([entry]):
+            left.append(entry)
+    return left
+
+
+def _pruned(values: Mapping[str, object], name: str, gone: Collection[object]) -> dict[str, object]:
+    left = remainder(name, values[name], gone)
+    return {key: value for key, value in values.items() if key != name} | (
+        {name: left} if left else {}
+    )
 
 
 def _known_profiles(own: Sequence[Profile]) -> dict[str, Profile]:
@@ -193,10 +253,11 @@ def resolve(layers: Sequence[Layer]) -> Settings:
     """
     profiles = _known_profiles([p for layer in layers for p in layer.parsed.get("profiles", ())])
     provider, profile = None, "analyst"
-    found: list[tuple[str | None, str, Any, str]] = []
+    found: list[_Found] = []
     for layer in layers:
+        found = _after_dropping(found, layer.dropped)
         if "model" in layer.parsed:
-            provider = layer.parsed["model"].partition(":")[0].lower()
+            provider = (layer.parsed["model"] or "").partition(":")[0].lower() or None
         if "profile" in layer.parsed:
             if (profile := layer.parsed["profile"]) not in profiles:
                 place = layer.source + layer.locate("profile")
@@ -205,13 +266,29 @@ def resolve(layers: Sequence[Layer]) -> Settings:
                 owner = f"profile {profile}"
                 found.append((owner, "permission_mode", mode, owner))
         for name, value in layer.parsed.items():
-            found.append((provider if name in _ENDPOINT else None, name, value, layer.source))
+            found.append((provider if name in ENDPOINT else None, name, value, layer.source))
     values: dict[str, Any] = {}
     sources: dict[str, str] = {}
     for owner_now, name, value, source in found:
         if owner_now not in (None, provider, f"profile {profile}"):
             continue
-        adding = SETTINGS[name]["adds_up"] and name in values
-        values[name] = values[name] + value if adding else value
-        sources[name] = f"{sources[name]}, {source}" if adding else source
+        if SETTINGS[name]["adds_up"] and name in values:
+            # Running a cell again, or saving what it set, must not count an item twice.
+            values[name] = (*(item for item in values[name] if item not in value), *value)
+            sources[name] += f", {source}" * (source not in sources[name].split(", "))
+        else:
+            values[name], sources[name] = value, source
+    if profile not in _known_profiles(values.get("profiles", ())):
+        raise ConfigError(f"The profile {profile} is in use. Choose another one first.")
     return Settings(**values, layers=tuple(layers), sources=sources)
+
+
+def _after_dropping(found: list[_Found], dropped: Mapping[str, tuple[object, ...]]) -> list[_Found]:
+    if not dropped:
+        return found
+    kept = []
+    for owner, name, value, source in found:
+        left = tuple(x for x in value if x not in dropped[name]) if name in dropped else value
+        if name not in dropped or left:
+            kept.append((owner, name, left, source))
+    return kept

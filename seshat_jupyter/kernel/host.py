@@ -30,6 +30,7 @@ from seshat_jupyter.store.kept import mark_undone
 from seshat_jupyter.store.log import is_saved
 from seshat_jupyter.store.records import read_records, write_record
 from seshat_jupyter.views.html import AMBER, note
+from seshat_jupyter.views.said import caught_warnings
 
 if TYPE_CHECKING:
     from seshat_jupyter.kernel.sidebar.feed import Feed
@@ -224,7 +225,10 @@ class _KernelClient(Client):
     def __init__(self, host: KernelHost) -> None:
         self._runner = host.runner
         self._notebook = host.editor
-        super().__init__(on_approval=host.person.approve, on_question=host.person.ask)
+        with caught_warnings() as cautions:
+            super().__init__(on_approval=host.person.approve, on_question=host.person.ask)
+        for caution in cautions:
+            host.frontend.show(note(caution, AMBER))
 
     def _create_runner(self, namespace: dict[str, Any]) -> CodeRunner:
         return self._runner

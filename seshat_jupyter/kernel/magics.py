@@ -265,10 +265,14 @@ class AgentMagics(Magics):
         Usage::
 
             %agent_config [--save] [NAME [VALUE]]
+            %agent_config [--save] --remove NAME ITEM
             %agent_config --trust
 
-        --save   Also write it to your own config.toml.
-        --trust  Review this project's .seshat/config.toml, and let all of it take effect.
+        A rule is added to its list. The value none empties a list, or lifts a cap.
+
+        --save    Also write it to your own config.toml. With no value, save the current one.
+        --remove  Take one item, such as a rule, out of a list.
+        --trust   Review this project's .seshat/config.toml, and let all of it take effect.
         """
         from seshat_jupyter.kernel.commands import permissions
 
@@ -298,11 +302,11 @@ class AgentMagics(Magics):
 
         Usage::
 
-            %agent_mcp [list | reload [NAME] | remove NAME]
+            %agent_mcp [list | reload [NAME] | save NAME | remove [--save] NAME]
             %agent_mcp add [--save] [--trusted] NAME COMMAND [ARGUMENT ...]
             %agent_mcp add [--save] [--trusted] NAME URL
 
-        --save     Also write it to your own config.toml.
+        --save     Also write it to your own config.toml, or remove it from there.
         --trusted  Believe the server when it says that a tool is read-only.
         """
         from seshat_jupyter.kernel.commands import mcp

@@ -38,6 +38,11 @@ class Person:
         self.was_there = False  # When the latest turn began.
         self.board_keys: dict[str, str] = {}  # The outputs in which boards were last drawn.
         self.on_view_closed: Callable[[str], None] = lambda board: None
+        self.serve_panels: Callable[[], None] = lambda: None  # Call it often during a turn.
+
+    @property
+    def in_turn(self) -> bool:
+        return self._in_sidebar or self._view is not None
 
     @property
     def is_watching(self) -> bool:
@@ -46,12 +51,11 @@ class Person:
     @contextlib.contextmanager
     def watching(self, results_open: bool = False) -> Iterator[Emit]:
         """Show a turn in the running cell, and in the sidebar."""
-        with self._viewing(results_open) as view:
-            if self.feed is None:
-                yield view
-                return
-            with self.feed.watching() as watch:
-                yield _Both(view, watch)
+        with (
+            self._viewing(results_open) as view,
+            self.feed.watching() if self.feed else nullcontext() as watch,
+        ):
+            yield _Watchers(view, watch, self)
 
     @contextlib.contextmanager
     def watching_in_sidebar(self) -> Iterator["Watch"]:
@@ -62,6 +66,7 @@ class Person:
                 yield watch
         finally:
             self._in_sidebar = False
+            self.serve_panels()
 
     @contextlib.contextmanager
     def _viewing(self, results_open: bool = False) -> Iterator[CellView | TerminalView]:
@@ -79,6 +84,7 @@ class Person:
             self.board_keys |= drawn
             for name in self.board_keys:
                 self.on_view_closed(name)
+            self.serve_panels()
 
     def approve(self, request: ApprovalRequest) -> Decision | None:
         decision = None
@@ -121,6 +127,7 @@ class Person:
             while ask.answer is None:
                 self.feed.link.wait(0.05)
                 self.feed.link.serve()
+                self.serve_panels()
         if isinstance(asked, Question):
             self.feed.say(_answered(asked, ask.answer))
         return cast(T, ask.answer)
@@ -157,6 +164,7 @@ class Person:
                     if not (seen or time.monotonic() < deadline or (feed and feed.link.tabs)):
                         break
                     tap.deliver(0.05)
+                    self.serve_panels()
                     if feed and ask:
                         feed.link.serve()
                         form.answer = ask.answer if form.answer is None else form.answer
@@ -177,16 +185,22 @@ def _answered(question: Question, answer: object) -> str:
     return f"{question.text}\nYou answered: {answer}"
 
 
-class _Both:
-    def __init__(self, view: CellView | TerminalView, watch: "Watch") -> None:
+class _Watchers:
+    def __init__(
+        self, view: CellView | TerminalView, watch: "Watch | None", person: Person
+    ) -> None:
         self._view = view
         self._watch = watch
+        self._person = person
 
     def __call__(self, event: Event) -> None:
         self._view(event)
-        self._watch(event)
+        if self._watch:
+            self._watch(event)
 
     def redraw(self) -> None:
         if isinstance(self._view, CellView):
             self._view.redraw()
-        self._watch.redraw()
+        if self._watch:
+            self._watch.redraw()
+        self._person.serve_panels()

@@ -83,6 +83,48 @@ class StandingTap:
         return self._inner(frames)
 
 
+class PanelTap:
+    """Takes the messages of lasting widgets from now on, whenever `wants` their comm's id."""
+
+    def __init__(self, kernel: Any, wants: Callable[[str], bool]) -> None:
+        self._kernel = kernel
+        self._wants = wants
+        self._inner = kernel.shell_stream._recv_callback
+        self._taken: queue.SimpleQueue[tuple[Any, dict[str, Any]]] = queue.SimpleQueue()
+        _listen(kernel, self._sift)
+
+    def deliver(self, busy: bool) -> None:
+        """Hand what has arrived to the widgets, on this thread."""
+        kernel = self._kernel
+        if busy:
+            let_messages_in(kernel)
+        while not self._taken.empty():
+            identities, message = self._taken.get()
+            kernel.comm_manager.comm_msg(kernel.shell_stream, identities, message)
+            _acknowledge(kernel, message, kernel.get_parent() if busy else None)
+
+    def _sift(self, frames: list[Any]) -> Any:
+        session = self._kernel.session
+        with contextlib.suppress(*_UNREADABLE):
+            identities, parts = session.feed_identities(frames, copy=False)
+            kind = json.loads(parts[1].bytes)["msg_type"]
+            if kind == "comm_msg" and self._wants(json.loads(parts[4].bytes)["comm_id"]):
+                self._taken.put((identities, session.deserialize(parts, content=True, copy=False)))
+                if _is_threaded(self._kernel):  # The turn may have ended meanwhile.
+                    self._kernel.io_loop.add_callback(self.deliver, False)
+                return None
+        return self._inner(frames)
+
+
+def _acknowledge(kernel: Any, message: dict[str, Any], running: dict[str, Any] | None) -> None:
+    """A frontend waits for `idle` on each message. A running cell is still busy."""
+    for state, parent in (("idle", message), ("busy", running)):
+        if parent:
+            kernel.session.send(
+                kernel.iopub_socket, "status", {"execution_state": state}, parent, b"status"
+            )
+
+
 class Tap:
     """Takes the messages of some widgets, for as long as they wait for a click."""
 
@@ -116,14 +158,7 @@ class Tap:
         except queue.Empty:
             return
         self._handlers[message["header"]["msg_type"]](self._stream, identities, message)
-        self._acknowledge(message)
-
-    def _acknowledge(self, message: dict[str, Any]) -> None:
-        """A frontend waits for `idle` on each message. The cell itself is still busy."""
-        for state, parent in (("idle", message), ("busy", self._running_cell)):
-            self._kernel.session.send(
-                self._kernel.iopub_socket, "status", {"execution_state": state}, parent, b"status"
-            )
+        _acknowledge(self._kernel, message, self._running_cell)
 
     def _receive(self, frames: list[Any]) -> Any:
         session = self._kernel.session
@@ -153,7 +188,7 @@ class Tap:
         }
         reply = {"status": "ok", "comms": comms}
         self._kernel.session.send(self._stream, "comm_info_reply", reply, request, identities)
-        self._acknowledge(request)
+        _acknowledge(self._kernel, request, self._running_cell)
 
     def _is_ours(self, kind: str, content: dict[str, Any]) -> bool:
         if kind == "comm_open":

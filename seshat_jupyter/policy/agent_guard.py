@@ -34,5 +34,15 @@ def agent_code() -> Iterator[None]:
             os.environ.update(before)
 
 
+@contextlib.contextmanager
+def as_person() -> Iterator[None]:
+    """Mark a click as the person's, although it is served while the agent's code is paused."""
+    marker = _running.set(False)
+    try:
+        yield
+    finally:
+        _running.reset(marker)
+
+
 def _ours() -> dict[str, str]:
     return {name: os.environ[name] for name in os.environ if name.startswith("SESHAT_")}

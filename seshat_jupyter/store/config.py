@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.home import seshat_home
-from seshat_jupyter.core.settings import SETTINGS, Layer, Settings, resolve
+from seshat_jupyter.core.settings import LISTS, SETTINGS, Layer, Settings, remainder, resolve
 from seshat_jupyter.store.trust import (
     fingerprint,
     needs_no_trust,
@@ -22,8 +23,6 @@ from seshat_jupyter.system.decoding import decode
 
 VERSION = 1
 MAX_BYTES = 1_000_000
-# One table given for these is an item of their list.
-_LISTS = ("allow", "ask", "deny", "pre_tool_hooks", "post_tool_hooks")
 
 
 def user_config_path() -> Path:
@@ -125,26 +124,47 @@ def _line_of(text: str, name: str) -> str:
     return f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
 
 
-def _as_list(value: object) -> list[object]:
-    return list(value) if isinstance(value, list | tuple) else [value]
+def _keep_only(document: Any, name: str, left: list[Any] | dict[Any, Any]) -> None:
+    """Delete entries in place where that is enough, so that the others keep their comments."""
+    held = document[name]
+    if isinstance(held, Mapping) and isinstance(left, dict):
+        for key in held.keys() - left.keys():
+            del document[name][key]
+    elif isinstance(held, list) and all(entry in held for entry in left):
+        for position in reversed([n for n, entry in enumerate(held) if entry not in left]):
+            del held[position]
+    else:
+        document[name] = left
 
 
-def save_user_settings(values: Mapping[str, object]) -> Path:
-    """Change the user's file and keep its comments. None removes a setting, and rules are added."""
+def save_user_settings(
+    values: Mapping[str, object], without: Mapping[str, Collection[object]] | None = None
+) -> Path:
+    """Change the user's file and keep its comments. None removes a setting, and rules are added.
+
+    `without` has the items to take out of lists and tables first.
+    """
     import tomlkit
 
     path = user_config_path()
     _, text = _file_layer(path)  # A broken file is reported, not overwritten.
     document = tomlkit.parse(text)
     document.setdefault("version", VERSION)
+    for name, gone in (without or {}).items():
+        written = tomlkit.item(document.get(name, [])).unwrap()
+        if not (left := remainder(name, written, gone)):
+            document.pop(name, None)
+        elif left != written:
+            _keep_only(document, name, left)
     for name, value in values.items():
         if value is None:
             document.pop(name, None)
-        elif name not in _LISTS and isinstance(value, Mapping):
+        elif name not in LISTS and isinstance(value, Mapping):
             document[name] = {**tomlkit.item(document.get(name, {})).unwrap(), **value}
         elif SETTINGS[name]["adds_up"]:
             earlier = tomlkit.item(document.get(name, [])).unwrap()
-            document[name] = [*_as_list(earlier), *_as_list(value)]
+            if new := remainder(name, value, SETTINGS[name]["parse"](earlier)):
+                document[name] = [*remainder(name, earlier, ()), *new]
         else:
             document[name] = value
     _ = Layer(str(path), {k: v for k, v in document.unwrap().items() if k != "version"}).parsed

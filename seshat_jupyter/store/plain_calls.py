@@ -127,6 +127,8 @@ class PlainCalls:
         from seshat_jupyter.data.loading import plan_load
 
         options = dict(arguments)
+        if isinstance(options.get("sheet"), int):
+            options["sheet"] = str(options["sheet"])
         try:
             given, name = Path(options.pop("path")).expanduser(), options.pop("name")
             path = self._folder / given

@@ -1,21 +1,17 @@
-"""The table of MCP servers, and the controls beside it."""
+"""The table of MCP servers."""
 
 import html
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.text import listed, shorten
 from seshat_jupyter.tools.mcp.servers import ServerStatus
 from seshat_jupyter.views.html import (
     AMBER,
-    GREY,
     RED,
     TINT,
     Bundle,
     block,
     bundle,
-    coloured,
     note,
     stacked,
     table,
@@ -41,37 +37,3 @@ def _row(server: ServerStatus) -> list[str]:
     state = f"{server.state}, trusted" if server.trusted else server.state
     cells = (server.name, state, listed(names, 6), shorten(server.address, 100), server.source)
     return [visible(cell) for cell in cells]
-
-
-def servers_form(run: Callable[[str], str], names: Callable[[], Sequence[str]]) -> Any:
-    """`run` takes a line as `%agent_mcp` would, and says what it did."""
-    import shlex
-
-    import ipywidgets as widgets
-
-    from seshat_jupyter.views.widgets import button, row
-
-    chosen = widgets.Dropdown(layout={"width": "14em"})
-    new = widgets.Text(placeholder="NAME COMMAND, or NAME URL", layout={"width": "28em"})
-    status = widgets.HTML()
-
-    def act(line: str) -> None:
-        status.value = coloured("Working…", GREY)
-        try:
-            status.value = coloured(run(line), GREY)
-        except SeshatError as error:
-            status.value = f'<div style="white-space:pre-wrap">{coloured(str(error), RED)}</div>'
-        fill()
-
-    def fill() -> None:
-        kept, chosen.options = chosen.value, names()
-        chosen.value = kept if kept in chosen.options else next(iter(chosen.options), None)
-        for control in (chosen, restart, remove):
-            control.disabled = not chosen.options
-
-    restart = button("Restart", lambda: act(f"reload {shlex.quote(chosen.value)}"))
-    remove = button("Remove", lambda: act(f"remove {shlex.quote(chosen.value)}"))
-    reload = button("Reload all", lambda: act("reload"))
-    add = button("Add", lambda: act(f"add {new.value}"), primary=True)
-    fill()
-    return widgets.VBox([row(chosen, restart, remove, reload), row(new, add), status])

@@ -6,12 +6,15 @@ from typing import Any
 import ipywidgets as widgets
 from traitlets import Unicode
 
-from seshat_jupyter.core.errors import SeshatError
-from seshat_jupyter.core.settings import MODES
+from seshat_jupyter.core.settings import MODES, Mode
 from seshat_jupyter.providers.catalog import PRESETS
+from seshat_jupyter.runtime.doctor import check_model, without_credentials
 from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.state.models import ModelChoice
-from seshat_jupyter.views.html import GREY, RED, coloured
+from seshat_jupyter.runtime.state.models import ModelChoice, choose_model
+from seshat_jupyter.views.html import Bundle, note
+from seshat_jupyter.views.panels import Panel
+from seshat_jupyter.views.reports import mode_note
+from seshat_jupyter.views.said import Said
 from seshat_jupyter.views.widgets import button, row
 
 UseModel = Callable[[str, str | None, str | None, bool], str]
@@ -20,38 +23,63 @@ UseModel = Callable[[str, str | None, str | None, bool], str]
 _FIELD = {"layout": {"width": "36em", "max_width": "100%"}}
 
 
-def mode_picker(session: Session) -> Any:
-    picker = widgets.RadioButtons(
-        options=[(f"{mode}: {meaning}", mode) for mode, meaning in MODES.items()],
-        value=session.permission_mode,
-        layout={"width": "auto"},
-    )
-    picker.observe(lambda change: session.set_permission_mode(change["new"]), "value")
-    return widgets.VBox([picker])
+class ModePicker(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._modes = widgets.RadioButtons(
+            options=[(f"{mode}: {meaning}", mode) for mode, meaning in MODES.items()],
+            layout={"width": "auto"},
+        )
+        self._modes.observe(lambda _: self.act(self._choose), "value")
+        self.box = widgets.VBox([self._modes, self.status])
+
+    def stamp(self) -> Mode:
+        """A turn that was started with --mode has a mode of its own."""
+        return (self.state.running or self.state).settings.permission_mode
+
+    def follow(self) -> None:
+        self._modes.value = self.stamp()
+
+    def fallback(self) -> Bundle:
+        return mode_note(self.stamp())
+
+    def _choose(self) -> Said:
+        self.session.set_permission_mode(self._modes.value)
+        return Said("")
 
 
-class ModelPicker:
-    def __init__(self, current: ModelChoice, status: str, use: UseModel) -> None:
+class ModelPicker(Panel):
+    def __init__(self, session: Session, use: UseModel) -> None:
+        super().__init__(session)
         self._use = use
         self._key: str | None = None
-        providers = list(dict.fromkeys([*PRESETS, "local", current.provider]))
-        self._provider = widgets.Dropdown(
-            description="Provider", options=providers, value=current.provider, **_FIELD
-        )
+        self._followed: ModelChoice | None = None
+        self._provider = widgets.Dropdown(description="Provider", **_FIELD)
         self._name = widgets.Combobox(description="Model", **_FIELD)
         self._address = widgets.Text(description="Base URL", **_FIELD)
         # The key crosses once, is never echoed back, and is wiped from the widget on arrival,
         # because a frontend may save widget state in the notebook.
         self._secret = _KeyField(description="API key", continuous_update=False, **_FIELD)
         self._save = widgets.Checkbox(description="Remember on this computer", **_FIELD)
-        self._status = widgets.HTML(coloured(status, GREY))
-        self._suggest()
-        self._name.value, self._address.value = current.name, current.base_url or ""
         self._provider.observe(lambda _: self._suggest(), "value")
         self._secret.observe(self._take_key, "value")
         fields = [self._provider, self._name, self._address, self._secret, self._save]
         apply = button("Use this model", self._apply, primary=True)
-        self.box = widgets.VBox([*fields, row(apply), self._status])
+        self.box = widgets.VBox([*fields, row(apply), self.status])
+
+    def follow(self) -> None:
+        self.status.value = self.fallback()["text/html"]
+        # Only a change of model replaces what is being typed.
+        if (current := choose_model(self.state.settings)) != self._followed:
+            self._followed = current
+            self._provider.options = list(dict.fromkeys([*PRESETS, "local", current.provider]))
+            self._provider.value = current.provider
+            self._suggest()
+            self._name.value = current.name
+            self._address.value = without_credentials(current.base_url or "")
+
+    def fallback(self) -> Bundle:
+        return note(f"Model: {check_model(choose_model(self.state.settings)).detail}")
 
     def _suggest(self) -> None:
         preset, local = PRESETS.get(self._provider.value), self._provider.value == "local"
@@ -74,14 +102,8 @@ class ModelPicker:
 
     def _apply(self) -> None:
         model = f"{self._provider.value}:{self._name.value.strip()}".rstrip(":")
-        try:
-            said = self._use(
-                model, self._address.value.strip() or None, self._key, self._save.value
-            )
-        except SeshatError as error:
-            self._status.value = coloured(str(error), RED)
-        else:
-            self._status.value = coloured(said, GREY)
+        address = self._address.value.strip() or None
+        self.act(lambda: Said(self._use(model, address, self._key, self._save.value)))
 
 
 class _KeyField(widgets.Password):  # type: ignore[misc]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seshat_jupyter.core.messages import Usage
-from seshat_jupyter.core.settings import SETTINGS, Settings
+from seshat_jupyter.core.settings import MODES, SETTINGS, Mode, Settings
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.runtime.doctor import Check, without_credentials
 from seshat_jupyter.runtime.internals import state_of
@@ -68,6 +68,11 @@ def _calls_report(session: Session) -> Bundle | None:
     return table(header, rows[-_LISTED_TURNS:], title) if rows else None
 
 
+def shown_item(item: object) -> str:
+    """An entry of a table goes by its key."""
+    return str(getattr(item, "name", item[0] if isinstance(item, tuple) else item))
+
+
 def shown_setting(settings: Settings, name: str) -> str:
     value = getattr(settings, name)
     if value is None or value == ():
@@ -75,8 +80,8 @@ def shown_setting(settings: Settings, name: str) -> str:
     if SETTINGS[name]["secret"]:
         return "set"
     if isinstance(value, tuple):
-        return ", ".join(str(getattr(item, "name", item)) for item in value)
-    if name == "undo_memory":
+        return ", ".join(map(shown_item, value))
+    if name in ("undo_memory", "undo_disk"):
         return f"{value / 1e6:,g} MB"
     if name == "base_url":
         return without_credentials(value)
@@ -90,6 +95,10 @@ def settings_report(settings: Settings) -> Bundle:
     ]
     listed = table(["Setting", "Value", "From, if not the default", "Meaning"], rows)
     return stacked(listed, *(note(text, AMBER) for text in untrusted(settings)))
+
+
+def mode_note(mode: Mode) -> Bundle:
+    return note(f"Permission mode {mode}. {MODES[mode]}")
 
 
 def grants_report(session: Session) -> Bundle:

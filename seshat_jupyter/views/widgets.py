@@ -5,16 +5,21 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from seshat_jupyter.views.html import Bundle
+from seshat_jupyter.views.html import AMBER, Bundle, note
 from seshat_jupyter.views.screen import EMPTY, Screen
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 
 _FIRST = ".jp-OutputArea-child:has(.seshat-fallback)"
-_LIVE = ".jp-OutputArea-output .jupyter-widgets"
+_LIVE = ".jp-OutputArea-output .jupyter-widgets:not(.jupyter-widgets-disconnected)"
 _ONE_OF_TWO = (
     f"<style>{_FIRST}:has(+ * {_LIVE}), {_FIRST} + :not(:has({_LIVE}))"
-    " {display: none !important}</style>"
+    " {display: none !important}"
+    " .jp-OutputArea-child .seshat-dead {display: block !important}</style>"
+)
+
+ENDED = note(
+    "These controls are no longer live. Run the cell again to see how things stand.", AMBER
 )
 
 
@@ -35,19 +40,26 @@ def row(*children: Any) -> Any:
     return widgets.HBox(children, layout={"flex_flow": "row wrap"})
 
 
+def remember_box() -> Any:
+    return widgets.Checkbox(description="Remember on this computer", indent=False)
+
+
 def with_fallback(widget: Any, fallback: Bundle) -> Bundle:
     """Show a widget where that works, and `fallback` everywhere else."""
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
     return fallback | {WIDGET_TYPE: view}
 
 
-def lasting(widget: Any, fallback: Bundle) -> tuple[Bundle, Bundle]:
+def lasting(widget: Any, fallback: Bundle, say_when_dead: bool = False) -> tuple[Bundle, Bundle]:
     """Return two outputs for a box of widgets that outlives its cell, and so may be saved.
 
     JupyterLab shows a saved widget as an error, not as its fallback. So the fallback is an output
-    of its own, with a style that leaves exactly one of the two visible.
+    of its own, with a style that leaves exactly one of the two visible. A widget whose kernel has
+    restarted counts as absent.
     """
-    marked = f'<div class="seshat-fallback">{_ONE_OF_TWO}{fallback["text/html"]}</div>'
+    dead = f'<div class="seshat-dead" style="display:none">{ENDED["text/html"]}</div>'
+    shown = fallback["text/html"] + dead * say_when_dead
+    marked = f'<div class="seshat-fallback">{_ONE_OF_TWO}{shown}</div>'
     return fallback | {"text/html": marked}, with_fallback(widget, EMPTY)
 
 

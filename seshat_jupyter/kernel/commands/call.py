@@ -1,13 +1,11 @@
 """`%agent_call`."""
 
-import ast
-
 from seshat_jupyter.analysis.flags import leading_flags, variable_name
 from seshat_jupyter.analysis.tool_calls import CALL
 from seshat_jupyter.core.errors import ConfigError, ToolError
 from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.kernel.call_arguments import evaluate_arguments
 from seshat_jupyter.kernel.host import KernelHost
-from seshat_jupyter.runtime.execution.failures import describe_failure
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.store.plain_calls import CallLog
 
@@ -26,7 +24,7 @@ def run_call(host: KernelHost, line: str) -> tuple[str, ToolResult]:
         raise ConfigError("Write a call, such as: %agent_call inspect_variable(name='df')")
     state = state_of(session)
     tool = state.tools.named(written[1])
-    arguments = _evaluate(written[2] or "()", tool.signature.names, host.shell.user_ns)
+    arguments = evaluate_arguments(written[2] or "()", tool, host.shell.user_ns)
     first = len(host.runner.sources)
     with host.person.watching(results_open=True) as view:
         result = session.call_tool(tool.name, arguments, on_event=view)
@@ -36,21 +34,3 @@ def run_call(host: KernelHost, line: str) -> tuple[str, ToolResult]:
     if target:
         host.shell.user_ns[target] = result
     return tool.name, result
-
-
-def _evaluate(text: str, names: tuple[str, ...], namespace: dict[str, object]) -> dict[str, object]:
-    def collect(*values: object, **named: object) -> dict[str, object]:
-        if len(values) > len(names) or named.keys() & set(names[: len(values)]):
-            raise ConfigError(f"Too many arguments. They are: {', '.join(names) or 'none'}.")
-        return dict(zip(names, values, strict=False)) | named
-
-    try:
-        tree = ast.parse(f"_collect{text}", mode="eval")
-        if not isinstance(tree.body, ast.Call) or not isinstance(tree.body.func, ast.Name):
-            raise ConfigError("Write one call, with nothing after it.")
-        return dict(eval(compile(tree, "<arguments>", "eval"), namespace, {"_collect": collect}))
-    except ConfigError:
-        raise
-    except Exception as error:
-        failure = describe_failure(error)
-        raise ConfigError(f"The arguments failed. {failure.kind}: {failure.message}") from None

@@ -5,23 +5,29 @@ import re
 import shlex
 from typing import Any
 
-from seshat_jupyter.analysis.flags import leading_flags
+from seshat_jupyter.analysis.flags import leading_flags, without_comment
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.mcp_servers import parse_mcp_server
+from seshat_jupyter.core.mcp_servers import McpServer, parse_mcp_server
 from seshat_jupyter.core.text import count, listed, unknown_name
 from seshat_jupyter.kernel.host import KernelHost
-from seshat_jupyter.store.config import save_user_settings
+from seshat_jupyter.policy.agent_guard import require_person
+from seshat_jupyter.store.config import save_user_settings, user_config_path
 from seshat_jupyter.tools.mcp.servers import SessionServers
 from seshat_jupyter.views.html import Bundle, note
-from seshat_jupyter.views.mcp import servers_form, servers_report
-from seshat_jupyter.views.screen import EMPTY, new_key
+from seshat_jupyter.views.mcp import servers_report
 
 _MAGIC = "%agent_mcp"
 _ADD = f"Write {_MAGIC} add NAME COMMAND [ARGUMENT ...], or {_MAGIC} add NAME URL."
+_ACTIONS = ("list", "add", "save", "remove", "reload")
+_LAST_FLAG = re.compile(r"\s--(save|trusted)\s*$")
+
+
+class _Added(dict[str, dict[str, Any]]):
+    """By name, what was typed for each server that is not saved."""
 
 
 def mcp(host: KernelHost, line: str) -> None:
-    link, frontend = _link(host), host.frontend
+    link, frontend, line = _link(host), host.frontend, without_comment(line)
 
     def report() -> Bundle:
         return servers_report(link.statuses(), link.servers.problems)
@@ -35,15 +41,11 @@ def mcp(host: KernelHost, line: str) -> None:
     if line.strip() or not frontend.interactive:
         frontend.show(report())
         return
+    from seshat_jupyter.kernel.live_panels import LivePanels
+    from seshat_jupyter.views.mcp_form import ServersForm
 
-    def change(line: str) -> str:
-        try:
-            return _change(_link(host), line)
-        finally:
-            frontend.draw(key, report(), True)
-
-    frontend.draw(key := new_key(), report(), False)
-    frontend.show_widget(servers_form(change, lambda: [s.name for s in link.statuses()]), EMPTY)
+    form = ServersForm(host.session, link, lambda line, save: _change(_link(host), line, save))
+    LivePanels.of(host).show(form)
 
 
 def _link(host: KernelHost) -> SessionServers:
@@ -52,10 +54,12 @@ def _link(host: KernelHost) -> SessionServers:
     return link
 
 
-def _change(link: SessionServers, line: str) -> str:
-    flags: dict[str, str] = {}
+def _change(link: SessionServers, line: str, save: bool = False) -> str:
+    flags: dict[str, str] = {"save": ""} if save else {}
     words: list[str] = []
-    # Flags are ours only up to the command: after it they are the server's.
+    while last := _LAST_FLAG.search(line):
+        flags[last[1]], line = "", line[: last.start()]
+    # Other flags are ours only up to the command: after it they are the server's.
     for _ in ("action", "name", "command"):
         found, line = leading_flags("agent_mcp", line)
         flags |= found
@@ -65,16 +69,53 @@ def _change(link: SessionServers, line: str) -> str:
     action, *words = [*words, *_split(line)] or [""]
     if action == "add":
         return _add(link, words, flags)
-    if action not in ("list", "reload", "remove"):
-        raise ConfigError(unknown_name("action", action, ("list", "add", "remove", "reload")))
-    if flags or action == "list" or len(words) > 1 or (action == "remove" and not words):
-        raise ConfigError(f"Write {_MAGIC} list, {_MAGIC} reload [NAME] or {_MAGIC} remove NAME.")
-    if action == "reload":
+    if action not in _ACTIONS:
+        raise ConfigError(unknown_name("action", action, _ACTIONS))
+    if action == "reload" and not flags and len(words) <= 1:
         link.reload(*words)
         return "Reloaded."
-    removed = link.remove(words[0])
-    kept = f" It is still in {removed.source}, for the next kernel." * (removed.source != _MAGIC)
-    return f"{removed.name} is removed.{kept}"
+    if action not in ("save", "remove") or len(words) != 1 or "trusted" in flags:
+        raise ConfigError(f"Write {_MAGIC} list, reload [NAME], save NAME or remove [--save] NAME.")
+    return _save(link, words[0]) if action == "save" else _remove(link, words[0], "save" in flags)
+
+
+def _in_own_file(link: SessionServers, name: str) -> list[McpServer]:
+    saved = link.session.settings.layers[0].parsed.get("mcp_servers", ())
+    return [server for server in saved if server.label == McpServer(name).label]
+
+
+def _remove(link: SessionServers, name: str, save: bool) -> str:
+    said, saved = f"{name} is removed.", _in_own_file(link, name)
+    if save:
+        require_person("save settings")
+    # It may have been removed for this kernel already.
+    gone = save and saved and all(status.name != name for status in link.statuses())
+    files = [str(user_config_path())] * bool(saved)
+    files += [] if gone else [link.remove(name).source]
+    if save and saved:
+        path = str(save_user_settings({}, without={"mcp_servers": saved}))
+        link.session.reload_settings()
+        said, files = f"{name} is removed, also from {path}.", [f for f in files if f != path]
+    if left := sorted(set(files) - {_MAGIC}):
+        said += f" It is still in {listed(left)}, for the next kernel."
+    return said
+
+
+def _save(link: SessionServers, name: str) -> str:
+    require_person("save settings")
+    sources = {status.name: status.source for status in link.statuses()}
+    if name not in sources:
+        raise ConfigError(unknown_name("MCP server", name, sources))
+    if sources[name] != _MAGIC:
+        return f"{name} comes from {sources[name]} already."
+    table = link.session.resources.get(_Added)[name]
+    earlier = link.session.settings.layers[0].values.get("mcp_servers")
+    value = [{"name": name, **table}] if isinstance(earlier, list) else {name: table}
+    path = save_user_settings({"mcp_servers": value}, {"mcp_servers": _in_own_file(link, name)})
+    del link.servers.given[McpServer(name).label]  # From now on the file has it.
+    link.session.reload_settings()
+    link.catch_up(McpServer(name).prefix)
+    return f"Saved in {path}."
 
 
 def _split(text: str) -> list[str]:
@@ -91,17 +132,11 @@ def _add(link: SessionServers, words: list[str], flags: dict[str, str]) -> str:
     table = _table(rest) | ({"trusted": True} if "trusted" in flags else {})
     server = parse_mcp_server({"name": name, **table})
     status = link.add(server, _MAGIC)
-    said = f"{name} is connected, with {count(len(status.tools), 'tool')}"
+    link.session.resources.get(_Added)[name] = table
+    said = f"{name} is connected{' and trusted' * server.trusted}"
+    said += f", with {count(len(status.tools), 'tool')}"
     said += f": {listed(status.tools)}." if status.tools else "."
-    if "save" not in flags:
-        return said
-    earlier = link.session.settings.layers[0].values.get("mcp_servers")
-    value = [{"name": name, **table}] if isinstance(earlier, list) else {name: table}
-    path = save_user_settings({"mcp_servers": value})
-    del link.servers.given[server.label]  # From now on the file has it.
-    link.session.reload_settings()
-    link.catch_up(server.prefix)
-    return f"{said} Saved in {path}."
+    return f"{said} {_save(link, name)}" if "save" in flags else said
 
 
 def _table(words: list[str]) -> dict[str, Any]:

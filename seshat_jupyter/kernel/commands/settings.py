@@ -3,19 +3,19 @@
 import getpass
 from functools import partial
 
-from seshat_jupyter.analysis.flags import flags_and_words
+from seshat_jupyter.analysis.flags import flags_and_words, without_comment
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.settings import MODES, THIS_SESSION
+from seshat_jupyter.core.settings import THIS_SESSION
 from seshat_jupyter.kernel.host import KernelHost
-from seshat_jupyter.runtime.doctor import check_model, lacks_key
+from seshat_jupyter.runtime.doctor import check_model, lacks_key, without_credentials
 from seshat_jupyter.runtime.state.models import choose_model, save_key
 from seshat_jupyter.store.config import save_user_settings
 from seshat_jupyter.views.html import note
-from seshat_jupyter.views.reports import grants_report
+from seshat_jupyter.views.reports import grants_report, mode_note
 
 
 def mode(host: KernelHost, line: str) -> None:
-    flags, words = flags_and_words("agent_mode", line, most=1)
+    flags, words = flags_and_words("agent_mode", without_comment(line), most=1)
     session = host.session
     if (grant := flags.get("revoke")) and grant != "all" and not grant.isdecimal():
         raise ConfigError("--revoke takes the number of a grant, or all.")
@@ -23,19 +23,19 @@ def mode(host: KernelHost, line: str) -> None:
         session.revoke_grant(None if grant == "all" else int(grant))
     if words:
         session.set_permission_mode(words[0])
-    shown = note(f"Permission mode {session.permission_mode}. {MODES[session.permission_mode]}")
     if not words and not flags and host.frontend.interactive:
-        from seshat_jupyter.views.pickers import mode_picker
+        from seshat_jupyter.kernel.live_panels import LivePanels
+        from seshat_jupyter.views.pickers import ModePicker
 
-        host.frontend.show_widget(mode_picker(session), shown)
+        LivePanels.of(host).show(ModePicker(session))
     else:
-        host.frontend.show(shown)
+        host.frontend.show(mode_note(session.permission_mode))
     if session.grants():
         host.frontend.show(grants_report(session))
 
 
 def model(host: KernelHost, line: str) -> None:
-    flags, words = flags_and_words("agent_model", line, most=1)
+    flags, words = flags_and_words("agent_model", without_comment(line), most=1)
     if not flags and not words:
         _show_picker(host)
         return
@@ -52,16 +52,22 @@ def model(host: KernelHost, line: str) -> None:
 
 
 def _show_picker(host: KernelHost) -> None:
-    choice = choose_model(host.state.settings)
-    status = f"Model: {check_model(choice).detail}"
-    shown = note(status)
     if host.frontend.interactive:
+        from seshat_jupyter.kernel.live_panels import LivePanels
         from seshat_jupyter.views.pickers import ModelPicker
 
-        picker = ModelPicker(choice, status, partial(use_model, host))
-        host.frontend.show_widget(picker.box, shown)
+        LivePanels.of(host).show(ModelPicker(host.session, partial(use_model_from_form, host)))
     else:
-        host.frontend.show(shown)
+        host.frontend.show(note(f"Model: {check_model(choose_model(host.state.settings)).detail}"))
+
+
+def use_model_from_form(
+    host: KernelHost, name: str, address: str | None, key: str | None, save: bool
+) -> str:
+    """A form shows an address without its credentials, and must not set it like that."""
+    held = host.state.settings.base_url
+    address = held if held and address == without_credentials(held) else address
+    return use_model(host, name, address, key, save)
 
 
 def use_model(

@@ -8,6 +8,7 @@ from seshat_jupyter.core.errors import SeshatError, TurnError
 from seshat_jupyter.core.events import Event, Notice, ToolEnded, TurnEnded
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
+from seshat_jupyter.kernel.person import Person
 from seshat_jupyter.kernel.sidebar.feed import Watch
 from seshat_jupyter.kernel.sidebar.new_cells import NewCells
 from seshat_jupyter.kernel.sidebar.notebook_state import with_open_notebook
@@ -45,9 +46,11 @@ def ask(host: KernelHost, ticket: str, prompt: str, focus: Json, plan: bool = Fa
 
 
 def call(host: KernelHost, ticket: str, tool: str, arguments: Json) -> None:
-    """A button of a board."""
+    """A button of a board that needs the namespace to itself."""
     with host.person.watching_in_sidebar() as watch:
-        host.session.call_tool(tool, arguments, on_event=watch)
+        result = host.session.call_tool(tool, arguments, on_event=watch)
+    if result.is_error:  # The board may be on a page that does not show the chat.
+        host.follow().link.send("refused", text=result.text)
 
 
 def fix(host: KernelHost, ticket: str, prompt: str, focus: Json, error: str) -> None:
@@ -73,7 +76,7 @@ def _turn(
     earlier = session.timeline.done[-1:]
     with host.person.watching_in_sidebar() as watch:
         watch.view.prompt = {"text": shown, "ticket": ticket}
-        listener = _Listener(watch, NewCells(host, watch, task, repairing))
+        listener = _Listener(watch, NewCells(host, watch, task, repairing), host.person)
         try:
             run_task(session, task, listener, {"plan_mode": plan or None})
         except (SeshatError, KeyboardInterrupt):
@@ -86,11 +89,15 @@ def _turn(
 
 
 class _Listener:
-    def __init__(self, watch: Watch, landing: NewCells) -> None:
+    def __init__(self, watch: Watch, landing: NewCells, person: Person) -> None:
         self.ended = self.finished = False
-        self.redraw = watch.redraw
+        self._person = person
         self._watch = watch
         self._landing = landing
+
+    def redraw(self) -> None:
+        self._watch.redraw()
+        self._person.serve_panels()
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, TurnEnded):

@@ -17,6 +17,7 @@ from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import Json, SidebarLink
 from seshat_jupyter.kernel.outputs import StepOutputs
 from seshat_jupyter.kernel.runner import KernelRunner
+from seshat_jupyter.kernel.sidebar.stopping import stop_subagent
 from seshat_jupyter.runtime.execution.capture import as_seen
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
@@ -60,6 +61,7 @@ class Feed:
         self._shown: tuple[str, int] = ("", 0)  # The conversation, and its last entry in the items.
         self._items_of: WeakKeyDictionary[Checkpoint, list[int]] = WeakKeyDictionary()
         link.answer_at_once = self._answer_at_once
+        self._session.on_change.append(self._send_state)  # Open pages then ask again.
 
     def snapshot(self) -> Json:
         page = self.transcript.page() | {"started": list(self.started)}
@@ -171,6 +173,9 @@ class Feed:
             return self.transcript.page(arguments["before"])
         if method == "answer":
             return self.asks.answer(**arguments)
+        if method == "press" and arguments["tool"] == "close_agent":
+            stop_subagent(self._session, **arguments["arguments"])
+            return True
         if method == "withdraw":
             if not self.claim(arguments["ticket"], "withdraw"):
                 raise SeshatError("It has already started. Use Stop.")

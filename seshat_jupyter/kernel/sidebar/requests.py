@@ -1,20 +1,21 @@
 """What a tab can ask for. Each is quick, and is served between cells or during a turn."""
 
-import warnings
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
 from seshat_jupyter.core.errors import SeshatError
-from seshat_jupyter.core.settings import MODES
-from seshat_jupyter.kernel.commands.settings import use_model
+from seshat_jupyter.core.settings import MODES, RULES
+from seshat_jupyter.core.values import dollars_or_free
+from seshat_jupyter.kernel import setting_changes
+from seshat_jupyter.kernel.commands.settings import use_model_from_form
 from seshat_jupyter.kernel.completion import file_names
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
+from seshat_jupyter.policy.agent_guard import as_person
 from seshat_jupyter.providers.catalog import PRESETS
 from seshat_jupyter.runtime.doctor import check_model, without_credentials
 from seshat_jupyter.runtime.state.models import choose_model
-from seshat_jupyter.store.config import save_user_settings
 from seshat_jupyter.store.log import list_sessions
 
 CAPS = ("max_turn_cost", "max_session_cost", "max_turn_tokens", "max_session_tokens", "max_steps")
@@ -25,7 +26,8 @@ _SWITCHES = {"loaded": True, "deferred": True, "removed": False}
 
 
 def serve(host: KernelHost, method: str, arguments: Json) -> object:
-    result = _METHODS[method](host, **arguments)
+    with as_person():
+        result = _METHODS[method](host, **arguments)
     if host.feed and method != "sync":
         host.feed.refresh()
     return result
@@ -68,10 +70,7 @@ def tools(host: KernelHost) -> Json:
 
 def switch_tool(host: KernelHost, name: str, on: bool) -> str:
     """Return any warning about what the change leaves open."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        (host.session.restore_tool if on else host.session.unregister_tool)(name)
-    return " ".join(str(w.message) for w in caught if w.category is UserWarning)
+    return setting_changes.switch_tool(host.session, name, on).caution
 
 
 def settings(host: KernelHost) -> Json:
@@ -79,6 +78,7 @@ def settings(host: KernelHost) -> Json:
 
     now = host.state.settings
     check = check_model(choice := choose_model(now))
+    own = dict(now.prices).get(choice.label)
     providers = [
         {
             "name": name,
@@ -91,6 +91,10 @@ def settings(host: KernelHost) -> Json:
     ]
     return {
         "values": {name: getattr(now, name) for name in _CHANGEABLE},
+        "price": own and {"input": own.input, "output": own.output},
+        "rules": [
+            {"name": name, "text": str(rule)} for name in RULES for rule in getattr(now, name)
+        ],
         "modes": MODES,
         "profiles": [*PROFILES, *(own.name for own in now.profiles)],
         "grants": [{"id": grant.id, "text": str(grant)} for grant in host.session.grants()],
@@ -105,19 +109,31 @@ def settings(host: KernelHost) -> Json:
     }
 
 
-def configure(host: KernelHost, name: str, value: str, save: bool) -> None:
+def configure(host: KernelHost, name: str, value: str, save: bool) -> str:
     if name not in _CHANGEABLE:
         raise SeshatError(f"Use %agent_config to change {name}.")
-    host.session.configure(**{name: value})
-    if save:
-        save_user_settings({name: getattr(host.state.settings, name)})
+    return setting_changes.change_setting(host.session, name, value, save).caution
+
+
+def remove_rule(host: KernelHost, name: str, text: str, save: bool) -> str:
+    return setting_changes.change_setting(host.session, name, repr(text), save, True).caution
+
+
+def price(host: KernelHost, input: str, output: str, save: bool) -> str:
+    """Give the current model's price, in dollars for a million tokens."""
+    rates = {"input": dollars_or_free(input), "output": dollars_or_free(output)}
+    typed = repr({choose_model(host.state.settings).label: rates})
+    return setting_changes.change_setting(host.session, "prices", typed, save).caution
 
 
 def choose(host: KernelHost, model: str, address: str, key: str, save: bool) -> str:
-    # The form shows an address without its credentials, and must not save it like that.
-    held = choose_model(host.state.settings).base_url or ""
-    address = held if address == without_credentials(held) and address else address
-    return use_model(host, model, address or None, key or None, save)
+    return use_model_from_form(host, model, address or None, key or None, save)
+
+
+def press(host: KernelHost, tool: str, arguments: Json) -> None:
+    """A button of a board that works during a turn too."""
+    if (result := host.session.call_tool(tool, arguments)).is_error:
+        raise SeshatError(result.text)
 
 
 def sessions(host: KernelHost) -> list[Json]:
@@ -167,6 +183,6 @@ _METHODS: dict[str, Callable[..., Any]] = {
     method.__name__: method
     for method in (
         *(sync, complete, tools, switch_tool, settings, configure, choose, revoke),
-        *(sessions, resume, threads, post, react),
+        *(remove_rule, price, press, sessions, resume, threads, post, react),
     )
 }

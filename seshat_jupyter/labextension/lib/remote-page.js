@@ -26,10 +26,8 @@ export class RemotePage extends lumino.Widget {
     fill(this.node, this.problem.node, this.body);
     // Any cell may hold a magic that changes what is shown.
     chat.changed.connect(() => {
-      const moment =
-        chat.link.kernel?.status === "busy"
-          ? chat.state
-          : chat.panel.sessionContext.kernelDisplayStatus;
+      const busy = chat.link.kernel?.status === "busy";
+      const moment = `${busy || chat.panel.sessionContext.kernelDisplayStatus} ${chat.state?.version}`;
       if (this.isVisible && moment !== this.#askedAt) void this.load();
       this.#askedAt = moment;
     }, this);

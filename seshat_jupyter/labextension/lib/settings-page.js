@@ -26,7 +26,9 @@ export class SettingsPage extends RemotePage {
   #save = element("input", { type: "checkbox" });
   #model = element("div");
   #rest = element("div");
+  #priceFields = element("div");
   #shownModel = "";
+  #shownPrice = "";
   #showChat;
 
   /**
@@ -53,7 +55,7 @@ export class SettingsPage extends RemotePage {
       );
     }
     const focused = /** @type {HTMLInputElement | null} */ (this.#rest.querySelector(":focus"));
-    const { values, modes, profiles, grants } = settings;
+    const { values, modes, profiles, grants, rules } = settings;
     fill(
       this.#rest,
       element("h3", {}, "Permissions and privacy"),
@@ -72,6 +74,18 @@ export class SettingsPage extends RemotePage {
           button("Revoke", () => this.change("revoke", { id })),
         ),
       ),
+      ...rules.map(({ name, text }) =>
+        box(
+          "row",
+          box("hint", `${name}: ${text}`),
+          Object.assign(
+            button("Remove", () =>
+              this.change("remove_rule", { name, text, save: this.#save.checked }),
+            ),
+            { ariaLabel: `Remove ${name}: ${text}` },
+          ),
+        ),
+      ),
       element("h3", {}, "Caps"),
       ...Object.entries(CAPS).map(([name, label]) =>
         field(
@@ -82,6 +96,7 @@ export class SettingsPage extends RemotePage {
           ),
         ),
       ),
+      settings.model.provider !== "local" && this.#price(settings),
       element(
         "label",
         { className: "seshat-check" },
@@ -92,6 +107,36 @@ export class SettingsPage extends RemotePage {
     /** @type {HTMLElement | null} */ (
       focused?.name ? this.#rest.querySelector(`[name=${focused.name}]`) : null
     )?.focus();
+  }
+
+  /** @param {Settings} settings */
+  #price({ price, model }) {
+    // Kept while it is the same model's, so that redrawing loses no half-entered price.
+    const shown = JSON.stringify([price, model.provider, model.name]);
+    if (shown === this.#shownPrice) return this.#priceFields;
+    this.#shownPrice = shown;
+    const [given, taken] = /** @type {const} */ (["input", "output"]).map((name) =>
+      input({ name, value: price?.[name] ?? "", inputMode: "decimal" }),
+    );
+    const send = () => {
+      if (given.value.trim() && taken.value.trim())
+        void this.change("price", {
+          input: given.value,
+          output: taken.value,
+          save: this.#save.checked,
+        });
+    };
+    for (const control of [given, taken]) control.addEventListener("change", send);
+    return fill(
+      this.#priceFields,
+      element("h3", {}, "Price"),
+      box(
+        "hint",
+        `A cap in dollars needs the price of ${model.name}. If it is unknown, give both.`,
+      ),
+      field("US dollars a million input tokens", given),
+      field("US dollars a million output tokens", taken),
+    );
   }
 
   /**

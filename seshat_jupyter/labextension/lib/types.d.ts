@@ -74,7 +74,7 @@ export interface Board {
     status: string;
     detail: string;
     depth: number;
-    actions: { label: string; tool: string; arguments: object }[];
+    actions: { label: string; tool: string; arguments: object; between_turns: boolean }[];
   }[];
 }
 
@@ -133,6 +133,8 @@ export interface ToolRow {
 
 export interface Settings {
   values: Record<string, string | number | null>;
+  price: { input: number; output: number } | null;
+  rules: { name: string; text: string }[];
   modes: Record<string, string>;
   profiles: string[];
   grants: { id: number; text: string }[];

@@ -78,26 +78,38 @@ def reply_allowance(
     for span, spent in (("turn", in_turn), ("session", session)):
         if cap := getattr(settings, name := f"max_{span}_tokens"):
             said = f"{cap:,} tokens ({name}), with {spent.total_tokens:,} used"
-            allowances.append((cap - spent.total_tokens - input_tokens, said))
+            allowances.append((cap - spent.total_tokens - input_tokens, said, name))
         if cap := getattr(settings, name := f"max_{span}_cost"):
             room = _tokens_for_money(name, cap, spent, model, input_tokens)
-            allowances.append((room, f"${cap:g} ({name}), with ${spent.cost:.4f} spent"))
+            allowances.append((room, f"${cap:g} ({name}), with ${spent.cost:.4f} spent", name))
     if not allowances:
         return None
-    room, said = min(allowances)
+    room, said, name = min(allowances)
     if room < _LEAST_USEFUL_REPLY:
-        raise OverBudget(f"The next request could pass the cap of {said}.")
+        raise OverBudget(f"The next request could pass the cap of {said}. {_way_on(name)}")
     return int(room) if room < model.max_output_tokens else None
+
+
+def _way_on(name: str) -> str:
+    anew = ", or start a new conversation with %agent_sessions reset" * ("session" in name)
+    return f"To go on, raise it in the sidebar's Settings or with %agent_config {name} VALUE{anew}."
 
 
 def _tokens_for_money(
     name: str, cap: float, spent: Usage, model: ModelInfo, input_tokens: int
 ) -> float:
-    if (price := model.price) is None or spent.cost is None:
-        unknown = model.label if price is None else "an earlier request"
+    instead = f"Or set %agent_config {name} none, and use {name.replace('cost', 'tokens')}."
+    if (price := model.price) is None:
         raise ConfigError(
-            f"The price of {unknown} is unknown, so {name} cannot be kept and nothing was sent. "
-            f"Give it in the prices setting, or use {name.replace('cost', 'tokens')} instead."
+            f"The price of {model.label} is unknown, so {name} cannot be kept and nothing was "
+            "sent. Enter it in the sidebar's Settings, or give the prices setting in dollars a "
+            f"million tokens: %agent_config prices {{{model.label!r}: "
+            f"{{'input': PRICE, 'output': PRICE}}}}. {instead}"
+        )
+    if spent.cost is None:
+        raise ConfigError(
+            f"The price of an earlier request is unknown, so {name} cannot be kept and nothing "
+            f"was sent. Start a new conversation with %agent_sessions reset. {instead}"
         )
     # A cache hit cannot be counted on.
     left = (cap - spent.cost) * 1e6 - input_tokens * max(price.input, price.cache_write)

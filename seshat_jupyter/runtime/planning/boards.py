@@ -84,7 +84,7 @@ def _plan(session: SessionState, agenda: Agenda) -> Board:
     def actions(step: Item) -> Iterator[RowAction]:
         for label, tool, target in buttons:
             if step is target and segments_of(session, step):
-                yield RowAction(label, tool, {"plan_id": plan.id, "step": step.step})
+                yield RowAction(label, tool, {"plan_id": plan.id, "step": step.step}, True)
 
     steps = agenda.steps
     title = f"Plan: {sum(step.finished for step in steps)} of {len(steps)} done"

@@ -22,6 +22,11 @@ class Registry:
     def __iter__(self) -> Iterator[Tool]:
         return (tool for tool in self.everything() if tool.name not in self.removed)
 
+    @property
+    def stamp(self) -> object:
+        """Changes when a tool is added, replaced, removed or restored."""
+        return tuple(map(id, self._tools.copy().values())), frozenset(self.removed)
+
     def everything(self) -> list[Tool]:
         """List by name, so that a prompt does not depend on the order of registration."""
         self.catch_up("")

@@ -29,7 +29,7 @@ def key_for(settings: Settings) -> str | None:
         waiting = "media_base_url" in layer.withheld
         address = "" if waiting else layer.parsed.get("media_base_url", address)
         if key := layer.parsed.get("media_api_key", ""):
-            keys[_origin(address)] = key
+            keys[_origin(OPENAI_API if address is None else address)] = key
     return keys.get(_origin(settings.media_base_url or OPENAI_API))
 
 

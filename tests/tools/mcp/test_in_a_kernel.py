@@ -49,3 +49,24 @@ def test_the_magic_and_its_widget_manage_servers_which_end_with_the_kernel(model
         assert "last words of freeze" in kernel.run("%agent_call mcp__trial__freeze()").text
         psutil.Process(kernel.value("__import__('os').getpid()")).kill()
         kernel.until(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_servers_are_saved_and_removed_for_good(model, trial):
+    command = shlex.join([trial["command"], *trial["args"]])
+    with Kernel() as kernel:
+        panel = kernel.run("%agent_mcp")
+        assert "Saved in" in kernel.run(f"%agent_mcp add one {command} --save  # keep").text
+        assert [server.args for server in load_settings().mcp_servers] == [tuple(trial["args"])]
+        assert "connected" in panel.text
+        kernel.set_widget(True, description="Remember on this computer")
+        kernel.click("Remove")
+        kernel.until(lambda: "There are no MCP servers" in panel.text)
+        assert load_settings().mcp_servers == ()
+
+        kernel.run(f"%agent_mcp add two {command}")
+        kernel.click("Save")
+        kernel.until(lambda: "config.toml" in panel.text)
+        assert "still in" in kernel.run("%agent_mcp remove two").text
+        assert [server.name for server in load_settings().mcp_servers] == ["two"]
+        assert kernel.run("%agent_mcp remove two --save").ok
+        assert load_settings().mcp_servers == ()
