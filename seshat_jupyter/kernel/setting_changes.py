@@ -46,12 +46,14 @@ def change_setting(
     if SETTINGS[name]["secret"] and (typed or save or remove):
         remedy = _INSTEAD.get(name, f"Set it in {user_config_path()}, or in SESHAT_{name.upper()}.")
         raise ConfigError(f"A secret in a cell is saved with it. {remedy}")
+    if remove and not typed:
+        raise ConfigError(f"Say what to remove. For all of it, write %agent_config {name} none.")
     if save:
         require_person("save settings")
     adds_up, added = SETTINGS[name]["adds_up"], None
     with caught_warnings() as cautions:
         value = _value(typed, adds_up)
-        if remove or (adds_up and typed and (means_nothing(value) or value in ([], (), {}))):
+        if remove or (adds_up and typed and (means_nothing(value) or value in ([], (), {}, ""))):
             require_person("change settings")
             state.settings = state.settings.without(name, _to_remove(state.settings, name, value))
         elif typed:
@@ -80,8 +82,6 @@ def _to_remove(settings: Settings, name: str, value: object) -> list[object]:
     if not SETTINGS[name]["adds_up"]:
         raise ConfigError(f"{name} is not a list, so nothing can be removed. Give it a new value.")
     held = list(getattr(settings, name))
-    if value == "":
-        raise ConfigError(f"Say what to remove. For all of it, write %agent_config {name} none.")
     if means_nothing(value) or not value:
         return held
     if named := [item for item in held if shown_item(item) == value]:

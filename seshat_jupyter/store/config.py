@@ -145,6 +145,7 @@ def save_user_settings(
     `without` has the items to take out of lists and tables first.
     """
     import tomlkit
+    from tomlkit.items import Array
 
     path = user_config_path()
     _, text = _file_layer(path)  # A broken file is reported, not overwritten.
@@ -163,7 +164,10 @@ def save_user_settings(
             document[name] = {**tomlkit.item(document.get(name, {})).unwrap(), **value}
         elif SETTINGS[name]["adds_up"]:
             earlier = tomlkit.item(document.get(name, [])).unwrap()
-            if new := remainder(name, value, SETTINGS[name]["parse"](earlier)):
+            new = remainder(name, value, SETTINGS[name]["parse"](earlier))
+            if isinstance(held := document.get(name), Array):
+                held.extend(new)
+            elif new:
                 document[name] = [*remainder(name, earlier, ()), *new]
         else:
             document[name] = value

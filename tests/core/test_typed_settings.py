@@ -121,7 +121,7 @@ def test_saving_with_no_value_saves_the_current_one(session):
 
 
 def test_a_profile_in_use_cannot_be_removed():
-    settings = Settings().changed("a", profiles={"mine": {"read_only": True}}, profile="mine")
+    settings = Settings().changed("a", profiles={"mine": {"base": "review"}}, profile="mine")
     with pytest.raises(ConfigError, match="mine"):
         settings.without("profiles", settings.profiles)
 

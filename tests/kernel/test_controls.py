@@ -61,7 +61,7 @@ def test_a_picker_acts_during_a_turn(model, which):
         choose(kernel, "never", _model_name="RadioButtonsModel")
         kernel.finish(turn)
         assert not kernel.value("'x' in globals()")
-        assert "Denied" in str(results(model.requests[-1]))
+        assert "Denied" in str(results(model))
 
 
 def test_the_form_offers_choices_removes_rules_and_remembers(kernel, home):
@@ -93,7 +93,7 @@ def test_a_call_takes_python_values(kernel):
         pd.DataFrame({"q": [1, 2]}).to_excel(book, sheet_name="Other", index=False)
     kernel.run("from pathlib import Path; import numpy as np; label, n = 'unit price', 7")
     for line, shown in [
-        ("load_table(Path('book.xlsx'), 'df', sheet=1)  # the first (of two)", "unit price"),
+        ("load_table(Path('book.xlsx'), 'df', sheet=1)  # the first (of two)", "Sheet1"),
         ("load_table(Path('book.xlsx'), 'd2', sheet=np.int64(2))", "Other"),
         ("statistics('mean', variable=df.p) # it's the mean", "df.p"),
         ("statistics('mean', variable=df[label])", "5"),

@@ -133,9 +133,9 @@ def _add(link: SessionServers, words: list[str], flags: dict[str, str]) -> str:
     server = parse_mcp_server({"name": name, **table})
     status = link.add(server, _MAGIC)
     link.session.resources.get(_Added)[name] = table
-    said = f"{name} is connected{' and trusted' * server.trusted}"
-    said += f", with {count(len(status.tools), 'tool')}"
+    said = f"{name} is connected, with {count(len(status.tools), 'tool')}"
     said += f": {listed(status.tools)}." if status.tools else "."
+    said += " It is trusted." * server.trusted
     return f"{said} {_save(link, name)}" if "save" in flags else said
 
 
