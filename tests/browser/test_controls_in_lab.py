@@ -46,7 +46,11 @@ def test_pickers_are_live_until_their_kernel_ends(open_notebook, tmp_path):
 @pytest.mark.parametrize("which", ["newest", "oldest"])
 def test_a_subagent_and_a_goal_are_stopped_during_the_turn(open_notebook, model, which):
     model.add_for("SUBTASK", ENDLESS)
-    model.add(call("create_goal", objective="Finish"), call("agent", prompt="SUBTASK"), "It ended.")
+    model.add(
+        call("create_goal", objective="Finish"),
+        call("agent", type="general", task="SUBTASK"),
+        "It ended.",
+    )
     notebook = open_notebook(
         "%agent_config deny close_agent\n%agent --mode bypass Go.", which=which
     )
@@ -81,7 +85,7 @@ def test_a_step_is_undone_during_the_turn_and_a_refusal_is_seen(open_notebook, m
     notebook.run(2)
     sidebar.button("Redo: 1. Set a").click()
     work = sidebar.panel.get_by_role("tabpanel", name="Work")
-    expect(work.locator(".seshat-boards .seshat-problem")).to_contain_text("a")
+    expect(work.locator(".seshat-boards .seshat-problem")).to_contain_text("later changes to a")
     notebook.page.screenshot(path=tmp_path / "refused.png")
 
 

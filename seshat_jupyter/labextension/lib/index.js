@@ -2,6 +2,7 @@
 
 import { Chat } from "./chat.js";
 import { addCommands } from "./commands.js";
+import { markDeadPanels } from "./dead-panels.js";
 import { element } from "./dom.js";
 import { offerFixes } from "./fix-button.js";
 import {
@@ -63,6 +64,7 @@ function activate(app, tracker, restorer, palette, languages, registry, statusBa
   /** @param {NotebookPanel} panel */
   const adopt = (panel) => {
     const [chat, { context }] = [chatOf(panel), panel];
+    markDeadPanels(panel);
     panel.disposed.connect(() => {
       const other = tracker.find((view) => view.context === context && !view.isDisposed);
       if (!other) {

@@ -26,6 +26,8 @@ export class RemotePage extends lumino.Widget {
     fill(this.node, this.problem.node, this.body);
     // Any cell may hold a magic that changes what is shown.
     chat.changed.connect(() => {
+      // What an earlier kernel said must not pass for how things stand.
+      this.body.inert = !chat.state;
       const busy = chat.link.kernel?.status === "busy";
       const moment = `${busy || chat.panel.sessionContext.kernelDisplayStatus} ${chat.state?.version}`;
       if (this.isVisible && moment !== this.#askedAt) void this.load();
@@ -45,7 +47,9 @@ export class RemotePage extends lumino.Widget {
       this.#shown = shown;
       this.draw(data);
     } catch (error) {
-      await this.problem.attempt(() => Promise.reject(error));
+      // The banner says so if the kernel has gone.
+      if (this.chat.link.status === "ready")
+        await this.problem.attempt(() => Promise.reject(error));
     }
   }
 
