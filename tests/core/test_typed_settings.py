@@ -8,6 +8,7 @@ from seshat_jupyter.core.settings import THIS_SESSION, Settings
 from seshat_jupyter.kernel.setting_changes import change_setting, switch_tool
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.store.config import load_settings, user_config_path
+from seshat_jupyter.testing import call
 
 
 @pytest.fixture
@@ -138,3 +139,13 @@ def test_a_denied_tool_is_not_announced_as_back(session):
 def test_a_cap_says_how_to_go_on(session):
     ended = session.submit_message("hi", max_session_tokens="100")
     assert "%agent_config max_session_tokens" in ended.detail and "reset" in ended.detail
+
+
+def test_tightening_privacy_ends_the_turn_before_its_next_request(session, model):
+    def tighten(request):
+        session.configure(privacy="schema")
+        return call("calculator", expression="6 * 7")
+
+    model.add(tighten, "Never asked for.")
+    assert session.submit_message("hi").stop_reason == "halted"
+    assert len(model.requests) == 1

@@ -11,6 +11,8 @@ from seshat_jupyter.runtime.state.session_state import TurnState
 MAX_SAME_FAILURES = 3
 # Extra steps once a conversation has more than so many turns.
 _STEP_BONUS = ((30, 100), (20, 50), (10, 25))
+_STRICTNESS = {"off": 0, "secrets": 1, "schema": 2}
+_TIGHTENED = "Privacy was tightened during the turn, so nothing more was sent. Ask again to go on."
 
 
 class Limits(Extension):
@@ -24,6 +26,8 @@ class Limits(Extension):
         turn, settings = self.turn, self.turn.settings
         if turn.halted:
             return Ending("halted", turn.halted)
+        if _STRICTNESS[settings.privacy] > _STRICTNESS[turn.session.privacy.level]:
+            return Ending("halted", _TIGHTENED)
         if max(map(len, self._failures.values()), default=0) >= MAX_SAME_FAILURES:
             return Ending("repeated_failure", f"The same call failed {MAX_SAME_FAILURES} times.")
         steps = settings.max_steps + (0 if "max_steps" in settings.sources else self._bonus)
