@@ -8,9 +8,9 @@ from traitlets import Unicode
 
 from seshat_jupyter.core.settings import MODES, Mode
 from seshat_jupyter.providers.catalog import PRESETS
-from seshat_jupyter.runtime.doctor import check_model, without_credentials
+from seshat_jupyter.runtime.doctor import check_model
 from seshat_jupyter.runtime.session import Session
-from seshat_jupyter.runtime.state.models import ModelChoice, choose_model
+from seshat_jupyter.runtime.state.models import ModelChoice, choose_model, without_credentials
 from seshat_jupyter.views.html import Bundle, note
 from seshat_jupyter.views.panels import Panel
 from seshat_jupyter.views.reports import mode_note

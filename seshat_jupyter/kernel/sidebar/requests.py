@@ -14,8 +14,8 @@ from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
 from seshat_jupyter.policy.agent_guard import as_person
 from seshat_jupyter.providers.catalog import PRESETS
-from seshat_jupyter.runtime.doctor import check_model, without_credentials
-from seshat_jupyter.runtime.state.models import choose_model
+from seshat_jupyter.runtime.doctor import check_model
+from seshat_jupyter.runtime.state.models import choose_model, without_credentials
 from seshat_jupyter.store.log import list_sessions
 
 CAPS = ("max_turn_cost", "max_session_cost", "max_turn_tokens", "max_session_tokens", "max_steps")
