@@ -13,6 +13,7 @@ CALL = re.compile(r"([\w-]+)\s*(?:(\(.*\).*)|#.*)?", re.DOTALL)
 # The tools that run code in the namespace, with the parameters that may be given by position.
 RUNS_CODE = {
     "run_python": ("code", "scratch", "replace"),
+    "sql_query": ("query", "connection", "name"),
     "load_table": (
         *("path", "name", "sheet", "date_order"),
         *("decimal", "separator", "encoding", "header_row"),
@@ -48,9 +49,9 @@ class WrittenCall:
     def likeness(self) -> str:
         """Return code that reads and binds the same names as the call."""
         lines = [ast.unparse(ast.Call(ast.Name("print"), self.node.args, self.node.keywords))]
-        if self.tool == "load_table" and (name := self.text("name")):
-            lines += ["import pandas as pd", f"{name} = None"]
-        elif self.tool in RUNS_CODE:
+        if self.tool in ("load_table", "sql_query") and (name := self.text("name")):
+            lines += [self.text("connection") or "import pandas as pd", f"{name} = None"]
+        elif self.tool in RUNS_CODE and self.tool != "sql_query":
             lines.append(self.text("code") or "exec('')")
         return "\n".join(lines + [f"{self.target} = None"] * bool(self.target))
 

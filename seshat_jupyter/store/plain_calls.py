@@ -19,6 +19,8 @@ from seshat_jupyter.core.text import listed
 
 _CHANGES_FOLDER = re.compile(r"(?m)\bchdir\(|^\s*%?cd\s+[^\s=]")
 _MOST_CASES = 20
+_SQL_IMPORTS = {name: f"import {name}" for name in ("duckdb", "pandas", "sqlalchemy")}
+_SQL_IMPORTS["pd"] = "import pandas as pd"
 
 
 @dataclass
@@ -28,14 +30,19 @@ class CallLog:
     Attributes:
         arguments: For each line of `load_table`, the different arguments that it has had.
         lines: For a position among all the code that ran, the line that ran it.
+        queries: For each line of `sql_query`, the different code that it has amounted to.
     """
 
     arguments: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     lines: dict[int, str] = field(default_factory=dict)
+    queries: dict[str, set[str]] = field(default_factory=dict)
 
-    def add(self, line: str, tool: str, arguments: dict[str, Any], positions: range) -> None:
-        self.lines |= dict.fromkeys(positions, line.strip())
-        if tool == "load_table" and positions:
+    def add(self, line: str, tool: str, arguments: dict[str, Any], ran: Mapping[int, str]) -> None:
+        """`ran` has its code, by position."""
+        self.lines |= dict.fromkeys(ran, line.strip())
+        if tool == "sql_query":
+            self.queries.setdefault(line.strip(), set()).update(ran.values())
+        if tool == "load_table" and ran:
             earlier = self.arguments.setdefault(line.strip(), [])
             earlier += [arguments] * (arguments not in earlier)
 
@@ -87,11 +94,27 @@ class PlainCalls:
                 raise _NotPlainError("its arguments are unpacked, or it is inside a function")
             if call.tool == "run_python":
                 return _python(call, arguments, indent)
+            if call.tool == "sql_query":
+                return self._query(call, indent) if "name" in arguments else None
             return textwrap.indent(self._table(call, arguments), indent, bool)
         except _NotPlainError as why:
             self.obstacles.append(str(why))
             load = 'get_ipython().extension_manager.load_extension("seshat_jupyter")'
             return f"{indent}{load}\n{indent}%agent_call {line}"
+
+    def _query(self, call: WrittenCall, indent: str) -> str:
+        # The code without its imports, which only the first run has.
+        ran = {
+            re.sub(r"\A(import .*\n)*", "", code) for code in self._log.queries.get(call.line, ())
+        }
+        if len(ran) != 1 or indent:
+            raise _NotPlainError(
+                "only a kernel knows its connection. Run it once, outside any loop, and use "
+                "%agent_export there"
+            )
+        code = ran.pop()
+        needed = [line for name, line in _SQL_IMPORTS.items() if re.search(rf"[ (]{name}\.", code)]
+        return "\n".join([*needed, code])
 
     def _table(self, call: WrittenCall, arguments: Mapping[str, ast.expr]) -> str:
         lead = "import pandas as pd" if self._pandas == "pd" else "import pandas"

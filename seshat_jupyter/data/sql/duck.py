@@ -103,7 +103,7 @@ class Duck(Database):
 
     def _acting(self, names: set[str]) -> set[str]:
         """A macro counts as what it calls."""
-        if not names or (_all_built_ins and not names - _all_built_ins - _keywords(self)):
+        if not names or (_all_built_ins and not names - _all_built_ins):
             return names & _acting_built_ins
         listed = self.run(
             "select distinct lower(function_name), function_type, has_side_effects, internal, "
@@ -112,6 +112,11 @@ class Duck(Database):
         acting = {name for name, kind, effects, _, _ in listed if _acts(name, kind, effects)}
         _acting_built_ins.update(row[0] for row in listed if row[3] and row[0] in acting)
         _all_built_ins.update(row[0] for row in listed if row[3])
+        # A bracket also follows such words as `in`.
+        words = self.run(
+            "select keyword_name from duckdb_keywords() where keyword_category != 'unreserved'"
+        )
+        _all_built_ins.update(word for (word,) in words.rows)
         macros = {
             row[0]: Statement(row[4], "duckdb").functions for row in listed if row[4] and not row[3]
         }
@@ -211,8 +216,3 @@ def _acts(name: str, kind: str, has_side_effects: bool | None) -> bool:
     if kind == "table":
         return not (FILE_READERS.fullmatch(name) or _OTHER_TABLES.fullmatch(name))
     return bool(has_side_effects) and name not in _HARMLESS
-
-
-def _keywords(database: Duck) -> set[str]:
-    """Such as `in`, which a bracket follows too."""
-    return {word for (word,) in database.run("select keyword_name from duckdb_keywords()").rows}

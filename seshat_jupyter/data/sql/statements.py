@@ -102,6 +102,7 @@ class Statement:
             token.text.lower()
             for n, token in enumerate(self.tokens)
             if words[n + 3] == "(" or words[n : n + 2] == [")", "."]
+            if is_quoted(token) or token.text.isidentifier()
         }
 
     @property

@@ -28,9 +28,8 @@ def run_call(host: KernelHost, line: str) -> tuple[str, ToolResult]:
     first = len(host.runner.sources)
     with host.person.watching(results_open=True) as view:
         result = session.call_tool(tool.name, arguments, on_event=view)
-    state.resources.get(CallLog).add(
-        line, tool.name, arguments, range(first, len(host.runner.sources))
-    )
+    ran = dict(enumerate(host.runner.sources[first:], first))
+    state.resources.get(CallLog).add(line, tool.name, arguments, ran)
     if target:
         host.shell.user_ns[target] = result
     return tool.name, result

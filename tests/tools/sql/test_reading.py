@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from support.kernels import Kernel
+from support.notebooks import Editor
 from support.requests import everything_sent
 
 from seshat_jupyter.data.sql import database, duck, postgres
@@ -335,3 +337,17 @@ def test_a_mention_completes_and_attaches_a_table(kernel, model):
     model.add("Done.")
     kernel.run("%agent Sum @con.orders")
     assert "amount" in everything_sent(model)
+
+
+def test_a_query_of_the_persons_own_is_verified_and_exported(model, monkeypatch):
+    monkeypatch.setenv("JPY_SESSION_NAME", str(Path("work.ipynb").absolute()))
+    with Kernel() as kernel:
+        editor = Editor(kernel)
+        editor.add("import sqlite3; con = sqlite3.connect(':memory:')")
+        editor.add('%agent_call sql_query("select 7 as n", "con", name="found")')
+        editor.add("assert found.n[0] == 7")
+        editor.save("work.ipynb")
+        for magic in ("%agent_verify", "%agent_export", "%agent_verify work-plain.ipynb"):
+            cell = kernel.run(magic)
+            assert cell.ok, cell.text
+    assert "agent_call" not in Path("work-plain.ipynb").read_text()
