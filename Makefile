@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python
 TEST_MODELS := smollm2-360m smollm2-1.7b embeddings
 BENCHMARKS := startup agent_loop notebook_run install_size responsiveness scale checkpoints \
-  data_diff files sql retrieval sidebar
+  data_diff files sql outside_agent retrieval sidebar
 
 .PHONY: demo check test test-quick test-models lint bench docs
 

@@ -109,10 +109,27 @@ def _parser() -> argparse.ArgumentParser:
     )
     evaluate.set_defaults(run=_evaluate)
 
+    mcp = commands.add_parser("mcp", help="serve shared kernels to another agent, over stdio")
+    mcp.add_argument("--notebook", metavar="PATH", help="the one to work in, if several are shared")
+    mcp.set_defaults(run=_mcp)
+
     doctor = commands.add_parser("doctor", help="diagnose the set-up")
     doctor.add_argument("--ping", action="store_true", help="send the model one tiny request")
     doctor.set_defaults(run=_doctor)
     return parser
+
+
+def _mcp(options: argparse.Namespace) -> int:
+    if find_spec("mcp") is None:
+        raise ConfigError(
+            "The MCP library is not installed. Run: pip install 'seshat-jupyter[mcp]'"
+        )
+    import asyncio
+
+    from seshat_jupyter.serving.server import Server
+
+    asyncio.run(Server(options.notebook).serve())
+    return 0
 
 
 def _lab(options: argparse.Namespace) -> int:

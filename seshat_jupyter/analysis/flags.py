@@ -22,6 +22,7 @@ FLAGS: dict[str, dict[str, str | None]] = {
     "agent_fix": {"--model": "MODEL", "--mode": "MODE"},
     "agent_undo": {"--force": None},
     "agent_redo": {"--force": None},
+    "agent_share": {},
     "agent_files": {"--restore": "ID"},
     "agent_sessions": {"--all": None},
     "agent_export": {"--notebook": "PATH", "--force": None},

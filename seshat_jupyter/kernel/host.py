@@ -52,12 +52,13 @@ class KernelHost:
         self.cell_is_running = False
         self.editor = HostNotebook(shell, self.frontend, history, link)
         self.feed: Feed | None = None
+        self.sharing: Any = None  # Made by `%agent_share`, whose code is loaded only then.
         self._link = link
         self._next_trim = (0, 0.0)
         self._undone_with: dict[str, str] = {}  # Redo brings back all that one Undo took.
         self._remembered: tuple[Notebook | None, str | None] = (None, None)
         if link:
-            link.on_rename = self.remember_session
+            link.on_rename = self._after_rename
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self.after_cell)
 
@@ -193,6 +194,11 @@ class KernelHost:
             reverse_block(self.editor, run, direction)
         if self.feed:
             self.feed.mark(checkpoint, direction)
+
+    def _after_rename(self) -> None:
+        self.remember_session()
+        if self.sharing:
+            self.sharing.renamed()
 
     def _remember_protections(self) -> None:
         if self._remembered[1] != self.session_as_it_was.id:

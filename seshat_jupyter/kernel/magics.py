@@ -343,6 +343,22 @@ class AgentMagics(Magics):
 
         channels.channels(self._begin(), line)
 
+    @no_var_expand
+    @line_magic
+    @_failing_briefly
+    def agent_share(self, line: str) -> None:
+        """Let your own agents, such as Claude Code, work in this kernel through `seshat mcp`.
+
+        Usage::
+
+            %agent_share [off]
+
+        Their calls ask, show their changes and are undone as ours are.
+        """
+        from seshat_jupyter.kernel.commands import share
+
+        share.share(self._begin(), line)
+
     def _begin(self) -> "KernelHost":
         host = self._host()
         host.begin_magic()

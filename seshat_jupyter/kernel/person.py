@@ -5,9 +5,10 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
+from seshat_jupyter.core.approval import ApprovalRequest, Approver, Decision, Question
 from seshat_jupyter.core.events import Emit, Event
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.tap import Tap, can_tap, hears_on_this_thread
@@ -35,6 +36,8 @@ class Person:
         self._view: CellView | TerminalView | None = None
         self._widget_clients: set[str] = set()
         self._in_sidebar = False
+        self._caller = ""
+        self._ask_elsewhere: Approver | None = None
         self.feed: Feed | None = None
         self.was_there = False  # When the latest turn began.
         self.board_keys: dict[str, str] = {}  # The outputs in which boards were last drawn.
@@ -59,15 +62,18 @@ class Person:
             yield _Watchers(view, watch, self)
 
     @contextlib.contextmanager
-    def watching_in_sidebar(self) -> Iterator["Watch"]:
+    def watching_in_sidebar(
+        self, caller: str = "", ask: Approver | None = None
+    ) -> Iterator["Watch"]:
+        """`caller` is an outside agent. Where no sidebar is open, `ask` stands in for it."""
         assert self.feed
         self._in_sidebar = self.was_there = True
+        self._caller, self._ask_elsewhere = caller, ask
         try:
             with self.feed.watching() as watch:
                 yield watch
         finally:
-            self._in_sidebar = False
-            self.serve_panels()
+            self._in_sidebar, self._caller, self._ask_elsewhere = False, "", None
 
     @contextlib.contextmanager
     def _viewing(self, results_open: bool = False) -> Iterator[CellView | TerminalView]:
@@ -88,6 +94,12 @@ class Person:
             self.serve_panels()
 
     def approve(self, request: ApprovalRequest) -> Decision | None:
+        if self._ask_elsewhere:
+            return cast(Decision | None, self._ask_elsewhere(request))
+        if self._caller:
+            request = replace(
+                request, reason="; ".join(filter(None, [f"for {self._caller}", request.reason]))
+            )
         decision = None
         try:
             decision = self._put(request, request.call_id, lambda: type_decision(request, input))

@@ -55,6 +55,7 @@ class Feed:
         self._label: tuple[object, str] = (None, "")
         self._state: Json = {}
         self._board_changes = 0
+        self.shared_with: list[str] | None = None
         self._refusal: tuple[int, str] | None = None
         self._sending = threading.Lock()
         self._watch: Watch | None = None
@@ -98,6 +99,11 @@ class Feed:
 
     def show_board(self, board: Board) -> None:
         self._board_changes += 1
+        self._send_state()
+
+    def show_sharing(self, agents: list[str] | None) -> None:
+        """None means that the kernel is not shared."""
+        self.shared_with = agents
         self._send_state()
 
     def say(self, text: str, level: str = "info") -> None:
@@ -188,6 +194,7 @@ class Feed:
             "version": next(self._versions),  # A snapshot can arrive after a newer state.
             "asks": self.asks.items(),
             "boards": [asdict(board) for board in boards if board.rows],
+            "sharedWith": self.shared_with,
             "boardChanges": self._board_changes,
         }
 

@@ -49,12 +49,13 @@ class NewCells:
         if not self._repairing:
             self._land()
 
-    def finish(self, response: Response) -> None:
+    def finish(self, response: Response | None) -> None:
         self.after_call()
         self._host.state_as_it_was.timeline.note_kept(kept := self._kept())
         for remark in kept.remarks:
             self._watch.view.add("notice", text=remark, level="warning")
-        if self._repairing and response.stop_reason == "end_turn" and self._offer_repair():
+        is_answered = response is not None and response.stop_reason == "end_turn"
+        if self._repairing and is_answered and self._offer_repair():
             return
         if problem := self._land(last=True):
             text = f"The code ran, but was not added to the notebook. {problem}"

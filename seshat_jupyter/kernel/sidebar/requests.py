@@ -97,6 +97,7 @@ def settings(host: KernelHost) -> Json:
         "rules": [
             {"name": name, "text": str(rule)} for name in RULES for rule in getattr(now, name)
         ],
+        "shared": bool(host.sharing and host.sharing.door),
         "modes": MODES,
         "profiles": [*PROFILES, *(own.name for own in now.profiles)],
         "grants": [{"id": grant.id, "text": str(grant)} for grant in host.session.grants()],
@@ -156,6 +157,12 @@ def resume(host: KernelHost, id: str | None) -> None:
     host.remember_session()
 
 
+def share(host: KernelHost, on: bool) -> None:
+    from seshat_jupyter.kernel.commands.share import switch
+
+    switch(host, on)
+
+
 def revoke(host: KernelHost, id: int) -> None:
     host.session.revoke_grant(id)
 
@@ -185,6 +192,6 @@ _METHODS: dict[str, Callable[..., Any]] = {
     method.__name__: method
     for method in (
         *(sync, complete, tools, switch_tool, settings, configure, choose, revoke),
-        *(remove_rule, price, press, sessions, resume, threads, post, react),
+        *(remove_rule, price, press, sessions, resume, threads, post, react, share),
     )
 }

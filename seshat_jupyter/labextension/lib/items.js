@@ -58,6 +58,8 @@ function contentOf(item, chat) {
       return [element("pre", { className: "seshat-result", "data-tone": item.tone }, item.text)];
     case "changes":
       return item.lines.map(changeLine);
+    case "caller":
+      return [element("b", {}, item.text)];
     case "footer":
       return [box("info", item.text)];
     case "notice": {

@@ -86,6 +86,19 @@ export class SettingsPage extends RemotePage {
           ),
         ),
       ),
+      element("h3", {}, "Outside agents"),
+      element(
+        "label",
+        { className: "seshat-check" },
+        element("input", {
+          type: "checkbox",
+          name: "shared",
+          checked: settings.shared,
+          onchange: () => this.change("share", { on: !settings.shared }),
+        }),
+        "Share this kernel with my agents",
+      ),
+      box("hint", "Add “seshat mcp” to the MCP servers of Claude Code, Codex or another agent."),
       element("h3", {}, "Caps"),
       ...Object.entries(CAPS).map(([name, label]) =>
         field(

@@ -27,11 +27,19 @@ export class StatusItem extends lumino.Widget {
   /** @param {Chat[]} chats */
   reflect(chats) {
     const waiting = chats.find((chat) => chat.asks.length);
-    this.#about = waiting ?? chats.find((chat) => chat.state?.working);
+    const shared = chats.find((chat) => chat.state?.sharedWith);
+    const busy = waiting ?? chats.find((chat) => chat.state?.working);
+    this.#about = busy ?? shared;
     const what = waiting
       ? `needs your ${waiting.asks[0].kind === "question" ? "answer" : "approval"}`
       : "is working";
-    const text = this.#about ? `Seshat ${what} in ${this.#about.panel.title.label}` : "";
+    const agents = shared?.state?.sharedWith?.join(", ");
+    const text = [
+      busy && `Seshat ${what} in ${busy.panel.title.label}`,
+      shared && `${shared.panel.title.label} is shared${agents ? ` with ${agents}` : ""}`,
+    ]
+      .filter(Boolean)
+      .join(" · ");
     if (this.#button.textContent !== text)
       Object.assign(this.#button, { textContent: text, hidden: !text });
     this.#button.classList.toggle("seshat-urgent", !!waiting);

@@ -44,7 +44,7 @@ export type Item = { id: number; undone?: boolean } & (
       stamp?: string;
     }
   | { kind: "undo"; text: string; label: string; direction: Direction; turn: string }
-  | { kind: "footer"; text: string }
+  | { kind: "footer" | "caller"; text: string }
   | { kind: "progress"; text: string; done: number; total: number | null }
   | ({ kind: "outcome" } & Line)
   | { kind: "changes"; lines: Line[] }
@@ -103,6 +103,8 @@ export interface State {
   conversation: string;
   working: boolean;
   spent: string;
+  /** The outside agents that are connected. Null if the kernel is not shared. */
+  sharedWith: string[] | null;
   undo: string | null;
   redo: string | null;
   model: string;
@@ -139,6 +141,7 @@ export interface ToolRow {
 }
 
 export interface Settings {
+  shared: boolean;
   values: Record<string, string | number | null>;
   price: { input: number; output: number } | null;
   rules: { name: string; text: string }[];

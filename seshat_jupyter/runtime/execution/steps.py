@@ -93,7 +93,7 @@ def execute(
     step = Step(code, runner.as_python(code), len(runner.sources))
     ask = partial(pause.ask_here, outside=uncaptured()) if pause else None
     # Kept code and the host's own calls are the person's, not the agent's.
-    guard = agent_code() if turn.model else contextlib.nullcontext()
+    guard = agent_code() if turn.model or turn.is_outside else contextlib.nullcontext()
     with watching_code(turn, step, ask) as outside, variables.step(step.source) as observed, guard:
         runner.sources.append(step.source)
         checkpoint.steps.append(step)

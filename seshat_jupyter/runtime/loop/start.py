@@ -33,7 +33,7 @@ def run_task(
     with exclusive(session, task.prompt, settings) as turn:
         turn.already_ran = task.already_ran
         turn.checkpoint.inputs = {} if task.keeps_answer else None
-        response: Response = turn.thread.serve(_serving(turn, Turn(turn, task).run()), on_event)
+        response: Response = turn.thread.serve(serving(turn, Turn(turn, task).run()), on_event)
     by_keyboard = turn.aborted or not turn.thread.interrupted
     if response.stop_reason == "interrupted" and by_keyboard:
         raise KeyboardInterrupt
@@ -44,7 +44,7 @@ async def stream_task(
     session: SessionState, task: Task, settings: Mapping[str, object]
 ) -> AsyncGenerator[Event, None]:
     with exclusive(session, task.prompt, settings) as turn:
-        events = turn.thread.stream(_serving(turn, Turn(turn, task).run()))
+        events = turn.thread.stream(serving(turn, Turn(turn, task).run()))
         last: Event | None = None
         try:
             async with contextlib.aclosing(events):
@@ -80,7 +80,7 @@ def run_host_call(
         await run_calls(turn, [ToolCall(new_call_id(), name, arguments)], report)
 
     try:
-        turn.thread.serve(_serving(turn, run()), on_event)
+        turn.thread.serve(serving(turn, run()), on_event)
     except Interrupted:
         raise KeyboardInterrupt from None
     finally:
@@ -127,7 +127,7 @@ def switch_conversation(session: SessionState, conversation: Conversation) -> No
         refresh(session)
 
 
-async def _serving(turn: TurnState, work: Awaitable[T]) -> T:
+async def serving(turn: TurnState, work: Awaitable[T]) -> T:
     """Let subagents reach the person through this work, and stop them if it is interrupted."""
     turn.session.served.append(turn)
     interrupted = True

@@ -187,6 +187,7 @@ class TurnState:
         on_interrupt: Awaited if it is interrupted, to stop what it has left running.
         aborted: The person interrupted while a subagent of theirs was using their thread.
         ended: `TurnEnded` has been sent.
+        is_outside: It is one call of an outside agent's.
         already_ran: In a repair, the part of the failed cell that had run.
     """
 
@@ -207,6 +208,7 @@ class TurnState:
     aborted: bool = False
     ended: bool = False
     already_ran: str | None = None
+    is_outside: bool = False
     _started: float = field(default_factory=time.monotonic)
     _settings: tuple[Settings, Settings] | None = None
 

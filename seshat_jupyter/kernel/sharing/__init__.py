@@ -1,0 +1,1 @@
+"""Lets outside agents work in this kernel, once its person has shared it."""
