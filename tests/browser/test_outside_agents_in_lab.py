@@ -33,7 +33,6 @@ def test_the_person_shares_approves_reads_the_diff_and_undoes(open_notebook, mod
         assert "rows 3 → 2" in cleaning.result(30).content[0].text
         expect(sidebar.log).to_contain_text("rows 3 → 2")
         notebook.wait_for_sources([LOAD, "df = df.dropna()"])
-        notebook.page.screenshot(path="/tmp/w/a.png")  # SHOT
         sidebar.button("Undo this turn").click()
         notebook.wait_for_sources([LOAD])
         assert "3 rows" in agent.text("list_variables")

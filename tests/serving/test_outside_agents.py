@@ -15,7 +15,9 @@ from support.outside import outside_agent
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.store.shared_kernels import shared_kernels
 
-DATA = "import pandas as pd\ndf = pd.DataFrame({'name': ['Zel' + 'da', None]})\ntoken = 'tok' + 'en-4f9a8b7c6d5e'"
+DATA = """import pandas as pd
+df = pd.DataFrame({'name': ['Zel' + 'da', None]})
+token = 'tok' + 'en-4f9a8b7c6d5e'"""
 
 
 def until(condition):
@@ -77,14 +79,13 @@ def test_the_gate_privacy_and_the_log_bind(model):
     asked = []
     with Kernel() as kernel, outside_agent(answer=lambda text: asked.append(text)) as agent:
         kernel.run(f"{DATA}\n%agent_share\n%agent_config deny load_table")
-        kernel.run(
-            "__import__('seshat_jupyter').current_session()._state.granted.add('session', 'run_python')"
-        )
+        kernel.run("from seshat_jupyter import current_session")
+        kernel.run("current_session()._state.granted.add('session', 'run_python')")
         assert "forbids it" in agent.text("load_table", path="a.csv", name="a")
         assert "4f9a8b" not in agent.text("run_python", code="print(token)")
         for loosening in ("%agent_mode bypass", "%agent_call run_python('1')", "%agent_share"):
             assert "Only the user can" in agent.text("run_python", code=loosening)
-        wipe = "import sqlite3; sqlite3.connect('shop.db', isolation_level=None).execute('delete from t')"
+        wipe = "import sqlite3; sqlite3.connect('shop.db').executescript('delete from t')"
         assert "Not allowed" in agent.text("run_python", code=wipe) and "delete from t" in asked[0]
         figure = agent.call("run_python", code="df.isna().sum().plot.bar();", scratch=True)
         assert figure.content[1].mime_type == "image/png"
@@ -101,7 +102,9 @@ def test_the_gate_privacy_and_the_log_bind(model):
 
 def test_a_call_queues_reports_progress_and_cancels_only_itself(shared):
     shared.run("%agent_mode bypass")
-    waiting = "import pathlib, time\nopen('begun', 'w').close()\nwhile not pathlib.Path('go').exists(): time.sleep(0.01)"
+    waiting = """import pathlib, time
+open('begun', 'w').close()
+while not pathlib.Path('go').exists(): time.sleep(0.01)"""
     with outside_agent() as agent:
         agent.call("list_variables")
         cell, progress = shared.start(f"{waiting}\nraise ValueError"), []
