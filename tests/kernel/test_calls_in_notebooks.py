@@ -11,7 +11,7 @@ from support.notebooks import Editor
 from seshat_jupyter.analysis.tool_calls import RUNS_CODE
 from seshat_jupyter.cli import main
 from seshat_jupyter.store.log import list_sessions
-from seshat_jupyter.tools.kernel import tools
+from seshat_jupyter.tools import builtin_tools
 
 ALONE = "import sys; print('seshat_jupyter' in sys.modules)"
 
@@ -40,7 +40,7 @@ def run_export():
 
 def test_parameters_are_known_in_their_order():
     for name, parameters in RUNS_CODE.items():
-        names = getattr(tools, name).signature.names
+        names = next(tool for tool in builtin_tools() if tool.name == name).signature.names
         assert parameters[: len(names)] == names
 
 

@@ -29,9 +29,10 @@ from seshat_jupyter.system.launch import Program
 Program(["bash", "-c", TREE], stdin=subprocess.DEVNULL).wait()
 """,
     "hook": """
+from seshat_jupyter.core.hooks import Hook
 from seshat_jupyter.policy.hooks.running import run_command
 call = {"tool_input": {}, "cwd": ".", "session_id": "1", "tool_name": "bash"}
-asyncio.run(run_command(TREE, call, pathlib.Path.cwd()))
+asyncio.run(run_command(Hook(command=TREE), call, pathlib.Path.cwd()))
 """,
     "mcp server": """
 from seshat_jupyter import Client
