@@ -30,7 +30,7 @@ def try_out(database: Database, statement: Statement) -> Outcome:
         return Outcome(database.change(statement))
     name, source, row_id = table.copy(), table.sql(statement.dialect), database.row_id
     name.set("alias", None)
-    bare, ids = name.sql(statement.dialect), ""
+    bare, written = name.sql(statement.dialect), database.just_written
     if not isinstance(tree, exp.Insert):
         where = tree.args["where"].sql(statement.dialect) if tree.args.get("where") else ""
         # Before the transaction, which in DuckDB an error would end.
@@ -41,9 +41,13 @@ def try_out(database: Database, statement: Statement) -> Outcome:
         ):
             if row_id and (found := database.unless_it_fails(f"select {row_id}, * {chosen}")):
                 ids = ", ".join(str(int(row[0])) for row in found.rows)
+                written = ids and f"{row_id} in ({ids})"
                 outcome.before = Rows(found.columns[1:], [row[1:] for row in found.rows])
             else:
                 outcome.before = database.unless_it_fails(f"select * {chosen}")
+    elif row_id:
+        last = database.unless_it_fails(f"select coalesce(max({row_id}), -1) from {bare}")
+        written = f"{row_id} > {int(last.rows[0][0])}" if last else ""
     database.begin()
     outcome.affected = affected = database.change(statement)
     if not affected:
@@ -54,12 +58,6 @@ def try_out(database: Database, statement: Statement) -> Outcome:
             f"select count(*) from (select 1 from {bare} limit {left + 1}) q"
         )
         outcome.every_row = counted.rows[0][0] == left if counted else not tree.args.get("where")
-    if isinstance(tree, exp.Delete):
-        return outcome
-    if database.just_written:
-        outcome.after = database.unless_it_fails(
-            f"select * from {bare} where {database.just_written} {limit}"
-        )
-    elif ids:
-        outcome.after = database.unless_it_fails(f"select * from {bare} where {row_id} in ({ids})")
+    if written and not isinstance(tree, exp.Delete):
+        outcome.after = database.unless_it_fails(f"select * from {bare} where {written} {limit}")
     return outcome

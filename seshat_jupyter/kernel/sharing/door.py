@@ -150,8 +150,10 @@ class Door:
                 # A cell that fails ahead of it takes the request with it.
                 while self.next and not call.cancelled and self._is_open:
                     client.execute(RUN, **quiet)
-                    if client.get_shell_msg()["content"]["status"] == "error" and self.next:
-                        call.send("result", text="The kernel could not take the call.", error=True)
+                    if client.get_shell_msg()["content"]["status"] == "error":
+                        call.send(
+                            "result", text="The kernel could not finish the call.", error=True
+                        )
                         break
                 self.next = None
         finally:

@@ -105,7 +105,7 @@ class Sharing:
             if (path := host.editor.path) is None:
                 raise TurnError("This kernel does not know its notebook. Give notebook_path.")
             arguments["notebook_path"] = str(path)
-        earlier, has_tabs = state.timeline.done[-1:], bool(host.follow().link.tabs)
+        earlier, has_tabs = state.timeline.done[-1:], host.editor.bridge is not None
         ask = None if has_tabs else partial(self._elicit, call)
         with host.person.watching_in_sidebar(call.agent.name, ask) as watch:
             watch.view.add("caller", text=call.agent.name)

@@ -18,6 +18,8 @@ def test_the_effect_is_shown_before_it_is_committed(shop):
     assert summary == "2 rows affected." and "| 30" in before and "| 330" in after
     assert shop.amounts == [110, 20, 330] and not result.warnings
     assert "update orders" in shop.session.undo().not_restored[0]
+    shop.execute("insert into orders (id, region) values (4, 'East')")
+    assert "East" in shop.cards[-1].preview.text and "North" not in shop.cards[-1].preview.text
 
 
 @pytest.mark.parametrize(
