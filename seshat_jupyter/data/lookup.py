@@ -23,6 +23,14 @@ _MAX_CANDIDATES = 5_000
 _ABSENT = object()
 
 
+class InAnEngine(ToolError):
+    """The reference goes into `value`, which is lazy."""
+
+    def __init__(self, message: str, value: object) -> None:
+        super().__init__(message)
+        self.value = value
+
+
 def resolve(
     variables: Mapping[str, object], reference: str, disclosure: Disclosure = EVERYTHING
 ) -> object:
@@ -39,7 +47,8 @@ def resolve(
         with quietly():
             found = attempt(lambda: _step(value, key, is_attribute), _ABSENT)  # noqa: B023
         if found is _ABSENT:
-            raise ToolError(_explain(value, path, key, is_attribute, lens))
+            said = _explain(value, path, key, is_attribute, lens)
+            raise InAnEngine(said, value) if is_lazy(value) else ToolError(said)
         value = found
         path += f".{key}" if is_attribute else f"[{literal(key, 80)}]"
     return value

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from distributed import Client, LocalCluster
+from support.lazy_data import look_in_every_way
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.data.kinds import is_lazy
@@ -113,3 +114,25 @@ def test_ibis_runs_no_query_in_interactive_mode(monkeypatch):
     assert look(table.amount.sum()).endswith("\nint")
     assert "Keep the work on Ibis" in look(backend)
     assert table.amount.execute().tolist() == [1]
+
+
+def test_nothing_computes_a_dask_partition(open_session, model, tmp_path):
+    def partition(number):
+        (tmp_path / f"computed-{number}").touch()
+        return pd.DataFrame({"amount": [number], "region": ["a"]})
+
+    meta = pd.DataFrame({"amount": [0], "region": ["a"]}).head(0)
+    # Sorted, it must compute even to say how many partitions it has.
+    space = {"big": dask.dataframe.from_map(partition, range(3), meta=meta).sort_values("amount")}
+    look_in_every_way(open_session(namespace=space), space, model, tmp_path, "big[big.amount > 1]")
+    assert not list(tmp_path.glob("computed-*"))
+    assert len(space["big"].compute()) == len(list(tmp_path.glob("computed-*"))) == 3
+
+
+def test_nothing_reads_a_duckdb_relation(open_session, model, tmp_path):
+    with duckdb.connect() as connection:
+        connection.execute("create sequence reads")
+        space = {"big": connection.sql("select nextval('reads') amount, 'x' region")}
+        session = open_session(namespace=space)
+        look_in_every_way(session, space, model, tmp_path, "big.filter('amount > 1')")
+        assert space["big"].fetchall() == [(1, "x")]

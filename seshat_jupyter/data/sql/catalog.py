@@ -17,6 +17,9 @@ from seshat_jupyter.data.sql.veil import NO_VEIL, Veil
 MOST_TABLES = 80
 MOST_COLUMNS = 200
 
+# These read "a name" as text, and give a wrong result with no error.
+_WITH_BACKTICKS = ("spark", "databricks", "hive", "mysql", "bigquery")
+
 
 def overview(database: Database, wanted: str | None, veil: Veil = NO_VEIL) -> str:
     tables = veil.tables(database)
@@ -24,13 +27,14 @@ def overview(database: Database, wanted: str | None, veil: Veil = NO_VEIL) -> st
         heading = (
             f"{database.variable}: {title_of(database.dialect)}, {count(len(tables), 'table')}"
         )
-        return _listing(heading, tables)
+        return _listing(database, heading, tables)
     if len(exact := find(tables, wanted)) == 1:
         return _in_full(database, exact[0], veil)
     pattern = wanted.lower().replace("[", "[[]").replace("%", "*")
     pattern = pattern if "*" in pattern else f"*{pattern}*"
     if found := exact or [table for table in tables if fnmatchcase(str(table).lower(), pattern)]:
-        return _listing(f"{count(len(found), 'table')} like {shorten(wanted, 80)!r}", found)
+        heading = f"{count(len(found), 'table')} like {shorten(wanted, 80)!r}"
+        return _listing(database, heading, found)
     near = _nearest(wanted, [str(table) for table in tables])
     hint = f"The nearest: {listed(near)}." if near else "Leave the table out to list them."
     raise PlainError(f"There is no table like {shorten(wanted, 80)!r}. {hint}")
@@ -46,8 +50,8 @@ def find(tables: Sequence[Table], wanted: str) -> list[Table]:
     return spelled or [table for table in tables if table.name.lower() == short]
 
 
-def _listing(heading: str, tables: Sequence[Table]) -> str:
-    lines = [f"{heading}.", *(_line(table, table.rows) for table in tables[:MOST_TABLES])]
+def _listing(database: Database, heading: str, tables: Sequence[Table]) -> str:
+    lines = [f"{heading}.", *(_line(database, table, table.rows) for table in tables[:MOST_TABLES])]
     if more := tables[MOST_TABLES:]:
         schemas = Counter(table.schema for table in more)
         where = [f"{number:,} in {schema}" for schema, number in schemas.most_common() if schema]
@@ -56,17 +60,18 @@ def _listing(heading: str, tables: Sequence[Table]) -> str:
     return "\n".join(lines)
 
 
-def _line(table: Table, rows: int | None) -> str:
+def _line(database: Database, table: Table, rows: int | None) -> str:
     facts = [table.kind] * (table.kind != "table")
     facts += [f"about {count(rows, 'row')}"] if rows is not None else []
     facts += [shorten(table.comment, 160)] if table.comment else []
-    return ": ".join(filter(None, [_written(table.schema, table.name), ", ".join(facts)]))
+    return ": ".join(filter(None, [_written(database, table.schema, table.name), ", ".join(facts)]))
 
 
-def _written(*names: str) -> str:
+def _written(database: Database, *names: str) -> str:
     """As a query must write it."""
     is_plain = re.compile(r"[a-z_][a-z0-9_.]*").fullmatch
-    quoted = ('"' + name.replace('"', '""') + '"' for name in names)
+    mark = "`" if database.dialect in _WITH_BACKTICKS else '"'
+    quoted = (mark + name.replace(mark, mark * 2) + mark for name in names)
     return ".".join(n if is_plain(n) else q for n, q in zip(names, quoted, strict=True) if n)
 
 
@@ -75,11 +80,11 @@ def _in_full(database: Database, table: Table, veil: Veil) -> str:
     shown = [column for column in found.columns if veil.shows(table, column)]
     if withheld := len(found.columns) - len(shown):
         found.columns, found.keys = shown, [f"{count(withheld, 'column name')} withheld."]
-    lines = [_line(table, found.rows if table.rows is None else table.rows)]
+    lines = [_line(database, table, found.rows if table.rows is None else table.rows)]
     for column in found.columns[:MOST_COLUMNS]:
         facts = f"{shorten(column.type, 80)}{' NOT NULL' * column.required}"
         comment = f"  -- {shorten(column.comment, 160)}" if column.comment else ""
-        lines.append(f"  {_written(column.name)} {facts}{comment}")
+        lines.append(f"  {_written(database, column.name)} {facts}{comment}")
     if more := found.columns[MOST_COLUMNS:]:
         lines.append(f"  And {listed([column.name for column in more], 100)}.")
     return "\n".join([*lines, *found.keys[:50]])
@@ -101,7 +106,8 @@ def hint(database: Database, statement: Statement, message: str, veil: Veil) -> 
         for name in statement.names:
             is_named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", first, re.IGNORECASE)
             if is_named and name not in known and (near := _nearest(name, known)):
-                said.append(f"Nearest to {name}: {listed([_written(each) for each in near])}.")
+                near = [_written(database, each) for each in near]
+                said.append(f"Nearest to {name}: {listed(near)}.")
         return " ".join(said[:3])
     return ""
 

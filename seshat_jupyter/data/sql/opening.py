@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.data.connections import dialect_of, driver_of
 from seshat_jupyter.data.sql.database import Database, literal
 from seshat_jupyter.data.sql.statements import Statement
@@ -29,8 +30,12 @@ class Opened:
         return self.database.binding(query)
 
     def whole(self, query: Statement) -> object:
-        is_ibis = driver_of(self.source) == "ibis"
-        return self.source.sql(query.text) if is_ibis else self.database.whole(query)
+        if driver_of(self.source) != "ibis":
+            return self.database.whole(query)
+        if not query.is_subquery:
+            raise PlainError(f"Ibis cannot bind {query.verb.upper()}. Leave the name out.")
+        self.database.require_nothing_pending()  # To learn the columns, Ibis may commit.
+        return self.source.sql(query.text)
 
     @property
     def is_lazy(self) -> bool:
@@ -39,7 +44,8 @@ class Opened:
     def changing_code(self, statement: Statement) -> str:
         name, driver = self.database.variable, driver_of(self.source)
         if driver == "ibis":
-            return f"{name}.raw_sql({literal(statement.text)})"
+            commit = f"\n{name}.con.commit()" * (self.database.dialect == "sqlite")
+            return f"{name}.raw_sql({literal(statement.text)}){commit}"
         if driver != "sqlalchemy":
             return self.database.changing_code(statement)
         lead = "import sqlalchemy\n"
@@ -55,15 +61,15 @@ def _as_text(statement: Statement) -> str:
 
 @contextlib.contextmanager
 def opened(variable: str, namespace: dict[str, Any]) -> Iterator[Opened]:
-    from seshat_jupyter.data.sql import others
+    from seshat_jupyter.data.sql import mysql, others
 
     source = namespace[variable]
     if driver_of(source) == "sqlalchemy":
         with _drivers_connection(source) as connection:
             database = _direct(variable, connection, namespace)
-            yield Opened(
-                database or others.Dbapi(variable, source, connection, dialect_of(source)), source
-            )
+            dialect = dialect_of(source)
+            other = mysql.Mysql if dialect == "mysql" else others.Dbapi
+            yield Opened(database or other(variable, source, connection, dialect), source)
         return
     is_ibis = driver_of(source) == "ibis"
     inner = getattr(source, "con", getattr(source, "_session", None)) if is_ibis else source
@@ -72,7 +78,7 @@ def opened(variable: str, namespace: dict[str, Any]) -> Iterator[Opened]:
 
 
 def _direct(variable: str, connection: Any, namespace: dict[str, Any]) -> Database | None:
-    from seshat_jupyter.data.sql import duck, others, postgres, sqlite
+    from seshat_jupyter.data.sql import duck, postgres, spark, sqlite
 
     match driver_of(connection):
         case "sqlite3":
@@ -82,7 +88,7 @@ def _direct(variable: str, connection: Any, namespace: dict[str, Any]) -> Databa
         case "duckdb":
             return duck.Duck(variable, connection, namespace)
         case "pyspark":
-            return others.Spark(variable, connection)
+            return spark.Spark(variable, connection)
     return None
 
 

@@ -131,22 +131,35 @@ class Statement:
         """For an engine that cannot be made read-only. `is_harmless` judges a function by name."""
         from sqlglot import exp
 
-        if (
-            self.verb in ("show", "describe", "desc")
-            and not self.functions
-            and "(" not in self.words
-        ):
+        words = " ".join(self.words)
+        if self.verb in ("show", "describe", "desc") and re.fullmatch(r"[\w ?.*]+", words):
             return
-        if self.tree is None or self.verb not in _ROWS:
+        if self.verb == "explain":
+            start = next(t for t, w in zip(self.tokens, self.words, strict=True) if w in _ROWS)
+            Statement(self.text[start.start :], self.dialect).require_to_be_understood(is_harmless)
+            return
+        # Engines differ from sqlglot on where such a comment ends.
+        is_unclear = re.search(r"(--|#).*(\\\r?\n|\r(?!\n))", self.text)
+        if self.tree is None or self.verb not in _ROWS or is_unclear:
             raise PlainError(
-                "This query was not understood, so it did not run. Write it more plainly."
+                "This query was not understood, so it did not run. Check its syntax, or write it "
+                "more plainly."
             )
-        if self.tree.find(exp.DML, exp.DDL, exp.Into, exp.Lock, exp.NextValueFor, exp.PropertyEQ):
+        if self.tree.find(exp.DML, exp.DDL, exp.Into, exp.Lock, exp.NextValueFor):
             raise PlainError(f"This statement may write, so it did not run. {_USE_EXECUTE}")
-        if ("transform" in self.words and "using" in self.words) or "nextval" in self.words:
+        is_a_batch = self.dialect == "tsql" and _TSQL_ACTIONS.intersection(self.words)
+        if is_a_batch or "nextval" in map(str.lower, self.names) or re.search(_ACTIONS, words):
             raise PlainError(f"This statement may have side effects. {_USE_EXECUTE}")
-        unknown = {node.name.lower() for node in self.tree.find_all(exp.Anonymous)}
-        refuse_functions({name for name in unknown if not is_harmless(name)})
+        if any(name.startswith("read_") for name in self.functions):
+            raise PlainError("To query a file, leave the connection out.")
+        # With a schema before it, a function is not the built-in one of that name.
+        refuse_functions({
+            node.name.lower()
+            for node in self.tree.find_all(exp.Anonymous)
+            if isinstance(node.parent, exp.Dot)
+            or (isinstance(node.parent, exp.Table) and node.parent.db)
+            or not is_harmless(node.name.lower())
+        })  # fmt: skip
 
     def require_no_transaction_control(self) -> None:
         if self.verb in _TRANSACTION:
@@ -172,6 +185,13 @@ _EXPLAIN_OPTIONS = frozenset((
     "(", ")", ",", "analyze", "analyse", "verbose", "costs", "buffers", "timing", "summary",
     "format", "json", "text", "query", "plan", "true", "false", "on", "off", "extended",
     "formatted",
+))  # fmt: skip
+# Spark pipes rows through a program with USING 'command', and MySQL sets a variable with :=.
+_ACTIONS = r"\busing \?|:="
+# T-SQL needs no semicolon between statements, so sqlglot can take one for an alias.
+_TSQL_ACTIONS = frozenset((
+    "exec", "execute", "commit", "rollback", "checkpoint", "shutdown", "reconfigure", "revert",
+    "setuser", "kill", "dbcc", "updlock", "xlock", "tablockx", "holdlock",
 ))  # fmt: skip
 _WITH_TRANSACTIONAL_DDL = ("sqlite", "postgres", "duckdb")
 _WITH_TRANSACTIONS = ("mysql", "tsql", "oracle", "snowflake", "redshift")

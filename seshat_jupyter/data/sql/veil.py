@@ -11,6 +11,7 @@ from seshat_jupyter.data.sql.database import Column, Database, Table
 
 _MAKES_TABLES = re.compile(
     r"to_sql|register\(|create(\s|or|_table|_view)|write_database|saveastable|to_table"
+    r"|tempview|writeto"
 )
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from seshat_jupyter.core.text import count
-from seshat_jupyter.data.kinds import classify, dtype_word, is_lazy
+from seshat_jupyter.data.kinds import classify, dtype_word
 from seshat_jupyter.tools.math.report import Refusal
 
 Floats: TypeAlias = np.ndarray
@@ -81,8 +81,6 @@ def _array(values: Any) -> Floats:
 
 def _library(value: Any, name: str) -> str:
     kind, library = classify(type(value))
-    if is_lazy(value):
-        raise Refusal(f"{name} is lazy. Compute it in its engine, or collect the column first.")
     if kind == "frame":
         raise Refusal(f"{name} is a table. Name one column of it.")
     if kind == "array" and value.ndim != 1:

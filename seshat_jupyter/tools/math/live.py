@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.data.brief import engine_name
 from seshat_jupyter.data.disclosure import EVERYTHING
-from seshat_jupyter.data.kinds import kind_of, library_of
-from seshat_jupyter.data.lookup import resolve
+from seshat_jupyter.data.engines import advice
+from seshat_jupyter.data.kinds import is_lazy, kind_of, library_of
+from seshat_jupyter.data.lookup import InAnEngine, resolve
 from seshat_jupyter.runtime.tool_context import TurnContext
 from seshat_jupyter.tools.math.libraries import required
 from seshat_jupyter.tools.math.report import Refusal
@@ -31,9 +33,14 @@ class Namespace:
 
     def find(self, reference: str) -> Named:
         try:
-            return Named(reference.strip(), resolve(self._variables, reference, self._disclosure))
+            found = resolve(self._variables, reference, self._disclosure)
+        except InAnEngine as error:
+            raise _not_here(reference, error.value) from None
         except ToolError as error:
             raise Refusal(str(error)) from None
+        if is_lazy(found):
+            raise _not_here(reference, found)
+        return Named(reference.strip(), found)
 
     def column(self, table: str, label: str) -> Named:
         dotted = label.isidentifier() and kind_of(self.find(table).value) == "frame"
@@ -78,6 +85,14 @@ class Namespace:
                 whole = hasattr(found.value, "__index__")
                 return int(found.value) if whole else float(found.value)
         raise Refusal(f"{found.name} is not one number. For a column, use statistics.")
+
+
+def _not_here(reference: str, value: object) -> Refusal:
+    """These tools never ask, and work on an engine can take hours or cost money."""
+    return Refusal(
+        f"{reference.strip()} is lazy, and this tool cannot run on {engine_name(value)}. Nothing "
+        f"was computed. Use run_python or sql_query. {advice(value)}"
+    )
 
 
 def matched(first: Named, second: Named) -> tuple[Named, list[str]]:

@@ -76,7 +76,8 @@ def run(context: ToolContext, connection: str | None, name: str | None) -> ToolR
             value, first = within(context.settings.tool_timeout, database, read)
             total = len(first.rows) if len(first.rows) <= SHOWN_ROWS else None
             total = total if value is None else len(value)
-            value = found.whole(query) if name and found.is_lazy else value
+            if name and found.is_lazy:  # Ibis may run the query to learn its types.
+                value = within(context.settings.tool_timeout, database, lambda: found.whole(query))
         size = (
             f"The first {SHOWN_ROWS} rows. There are more."
             if total is None
