@@ -23,7 +23,7 @@ test-quick: .venv/.dev
 # The downloads mostly wait for the network, so the linters run meanwhile.
 test:
 	@$(MAKE) --no-print-directory -j 2 test-models lint .venv-oldest/.ready
-	$(INSTALL) $(BIN)/python -e '.[objects]'
+	$(INSTALL) $(BIN)/python -e '.[objects,engines]'
 	.venv-oldest/bin/python -m pytest -q -n 2 tests/data tests/documents/test_images.py \
 	  --ignore tests/data/snapshots/test_libraries.py
 	.venv-oldest/bin/python -m pytest -q tests/effects tests/tools/sql -k duckdb
@@ -75,5 +75,5 @@ node_modules/.ready: package.json
 .venv-oldest/.ready: pyproject.toml .venv/.installer
 	$(BIN)/python -m uv venv --quiet --allow-existing --python $(BIN)/python .venv-oldest
 	$(INSTALL) .venv-oldest/bin/python -e '.[data,dev]' 'ipykernel<7' 'ipython<9' 'pandas<3' \
-	  'duckdb<2'
+	  'duckdb<2' 'ibis-framework[duckdb]'
 	@touch $@

@@ -12,6 +12,7 @@ MOST_CELLS = 100_000_000
 MOST_ITEMS = 300_000
 
 _DAY = 86_400
+_BLOCK = 1 << 18
 
 
 class _NotData(Exception):
@@ -26,7 +27,8 @@ def digest(value: object) -> str | None:
             for number, piece in enumerate(_pieces(value)):
                 if number > MOST_ITEMS:
                     return None
-                total.update(piece.encode(errors="replace") if isinstance(piece, str) else piece)
+                for part in piece if isinstance(piece, Iterator) else [piece]:
+                    total.update(part.encode(errors="replace") if isinstance(part, str) else part)
                 total.update(b"\0")
     except Exception:
         return None
@@ -87,7 +89,17 @@ def _table(value: Any, library: str) -> Iterator[Any]:
     elif value.dtype.hasobject:
         yield from _pieces(value.tolist())
     else:
-        yield value.tobytes()
+        yield _blocks(value)
+
+
+def _blocks(array: Any) -> Iterator[bytes]:
+    """The bytes of `tobytes`, without a copy of the whole array."""
+    import numpy as np
+
+    array = np.asarray(np.ma.filled(array))
+    flat = array.reshape(-1) if array.flags.c_contiguous else array.flat
+    for start in range(0, array.size, _BLOCK):
+        yield flat[start : start + _BLOCK].tobytes()
 
 
 def _refuse() -> str:

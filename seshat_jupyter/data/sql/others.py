@@ -1,4 +1,4 @@
-"""Other engines under Ibis or SQLAlchemy. They are not made read-only: a query must be understood."""
+"""Other engines under Ibis or SQLAlchemy. None is made read-only: a query must be understood."""
 
 import contextlib
 import re

@@ -28,9 +28,21 @@ def ibis():
 @pytest.fixture(params=["duckdb", "sqlite", "polars"])
 def agent(request, ibis, open_session, model):
     con = getattr(ibis, request.param).connect()
-    con.create_table("orders", ORDERS)
+    if request.param == "duckdb" and not hasattr(con.con, "fetch_arrow_table"):
+        pytest.skip("Ibis 12 needs DuckDB 1, so make test runs this in the oldest environment")
+    create(con, "orders", ORDERS)
     yield Agent(con, open_session, model)
     con.disconnect()
+
+
+def create(con, name, frame):
+    """With a recent sqlglot, Ibis 12 writes broken SQL for its own create_table."""
+    if con.name == "duckdb":
+        con.con.from_df(frame).create(f'"{name}"')
+    elif con.name == "sqlite":
+        frame.to_sql(name, con.con, index=False)
+    else:
+        con.create_table(name, frame)
 
 
 def amounts(agent):
@@ -91,7 +103,7 @@ def test_the_persons_transaction_is_not_committed(agent):
 def test_errors_teach_and_odd_names_stay_names(agent):
     assert "Nearest to ordres: orders" in agent.query("select * from ordres").text
     assert "Nearest to amont: amount" in agent.query("select amont from orders").text
-    agent.con.create_table("Odd; name", pd.DataFrame({'unit "price"': [7]}))
+    create(agent.con, "Odd; name", pd.DataFrame({'unit "price"': [7]}))
     assert '"Odd; name"' in agent.use("sql_schema").text
     assert '"unit ""price"""' in agent.use("sql_schema", table="Odd; name").text
     assert "\n7\n" in agent.query('select * from "Odd; name"', name="odd").text

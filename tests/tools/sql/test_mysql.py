@@ -139,7 +139,10 @@ def test_built_in_functions_that_sqlglot_lacks_run(agent):
 def test_a_long_query_is_stopped_on_the_server(agent, own, how):
     running = "select id from information_schema.processlist where info like 'select max(%%'"
     agent.stop("select max(md5(seq)) from seq_1_to_999999999999", how, once=lambda: own(running))
-    assert own(running) == [] and not agent.query("select 1").is_error
+    assert own(running) == []
+    assert not agent.session.call_tool(
+        "sql_query", {"query": "select 1", "connection": "con"}
+    ).is_error
 
 
 def test_the_persons_connection_is_left_as_it_was(agent, own):

@@ -140,7 +140,7 @@ def test_an_error_gives_the_nearest_names_and_no_stack(agent, caplog, capsys):
 
 
 def test_the_schema_starts_no_job_and_odd_names_stay_names(agent, spark):
-    odd, written = 'Odd `name`; drop "orders"', '`Odd ``name``; drop "orders"`'
+    odd, written = 'odd `name`; drop "orders"', '`odd ``name``; drop "orders"`'
     spark.sql(f"create temporary view {written} as select 7 as `unit price`")
     spark.range(1).createGlobalTempView("everyones")
     spark.sql("create database lake")
@@ -189,13 +189,15 @@ def test_ibis_on_spark(spark, open_session, model):
     assert agent.query("select reflect('java.lang.System', 'gc')").is_error
 
 
-def test_nothing_collects_a_spark_frame(agent, spark, model, tmp_path):
+@pytest.mark.parametrize("api", ["sql", "pandas"])
+def test_nothing_collects_a_spark_frame(agent, spark, model, tmp_path, api):
     # With this, even a repr runs a job.
     spark.conf.set("spark.sql.repl.eagerEval.enabled", "true")
     try:
-        agent.space["big"] = big = spark.table("orders")
+        big = spark.table("orders")
+        agent.space["big"] = big = big.pandas_api() if api == "pandas" else big
         before = jobs_started(spark)
-        look_in_every_way(agent.session, agent.space, model, tmp_path, "big.where('amount > 10')")
+        look_in_every_way(agent.session, agent.space, model, tmp_path, "big[big.amount > 10]")
         assert jobs_started(spark) == before
         assert "North" in repr(big) and jobs_started(spark) > before
     finally:
