@@ -163,7 +163,8 @@ def test_the_persons_connection_is_left_as_it_was(agent, own):
 
 def test_the_schema_has_keys_and_odd_names_stay_names(agent, own):
     own(
-        "create table `Odd ``a``; b` (`unit price` int, foreign key (`unit price`) references orders (id))"
+        "create table `Odd ``a``; b` (`unit price` int, "
+        "foreign key (`unit price`) references orders (id))"
     )
     assert "`Odd ``a``; b`" in agent.use("sql_schema").text
     odd = agent.use("sql_schema", table="Odd `a`; b").text

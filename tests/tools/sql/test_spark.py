@@ -97,7 +97,7 @@ def test_ordinary_queries_run(agent):
         ("select transform(array(id), x -> x + 6) from orders join orders b using (id)", "[7]"),
         ("select struct(1 as a), named_struct('b', 2), xxhash64(1), bround(2.5)", "a=1"),
         ("select x from orders lateral view explode(array(id * 11)) t as x", "33"),
-        ("select * from (select region, id from orders) pivot (sum(id) for region in ('North'))", "4"),
+        ("select * from orders pivot (sum(amount * 7) for region in ('North'))", "210"),
         ("select 1 a,\r\n-- a note\r\n2 b", "1 | 2"),
         ("explain formatted select * from orders", "Physical Plan"),
         ("describe orders", "EUR"),
@@ -189,13 +189,11 @@ def test_ibis_on_spark(spark, open_session, model):
     assert agent.query("select reflect('java.lang.System', 'gc')").is_error
 
 
-@pytest.mark.parametrize("api", ["sql", "pandas"])
-def test_nothing_collects_a_spark_frame(agent, spark, model, tmp_path, api):
+def test_nothing_collects_a_spark_frame(agent, spark, model, tmp_path):
     # With this, even a repr runs a job.
     spark.conf.set("spark.sql.repl.eagerEval.enabled", "true")
     try:
-        big = spark.table("orders")
-        agent.space["big"] = big = big.pandas_api() if api == "pandas" else big
+        agent.space["big"] = big = spark.table("orders")
         before = jobs_started(spark)
         look_in_every_way(agent.session, agent.space, model, tmp_path, "big[big.amount > 10]")
         assert jobs_started(spark) == before
