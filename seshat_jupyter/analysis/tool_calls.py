@@ -8,10 +8,12 @@ from seshat_jupyter.analysis.flags import leading_flags, variable_name
 from seshat_jupyter.analysis.syntax import parse_or_none
 from seshat_jupyter.core.errors import ConfigError
 
-CALL = re.compile(r"([\w-]+)\s*(\(.*\))?", re.DOTALL)
+# What follows the name is left to Python's parser, which knows where a comment starts.
+CALL = re.compile(r"([\w-]+)\s*(?:(\(.*\).*)|#.*)?", re.DOTALL)
 # The tools that run code in the namespace, with the parameters that may be given by position.
 RUNS_CODE = {
     "run_python": ("code", "scratch", "replace"),
+    "sql_query": ("query", "connection", "name"),
     "load_table": (
         *("path", "name", "sheet", "date_order"),
         *("decimal", "separator", "encoding", "header_row"),
@@ -47,9 +49,9 @@ class WrittenCall:
     def likeness(self) -> str:
         """Return code that reads and binds the same names as the call."""
         lines = [ast.unparse(ast.Call(ast.Name("print"), self.node.args, self.node.keywords))]
-        if self.tool == "load_table" and (name := self.text("name")):
-            lines += ["import pandas as pd", f"{name} = None"]
-        elif self.tool in RUNS_CODE:
+        if self.tool in ("load_table", "sql_query") and (name := self.text("name")):
+            lines += [self.text("connection") or "import pandas as pd", f"{name} = None"]
+        elif self.tool in RUNS_CODE and self.tool != "sql_query":
             lines.append(self.text("code") or "exec('')")
         return "\n".join(lines + [f"{self.target} = None"] * bool(self.target))
 

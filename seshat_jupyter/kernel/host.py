@@ -32,6 +32,7 @@ from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.kept import mark_undone
 from seshat_jupyter.store.notebook_links import Notebook
 from seshat_jupyter.views.html import AMBER, note
+from seshat_jupyter.views.said import caught_warnings
 from seshat_jupyter.views.terminal import typed
 
 if TYPE_CHECKING:
@@ -51,12 +52,13 @@ class KernelHost:
         self.cell_is_running = False
         self.editor = HostNotebook(shell, self.frontend, history, link)
         self.feed: Feed | None = None
+        self.sharing: Any = None  # Made by `%agent_share`, whose code is loaded only then.
         self._link = link
         self._next_trim = (0, 0.0)
         self._undone_with: dict[str, str] = {}  # Redo brings back all that one Undo took.
         self._remembered: tuple[Notebook | None, str | None] = (None, None)
         if link:
-            link.on_rename = self.remember_session
+            link.on_rename = self._after_rename
         shell.events.register("pre_run_cell", self._before_cell)
         shell.events.register("post_run_cell", self.after_cell)
 
@@ -193,6 +195,11 @@ class KernelHost:
         if self.feed:
             self.feed.mark(checkpoint, direction)
 
+    def _after_rename(self) -> None:
+        self.remember_session()
+        if self.sharing:
+            self.sharing.renamed()
+
     def _remember_protections(self) -> None:
         if self._remembered[1] != self.session_as_it_was.id:
             self.remember_session()
@@ -250,7 +257,10 @@ class _KernelClient(Client):
     def __init__(self, host: KernelHost) -> None:
         self._runner = host.runner
         self._notebook = host.editor
-        super().__init__(on_approval=host.person.approve, on_question=host.person.ask)
+        with caught_warnings() as cautions:
+            super().__init__(on_approval=host.person.approve, on_question=host.person.ask)
+        for caution in cautions:
+            host.frontend.show(note(caution, AMBER))
 
     def _create_runner(self, namespace: dict[str, Any]) -> CodeRunner:
         return self._runner

@@ -5,9 +5,10 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
+from seshat_jupyter.core.approval import ApprovalRequest, Approver, Decision, Question
 from seshat_jupyter.core.events import Emit, Event
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.tap import Tap, can_tap, hears_on_this_thread
@@ -35,10 +36,17 @@ class Person:
         self._view: CellView | TerminalView | None = None
         self._widget_clients: set[str] = set()
         self._in_sidebar = False
+        self._caller = ""
+        self._ask_elsewhere: Approver | None = None
         self.feed: Feed | None = None
         self.was_there = False  # When the latest turn began.
         self.board_keys: dict[str, str] = {}  # The outputs in which boards were last drawn.
         self.on_view_closed: Callable[[str], None] = lambda board: None
+        self.serve_panels: Callable[[], None] = lambda: None  # Call it often during a turn.
+
+    @property
+    def in_turn(self) -> bool:
+        return self._in_sidebar or self._view is not None
 
     @property
     def is_watching(self) -> bool:
@@ -47,22 +55,25 @@ class Person:
     @contextlib.contextmanager
     def watching(self, results_open: bool = False) -> Iterator[Emit]:
         """Show a turn in the running cell, and in the sidebar."""
-        with self._viewing(results_open) as view:
-            if self.feed is None:
-                yield view
-                return
-            with self.feed.watching() as watch:
-                yield _Both(view, watch)
+        with (
+            self._viewing(results_open) as view,
+            self.feed.watching() if self.feed else nullcontext() as watch,
+        ):
+            yield _Watchers(view, watch, self)
 
     @contextlib.contextmanager
-    def watching_in_sidebar(self) -> Iterator["Watch"]:
+    def watching_in_sidebar(
+        self, caller: str = "", ask: Approver | None = None
+    ) -> Iterator["Watch"]:
+        """`caller` is an outside agent. Where no sidebar is open, `ask` stands in for it."""
         assert self.feed
         self._in_sidebar = self.was_there = True
+        self._caller, self._ask_elsewhere = caller, ask
         try:
             with self.feed.watching() as watch:
                 yield watch
         finally:
-            self._in_sidebar = False
+            self._in_sidebar, self._caller, self._ask_elsewhere = False, "", None
 
     @contextlib.contextmanager
     def _viewing(self, results_open: bool = False) -> Iterator[CellView | TerminalView]:
@@ -80,8 +91,15 @@ class Person:
             self.board_keys |= drawn
             for name in self.board_keys:
                 self.on_view_closed(name)
+            self.serve_panels()
 
     def approve(self, request: ApprovalRequest) -> Decision | None:
+        if self._ask_elsewhere:
+            return cast(Decision | None, self._ask_elsewhere(request))
+        if self._caller:
+            request = replace(
+                request, reason="; ".join(filter(None, [f"for {self._caller}", request.reason]))
+            )
         decision = None
         try:
             decision = self._put(request, request.call_id, lambda: type_decision(request, input))
@@ -123,6 +141,7 @@ class Person:
             while ask.answer is None and time.monotonic() < end:
                 self.feed.link.wait(0.05)
                 self.feed.link.serve()
+                self.serve_panels()
         if isinstance(asked, Question):
             self.feed.say(_answered(asked, ask.answer))
         return cast(T, ask.answer)
@@ -162,6 +181,7 @@ class Person:
                     if not (seen or time.monotonic() < deadline or (feed and feed.link.tabs)):
                         break
                     tap.deliver(0.05)
+                    self.serve_panels()
                     if feed and ask:
                         feed.link.serve()
                         form.answer = ask.answer if form.answer is None else form.answer
@@ -187,16 +207,22 @@ def _answered(question: Question, answer: object) -> str:
     return f"{question.text}\nYou answered: {answer}"
 
 
-class _Both:
-    def __init__(self, view: CellView | TerminalView, watch: "Watch") -> None:
+class _Watchers:
+    def __init__(
+        self, view: CellView | TerminalView, watch: "Watch | None", person: Person
+    ) -> None:
         self._view = view
         self._watch = watch
+        self._person = person
 
     def __call__(self, event: Event) -> None:
         self._view(event)
-        self._watch(event)
+        if self._watch:
+            self._watch(event)
 
     def redraw(self) -> None:
         if isinstance(self._view, CellView):
             self._view.redraw()
-        self._watch.redraw()
+        if self._watch:
+            self._watch.redraw()
+        self._person.serve_panels()

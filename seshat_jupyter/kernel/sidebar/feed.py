@@ -17,6 +17,7 @@ from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import Json, SidebarLink
 from seshat_jupyter.kernel.outputs import StepOutputs
 from seshat_jupyter.kernel.runner import KernelRunner
+from seshat_jupyter.kernel.sidebar.stopping import stop_subagent
 from seshat_jupyter.runtime.execution.capture import as_seen
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.session import Session
@@ -54,12 +55,14 @@ class Feed:
         self._label: tuple[object, str] = (None, "")
         self._state: Json = {}
         self._board_changes = 0
+        self.shared_with: list[str] | None = None
         self._refusal: tuple[int, str] | None = None
         self._sending = threading.Lock()
         self._watch: Watch | None = None
         self._shown: tuple[str, int] = ("", 0)  # The conversation, and its last entry in the items.
         self._items_of: WeakKeyDictionary[Checkpoint, list[int]] = WeakKeyDictionary()
         link.answer_at_once = self._answer_at_once
+        self._session.on_change.append(self._send_state)  # Open pages then ask again.
 
     def snapshot(self) -> Json:
         page = self.transcript.page() | {"started": list(self.started)}
@@ -96,6 +99,11 @@ class Feed:
 
     def show_board(self, board: Board) -> None:
         self._board_changes += 1
+        self._send_state()
+
+    def show_sharing(self, agents: list[str] | None) -> None:
+        """None means that the kernel is not shared."""
+        self.shared_with = agents
         self._send_state()
 
     def say(self, text: str, level: str = "info") -> None:
@@ -171,6 +179,9 @@ class Feed:
             return self.transcript.page(arguments["before"])
         if method == "answer":
             return self.asks.answer(**arguments)
+        if method == "press" and arguments["tool"] == "close_agent":
+            stop_subagent(self._session, **arguments["arguments"])
+            return True
         if method == "withdraw":
             if not self.claim(arguments["ticket"], "withdraw"):
                 raise SeshatError("It has already started. Use Stop.")
@@ -183,6 +194,7 @@ class Feed:
             "version": next(self._versions),  # A snapshot can arrive after a newer state.
             "asks": self.asks.items(),
             "boards": [asdict(board) for board in boards if board.rows],
+            "sharedWith": self.shared_with,
             "boardChanges": self._board_changes,
         }
 
