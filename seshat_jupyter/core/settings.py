@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, get_args
 
 from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.headers import Headers, parse_headers
 from seshat_jupyter.core.hooks import Hook, parse_hooks
 from seshat_jupyter.core.mcp_servers import McpServer, parse_mcp_servers
 from seshat_jupyter.core.prices import OwnPrice, parse_prices
@@ -46,7 +47,9 @@ MODES: dict[Mode, str] = {
 }
 
 # An address and a key belong to the provider that they were given for.
-ENDPOINT = ("base_url", "api_key", "context_window")
+ENDPOINT = ("base_url", "api_key", "api_key_command", "headers", "context_window")
+# Of these two, the one that was set last counts.
+_RIVALS = {"api_key": "api_key_command", "api_key_command": "api_key"}
 
 RULES = ("allow", "ask", "deny")
 # One table given for these is an item of their list.
@@ -107,6 +110,12 @@ class Settings:
     model: str | None = _setting(None, text, "The model, as provider:name.")
     base_url: str | None = _setting(None, text, "The address of the model's API.")
     api_key: str | None = _setting(None, text, "The key for that API.", secret=True)
+    api_key_command: str | None = _setting(
+        None, text, "A command that prints a fresh key.", secret=True
+    )
+    headers: Headers | None = _setting(
+        None, parse_headers, "Extra headers for that API.", secret=True
+    )
     context_window: int | None = _setting(None, whole, "The model's context, in tokens.")
 
     profile: str = _setting("analyst", text, "A named choice of mode and tools.")
@@ -278,6 +287,8 @@ def resolve(layers: Sequence[Layer]) -> Settings:
             sources[name] += f", {source}" * (source not in sources[name].split(", "))
         else:
             values[name], sources[name] = value, source
+            values.pop(_RIVALS.get(name, ""), None)
+            sources.pop(_RIVALS.get(name, ""), None)
     if profile not in _known_profiles(values.get("profiles", ())):
         raise ConfigError(f"The profile {profile} is in use. Choose another one first.")
     return Settings(**values, layers=tuple(layers), sources=sources)

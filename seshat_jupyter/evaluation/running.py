@@ -42,7 +42,13 @@ class Examiner:
         self._timeout = timeout
         self._agent = agent
         self._embedded = choice.provider == "local"
-        model = {"model": choice.label, "base_url": choice.base_url, "api_key": choice.api_key}
+        model: dict[str, object] = {
+            "model": choice.label,
+            "base_url": choice.base_url,
+            "api_key": choice.api_key,
+            "api_key_command": choice.api_key_command,
+            "headers": dict(choice.headers) or None,
+        }
         if self._embedded and not candidates(choice.name):  # A path, which may be relative.
             model["model"] = f"local:{installed(choice.name) or choice.name}"
         carried = ({n: v for n, v in s.values.items() if n in _CARRIED} for s in settings.layers)

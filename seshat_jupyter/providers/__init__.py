@@ -1,6 +1,9 @@
 """Model providers. Importing this package and creating a provider do no I/O."""
 
+from collections.abc import Mapping
+
 from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.core.headers import parse_headers
 from seshat_jupyter.core.model import Provider
 from seshat_jupyter.providers.catalog import PRESETS, installed_providers, parse_model
 
@@ -13,6 +16,8 @@ def create_provider(
     base_url: str | None = None,
     api_key: str | None = None,
     context_window: int | None = None,
+    headers: Mapping[str, str] | None = None,
+    api_key_command: str | None = None,
 ) -> Provider:
     """Return the provider for `model`, which is `provider:name`.
 
@@ -20,6 +25,8 @@ def create_provider(
         base_url: Replaces the provider's own address and its variable for one.
         api_key: Replaces the provider's key variable. `prepare` reports a missing key.
         context_window: Replaces the size that is known or discovered for the model.
+        headers: Added to each request.
+        api_key_command: A shell command that prints the key, used when there is no `api_key`.
     """
     provider, name = parse_model(model)
     if context_window is not None and (type(context_window) is not int or context_window < 1):
@@ -31,7 +38,20 @@ def create_provider(
     if provider in PRESETS:
         from seshat_jupyter.providers.hosted import HostedProvider
 
-        return HostedProvider(provider, name, base_url, api_key, context_window)
+        return HostedProvider(
+            provider,
+            name,
+            base_url,
+            api_key,
+            context_window,
+            parse_headers(headers or {}),
+            api_key_command,
+        )
+    if headers or api_key_command:
+        raise ConfigError(
+            f"The provider {provider!r} is from another package, and takes neither headers nor "
+            "api_key_command. Set them together with the model that they are for."
+        )
     entry_point = installed_providers()[provider]
     try:
         factory = entry_point.load()

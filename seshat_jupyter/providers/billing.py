@@ -20,7 +20,7 @@ def may_be_billed(error: BaseException) -> bool:
         return True
     if error.headers:
         return error.status in _GATEWAY_TIMEOUTS
-    return error.kind not in ("refused", "unreachable", "html")
+    return error.kind not in ("refused", "unreachable", "html", "sign_in")
 
 
 def whole_usage(reported: Usage, blocks: Sequence[Block], body: bytes, encoded: Encoded) -> Usage:

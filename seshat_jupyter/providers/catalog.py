@@ -21,10 +21,12 @@ class Preset:
         models: Suggested names, the default first. Empty when only the person can know one.
         price_list: The provider's id in genai-prices.
         context_window: Assumed for a model about which nothing more is known.
+        seeing_models: Only models with this in their name are sent images.
+        regional: The address follows from a region. Such a provider is never detected.
     """
 
     title: str
-    wire: Literal["anthropic", "responses", "chat", "ollama", "embedded"]
+    wire: Literal["anthropic", "bedrock", "vertex", "responses", "chat", "ollama", "embedded"]
     models: tuple[str, ...] = ()
     base_url: str | None = None
     base_url_variables: tuple[str, ...] = ()
@@ -32,11 +34,12 @@ class Preset:
     needs_key: bool = True
     price_list: str | None = None
     context_window: int = 128_000
-    sees_images: bool = True
+    seeing_models: str = ""
+    regional: bool = False
 
     @property
     def needs_base_url(self) -> bool:
-        return self.base_url is None and self.wire != "embedded"
+        return self.base_url is None and self.wire != "embedded" and not self.regional
 
 
 PRESETS: dict[str, Preset] = {
@@ -79,9 +82,9 @@ PRESETS: dict[str, Preset] = {
     ),
     "azure": Preset(
         "Azure OpenAI",
-        "chat",
+        "responses",
         base_url_variables=("AZURE_OPENAI_ENDPOINT",),
-        key_variables=("AZURE_OPENAI_API_KEY",),
+        key_variables=("AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN"),
         price_list="azure",
     ),
     "deepseek": Preset(
@@ -92,7 +95,28 @@ PRESETS: dict[str, Preset] = {
         ("DEEPSEEK_BASE_URL",),
         ("DEEPSEEK_API_KEY",),
         price_list="deepseek",
-        sees_images=False,
+        seeing_models="flash",
+    ),
+    "bedrock": Preset(
+        "Claude on Amazon Bedrock",
+        "bedrock",
+        ("global.anthropic.claude-sonnet-5-6", "global.anthropic.claude-opus-5-6"),
+        base_url_variables=("ANTHROPIC_BEDROCK_BASE_URL",),
+        key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
+        needs_key=False,
+        price_list="aws",
+        context_window=200_000,
+        regional=True,
+    ),
+    "vertex": Preset(
+        "Claude on Vertex AI",
+        "vertex",
+        ("claude-sonnet-5-6", "claude-opus-5-6", "claude-haiku-5-5"),
+        base_url_variables=("ANTHROPIC_VERTEX_BASE_URL",),
+        needs_key=False,
+        price_list="google",
+        context_window=200_000,
+        regional=True,
     ),
     "ollama": Preset(
         "Ollama",
@@ -156,7 +180,7 @@ def detect_model(environ: Mapping[str, str]) -> tuple[str, str] | None:
     """Return the first provider's default model whose variable is set, and that variable."""
     for provider, preset in PRESETS.items():
         signs = preset.key_variables if preset.needs_key else preset.base_url_variables
-        if variable := first_set(signs, environ):
+        if not preset.regional and (variable := first_set(signs, environ)):
             if preset.models:
                 return f"{provider}:{preset.models[0]}", variable
             if deployment := environ.get("AZURE_OPENAI_DEPLOYMENT", "").strip():

@@ -4,7 +4,8 @@ import asyncio
 from dataclasses import replace
 from functools import partial
 
-from seshat_jupyter.core.events import Emit, Retrying
+from seshat_jupyter.core.events import Emit, Notice, Retrying
+from seshat_jupyter.core.headers import Headers
 from seshat_jupyter.core.messages import Block, Message, ToolCall, Usage, new_call_id
 from seshat_jupyter.core.model import Confirm, Finish, ModelInfo, Reply, Request
 from seshat_jupyter.providers.billing import lost_usage, may_be_billed, whole_usage
@@ -14,6 +15,12 @@ from seshat_jupyter.providers.faults import Fault, cause, explain, retry_delay
 from seshat_jupyter.providers.prices import FREE, Listing, find_listing
 from seshat_jupyter.providers.wires.base import Facts, Wire
 from seshat_jupyter.providers.wires.reader import Reader
+
+_NO_RESPONSES = (
+    "OperationNotSupported|operation is unsupported|api.version.{0,40}not supported"
+    "|responses api.{0,40}(enabled|supported)|(support|supported (by|with)) (the )?responses"
+    r"|model (is )?not supported(\.|$)"
+)
 
 
 class HostedProvider:
@@ -26,14 +33,22 @@ class HostedProvider:
         base_url: str | None,
         api_key: str | None,
         context_window: int | None,
+        headers: Headers = (),
+        key_command: str | None = None,
     ) -> None:
         self._label = f"{provider}:{name}"
-        self._resolve = partial(resolve_endpoint, provider, name, base_url, api_key)
+        self._resolve = partial(
+            resolve_endpoint, provider, name, base_url, api_key, headers, key_command
+        )
         self._context_window = context_window
         self._model: _Model | None = None
 
     def __repr__(self) -> str:
         return f"<HostedProvider {self._label}>"
+
+    @property
+    def fetched_secrets(self) -> set[str]:
+        return self._model.endpoint.fetched.copy() if self._model else set()
 
     async def prepare(self, emit: Emit, confirm: Confirm) -> ModelInfo:
         return (await self._connect()).info()
@@ -66,14 +81,19 @@ class _Model:
         self.described = False
         self._context_window = context_window
         self._listing = Listing()
-        self._wire = _wire_for(endpoint)
+        # An address with a deployment in it is of the older API, which has no Responses.
+        older = endpoint.provider == "azure" and "/deployments/" in endpoint.url.path
+        self._wire = _wire_for(endpoint, "chat" if older else endpoint.preset.wire)
 
     async def describe(self) -> None:
         preset = self.endpoint.preset
         listing = await find_listing(preset.price_list, self.endpoint.name)
         window = self._context_window or listing.context_window
-        facts = Facts(window or preset.context_window, sees_images=preset.sees_images)
+        sees_images = preset.seeing_models in self.endpoint.name.lower()
+        facts = Facts(window or preset.context_window, sees_images=sees_images)
         try:
+            if self.transport.credentials:  # Ahead of the look-ups, whose time is short.
+                await self.transport.credentials.current()
             facts = await self._wire.discover(self.transport, facts, window_known=bool(window))
         except Fault as fault:
             error = explain(fault, self.endpoint)
@@ -99,7 +119,8 @@ class _Model:
     async def complete(self, request: Request, emit: Emit) -> Reply:
         retries = 0
         while True:
-            encoded = self._wire.history.encode(request.messages)
+            wire = self._wire
+            encoded = wire.history.encode(request.messages)
             try:
                 return await self._attempt(request, encoded, emit)
             except Fault as failure:
@@ -109,7 +130,9 @@ class _Model:
                 self._wire.learn(replace(self._wire.facts, sees_images=False))
             if bad_image or fault.is_overflow:
                 delay = None
-            elif self._wire.adapt(fault, request, encoded):
+            elif self._leave_responses(wire, fault) or wire.adapt(fault, request, encoded):
+                while wire.warnings:
+                    emit(Notice(wire.warnings.pop(), "warning"))
                 request = await request.before_retry(request)
                 if fault.after_output:
                     emit(Retrying(cause(fault, self.endpoint), 0.0))
@@ -122,6 +145,18 @@ class _Model:
             emit(Retrying(cause(fault, self.endpoint), delay))
             await asyncio.sleep(delay)
             retries += 1
+
+    def _leave_responses(self, wire: Wire, fault: Fault) -> bool:
+        """Some of Azure's regions and models have only Chat Completions."""
+        if self.endpoint.provider != "azure" or wire.path != "/responses":
+            return False
+        no_route = fault.status in (404, 405) and not fault.says("DeploymentNotFound")
+        if not (no_route or (fault.is_rejection and fault.says(_NO_RESPONSES))):
+            return False
+        if self._wire is wire:  # A request in parallel may have been first.
+            self._wire = _wire_for(self.endpoint, "chat")
+            self._wire.learn(wire.facts)
+        return True
 
     async def _attempt(self, request: Request, encoded: Encoded, emit: Emit) -> Reply:
         wire = self._wire
@@ -137,7 +172,7 @@ class _Model:
             if isinstance(error, Fault):
                 error.after_output = reader.has_emitted
             raise
-        message = Message("assistant", tuple(map(self._with_unique_id, blocks)))
+        message = Message("assistant", tuple(map(self._with_unique_id, map(wire.as_named, blocks))))
         finish: Finish = "tool_use" if message.calls else "end_turn"
         usage = whole_usage(reader.usage, message.blocks, body, encoded)
         return Reply(message, reader.finish or finish, self._priced(usage, reader))
@@ -156,9 +191,13 @@ class _Model:
         return block
 
 
-def _wire_for(endpoint: Endpoint) -> "Wire":
+def _wire_for(endpoint: Endpoint, wire: str) -> "Wire":
     """Only the format in use is imported."""
-    match endpoint.preset.wire:
+    match wire:
+        case "bedrock" | "vertex":
+            from seshat_jupyter.providers.wires.claude_clouds import BedrockWire, VertexWire
+
+            return BedrockWire(endpoint) if wire == "bedrock" else VertexWire(endpoint)
         case "anthropic":
             from seshat_jupyter.providers.wires.anthropic import AnthropicWire
 

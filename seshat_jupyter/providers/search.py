@@ -100,6 +100,10 @@ class NativeSearch:
         self._transport = Transport(endpoint)
         self._listing = Listing()
 
+    @property
+    def fetched_secrets(self) -> set[str]:
+        return self._endpoint.fetched.copy()
+
     async def prepare(self, emit: Emit, confirm: Confirm) -> ModelInfo:
         endpoint, wire = self._endpoint, self._wire
         self._listing = await find_listing(endpoint.preset.price_list, endpoint.name)

@@ -11,8 +11,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from seshat_jupyter.core.errors import ConfigError
+from seshat_jupyter.providers.credentials import credentials_for
 from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault, fault_from_body
+from seshat_jupyter.system.certificates import trusted_certificates
 
 # httpx imports its command line tool, and with it rich and click, wherever those are installed.
 # That more than doubles its import time, and httpx carries on without.
@@ -36,6 +38,7 @@ class Transport:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
+        self.credentials = credentials_for(endpoint)
         self._pool = _open_pool(endpoint)
         self._headers = {
             "user-agent": "seshat-jupyter",
@@ -82,11 +85,40 @@ class Transport:
     async def _response(
         self, method: str, path: str, headers: Mapping[str, str], body: bytes
     ) -> AsyncIterator[httpx.Response]:
+        """Credentials that are refused may only be stale, so new ones are tried once."""
+        credentials = self.credentials
+        renewals = credentials.renewals if credentials else 0
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                response = await stack.enter_async_context(self._send(method, path, headers, body))
+            except Fault as fault:
+                if not (credentials and fault.may_be_stale_key):
+                    raise
+                credentials.expire(renewals)
+                response = await stack.enter_async_context(self._send(method, path, headers, body))
+            yield response
+
+    async def _all_headers(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes
+    ) -> dict[str, str]:
+        own = dict(self._endpoint.headers)
+        if "anthropic-beta" in own and "anthropic-beta" in headers:
+            own["anthropic-beta"] += f",{headers['anthropic-beta']}"
+        merged = {**self._headers, **headers, **own}
+        if self.credentials:
+            await self.credentials.authorize(method, url, merged, body)
+        return merged
+
+    @contextlib.asynccontextmanager
+    async def _send(
+        self, method: str, path: str, headers: Mapping[str, str], body: bytes
+    ) -> AsyncIterator[httpx.Response]:
+        url = self._endpoint.url_of(path)
         try:
             request = httpx.Request(
                 method,
-                self._endpoint.url_of(path),
-                headers={**self._headers, **headers},
+                url,
+                headers=await self._all_headers(method, url, headers, body),
                 content=body,
                 extensions={"timeout": TIMEOUTS},
             )
@@ -128,7 +160,8 @@ def _connection_fault(error: Exception) -> Fault:
     if isinstance(error, httpx.ProxyError):
         return Fault("unreachable", str(error))
     if isinstance(error, httpx.ConnectError):
-        return Fault("unreachable" if "SSL" in str(error) else "refused", str(error))
+        final = "SSL" in str(error) or "certificate" in str(error).lower()
+        return Fault("unreachable" if final else "refused", str(error))
     if isinstance(error, httpx.DecodingError):
         return Fault("garbled", str(error))
     return Fault("cut")
@@ -136,10 +169,11 @@ def _connection_fault(error: Exception) -> Fault:
 
 def _open_pool(endpoint: Endpoint) -> httpx.AsyncHTTPTransport:
     proxy = endpoint.proxy
-    # Loading the certificates takes tens of milliseconds, which plain HTTP has no use for.
-    verify = endpoint.url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    secure = endpoint.url.scheme == "https"
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=8, keepalive_expiry=60)
     try:
+        # Loading the certificates takes tens of milliseconds, which plain HTTP has no use for.
+        verify = trusted_certificates() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return httpx.AsyncHTTPTransport(verify, limits=limits, proxy=proxy.url if proxy else None)
     except OSError as error:
         raise ConfigError(

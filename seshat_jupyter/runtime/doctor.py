@@ -19,6 +19,7 @@ from seshat_jupyter.runtime.state.models import (
     ModelChoice,
     ModelPool,
     choose_model,
+    how_signed_in,
     lacks_key,
     without_credentials,
 )
@@ -57,7 +58,7 @@ def check_model(choice: ModelChoice) -> Check:
         remedy = f"Set {preset.key_variables[0]}, or enter one with %agent_model."
         return Check("Model", "problem", f"{named} has no key. {remedy}")
     place = f" at {without_credentials(choice.base_url)}" if choice.base_url else ""
-    return Check("Model", "ok", f"{named}{place}, {'with a' if choice.api_key else 'with no'} key")
+    return Check("Model", "ok", f"{named}{place}, {how_signed_in(choice)}")
 
 
 def _embedded(choice: ModelChoice, named: str) -> Check:

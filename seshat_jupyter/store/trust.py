@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from seshat_jupyter.core.hooks import Hook
+from seshat_jupyter.core.hooks import Hook, parse_hooks
 from seshat_jupyter.core.settings import Layer, Settings
 from seshat_jupyter.store.records import read_records, write_record
 
@@ -63,6 +63,8 @@ def project_files(workspace: Path) -> list[Path]:
 
 def fingerprint(workspace: Path, project: Layer, text: str) -> str:
     hooks = [*project.parsed.get("pre_tool_hooks", ()), *project.parsed.get("post_tool_hooks", ())]
+    if command := project.parsed.get("api_key_command"):
+        hooks += parse_hooks([{"command": command}])
     files = set(project_files(workspace))
     files |= {path for path in hook_scripts(workspace, hooks) if workspace in path.parents}
     digest = hashlib.sha256(text.encode())

@@ -8,7 +8,7 @@ from seshat_jupyter.providers import create_provider
 from seshat_jupyter.providers.catalog import PRESETS, detect_model, find_key, parse_model
 from seshat_jupyter.providers.endpoint import resolve_endpoint
 
-HOSTED = [name for name in PRESETS if name != "local"]
+HOSTED = [name for name in PRESETS if name != "local" and not PRESETS[name].regional]
 
 
 @pytest.mark.parametrize(

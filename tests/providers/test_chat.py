@@ -136,7 +136,7 @@ def test_deepseek_always_gets_reasoning_content(talk):
 
 def test_azure(talk):
     refused = error(400, "Function tools with reasoning_effort are not supported")
-    chat = talk("azure:my-deployment", refused, "Hi.")
+    chat = talk("azure:my-deployment", error(404, "Resource not found"), refused, "Hi.")
     chat.say("Go", max_output_tokens=50)
     headers = chat.server.requests[-1].headers
     assert (headers["api-key"], headers.get("authorization")) == (chat.server.api_key, None)

@@ -11,6 +11,7 @@ SHARED_SAMPLES = REPOSITORY.parent / "shared" / "samples"
 
 _CLEARED = re.compile(
     r"^(SESHAT|ANTHROPIC|OPENAI|AZURE|GEMINI|GOOGLE|OPENROUTER|DEEPSEEK|OLLAMA|JUPYTER|JPY|XDG)_"
+    r"|^(AWS|CLOUD_ML|CLOUDSDK|GCE)_|^HF_HUB_OFFLINE$|^HF_TOKEN_PATH$|^IDENTITY_|^MSI_"
     r"|_PROXY$|_API_KEY$|_TOKEN$|^HF_HOME$|^HF_HUB_CACHE$|^PYTHONDONTWRITEBYTECODE$",
     re.IGNORECASE,
 )
@@ -23,6 +24,10 @@ def isolated_environment(home):
         "USERPROFILE": str(home),
         "SESHAT_HOME": str(home / "seshat"),
         "IPYTHONDIR": str(home / "ipython"),
+        # No cloud's library may look for a metadata service.
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "NO_GCE_CHECK": "true",
+        "AZURE_TOKEN_CREDENTIALS": "EnvironmentCredential",
         # Shared, because matplotlib takes seconds to rebuild its font list in an empty home.
         "MPLCONFIGDIR": str(REPOSITORY / ".cache" / "matplotlib"),
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 from seshat_jupyter.core.errors import ConfigError, ModelError
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.text import unknown_name
+from seshat_jupyter.providers.local.shared_cache import cached_files
 
 PACKAGES = ("xllamacpp", "gguf", "numpy")
 CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -43,6 +44,16 @@ class Model:
     @property
     def path(self) -> Path:
         return models_folder() / self.filename
+
+    @property
+    def cached(self) -> dict[str, Path]:
+        """Its files in Hugging Face's shared cache, if they are all there."""
+        return cached_files(self.repository, self.files)
+
+    @property
+    def places(self) -> list[Path]:
+        """Where it may be, ready to run."""
+        return [self.path, *(() if self.quantization else self.cached.values())]
 
 
 MODELS = {
@@ -93,7 +104,8 @@ def candidates(name: str) -> list[Model]:
 
 def installed(name: str = "") -> Path | None:
     """Return the GGUF file that `name` would use, or None if it is not on this computer."""
-    paths = [str(model.path) for model in candidates(name)] or [os.path.expanduser(name)]  # noqa: PTH111
+    places = [str(place) for model in candidates(name) for place in model.places]
+    paths = places or [os.path.expanduser(name)]  # noqa: PTH111
     # Unlike pathlib, os.path does not raise on an unknown ~user or an overlong name.
     return next((Path(path).absolute() for path in paths if os.path.isfile(path)), None)  # noqa: PTH113
 

@@ -15,6 +15,8 @@ from typing import TypeVar
 import httpx
 
 from seshat_jupyter.core.errors import ModelError
+from seshat_jupyter.providers.local import shared_cache
+from seshat_jupyter.system.certificates import trusted_certificates
 
 RETRY_DELAYS = (1.0, 3.0, 8.0)
 _MAX_REDIRECTS = 10
@@ -58,10 +60,19 @@ def shown_endpoint() -> str:
 def connect() -> httpx.AsyncClient:
     if not endpoint().startswith(("http://", "https://")):
         raise ModelError("HF_ENDPOINT must start with http:// or https://.")
+    headers = {"Accept-Encoding": "identity"}
+    if token := shared_cache.token():
+        if not re.fullmatch("[!-~]+", token):
+            raise ModelError("HF_TOKEN holds a space or a character that is not ASCII. Correct it.")
+        headers["Authorization"] = f"Bearer {token}"  # httpx drops it on a redirect to storage.
     try:
         return httpx.AsyncClient(
-            timeout=httpx.Timeout(60, connect=15), headers={"Accept-Encoding": "identity"}
+            timeout=httpx.Timeout(60, connect=15), headers=headers, verify=trusted_certificates()
         )
+    except OSError as error:
+        raise ModelError(
+            f"The certificates in SSL_CERT_FILE or SSL_CERT_DIR cannot be read: {error}"
+        ) from None
     except (ValueError, ImportError, httpx.InvalidURL) as error:
         names = [name for name in os.environ if name.upper().endswith("_PROXY")]
         raise ModelError(
@@ -152,6 +163,12 @@ def _check_status(response: httpx.Response) -> None:
     status = response.status_code
     if status in (408, 429) or response.is_server_error:
         raise _TransientError(f"HTTP {status}")
+    if status == 401 and response.request.headers.get("authorization", "").startswith("Bearer"):
+        # Not a refusal of this model, so no weaker one is fetched in its place.
+        raise ModelError(
+            f"{shown_endpoint()} rejected the token in HF_TOKEN, or from `hf auth login`. "
+            "Renew it, or set HF_HUB_DISABLE_IMPLICIT_TOKEN=1 to download without one."
+        )
     if not response.is_success:
         raise RefusedError(f"{shown_endpoint()} answered HTTP {status}")
 

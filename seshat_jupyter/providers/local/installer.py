@@ -10,7 +10,7 @@ from pathlib import Path
 from seshat_jupyter.core.errors import ModelError
 from seshat_jupyter.core.events import Emit, Notice
 from seshat_jupyter.core.model import Confirm
-from seshat_jupyter.providers.local import catalogue, hub
+from seshat_jupyter.providers.local import catalogue, hub, shared_cache
 from seshat_jupyter.providers.local.catalogue import Model, describe_size
 from seshat_jupyter.providers.local.child import Child
 from seshat_jupyter.providers.local.progress import Bar
@@ -22,7 +22,14 @@ async def download(name: str, emit: Emit, confirm: Confirm | None) -> Path:
     if not models:
         raise catalogue.not_found(name)
     catalogue.require_packages()
-    if confirm and not await confirm(_question(models)):
+    if shared_cache.is_on("HF_HUB_OFFLINE"):
+        wanted, models = models[0], [model for model in models if model.cached]
+        if not models:
+            raise ModelError(
+                f"{wanted.title} is not on this computer, and HF_HUB_OFFLINE forbids downloads. "
+                f"Unset it, or copy {wanted.filename} into {catalogue.models_folder()}."
+            )
+    if confirm and not models[0].cached and not await confirm(_question(models)):
         command = f"seshat download {name}".strip()
         raise ModelError(
             f"The embedded model {models[0].title} ({describe_size(models[0].download_size)}) is "
@@ -61,7 +68,12 @@ async def _install(model: Model, emit: Emit) -> Path:
         staging.parent.mkdir(parents=True, exist_ok=True)
         async with _locked(staging.parent / f"{model.name}.lock", model, emit):
             if not model.path.is_file():
-                sources = await _fetch(model, staging, emit)
+                # A GGUF file in the shared cache is used where it is, and never gets here.
+                if model.quantization and (sources := model.cached):
+                    _clear(staging, keep=set())
+                    _check_space(model, staging, 0)
+                else:
+                    sources = await _fetch(model, staging, emit)
                 if model.quantization:
                     draft = await _convert(model, sources, staging / model.filename, emit)
                 else:

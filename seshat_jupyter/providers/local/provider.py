@@ -74,7 +74,8 @@ class LocalProvider:
         # Kept, so that a restart gets the same model after the notebook has changed its folder.
         if not (self._path and self._path.is_file()):
             self._path = await _obtain(self._name, emit, confirm)
-        known = next((m for m in catalogue.candidates(self._name) if m.path == self._path), None)
+        models = catalogue.candidates(self._name)
+        known = next((model for model in models if self._path in model.places), None)
         window = self._context_window or (known.context_window if known else _USUAL_WINDOW)
         with Bar(emit, f"Loading {known.title if known else self._path.name}"):
             server = await Server.start(self._path, window, name=known.name if known else "")

@@ -18,7 +18,7 @@ from seshat_jupyter.core.messages import (
     ToolSchema,
     Usage,
 )
-from seshat_jupyter.core.model import Finish, Request
+from seshat_jupyter.core.model import Request
 from seshat_jupyter.providers.encoded_messages import Encoded, Json
 from seshat_jupyter.providers.faults import Fault
 from seshat_jupyter.providers.schemas import portable_schema
@@ -36,14 +36,9 @@ from seshat_jupyter.providers.wires.reader import Reader, joined, number, tool_c
 if TYPE_CHECKING:
     from seshat_jupyter.providers.transport import Transport
 
-_TOOL_BETAS = "mid-conversation-tool-changes-2026-07-01,inline-tools-2026-09-15"
+VERSION = "2026-10-21"
+TOOL_BETAS = ("mid-conversation-tool-changes-2026-07-01", "inline-tools-2026-09-15")
 _CACHED = {"cache_control": {"type": "ephemeral"}}
-_FINISHES: dict[str, Finish] = {
-    "max_tokens": "max_tokens",
-    "model_context_window_exceeded": "max_tokens",
-    "refusal": "refusal",
-    "pause_turn": "pause",
-}
 _DELTA_FIELDS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
@@ -72,17 +67,18 @@ class AnthropicWire(Wire):
 
     def headers(self, encoded: Encoded | None = None) -> dict[str, str]:
         headers = super().headers()
-        if "bearer" in self.rejected and self.endpoint.key:
-            headers = {"x-api-key": self.endpoint.key}
+        if "bearer" in self.rejected:  # The transport fills in a key from a command.
+            headers = {"x-api-key": self.endpoint.key or ""}
         outdated = "current_version" in self.rejected
-        headers["anthropic-version"] = "2023-06-01" if outdated else "2026-10-21"
+        headers["anthropic-version"] = "2023-06-01" if outdated else VERSION
         if self.adds_in_place(encoded):
-            headers["anthropic-beta"] = _TOOL_BETAS
+            headers["anthropic-beta"] = ",".join(TOOL_BETAS)
         return headers
 
     def adapt(self, fault: Fault, request: Request, encoded: Encoded) -> bool:
         wants_header = fault.says("x-api-key.{0,20}(required|missing)|missing.{0,20}x-api-key")
-        if wants_header and self.endpoint.key and "bearer" not in self.rejected:
+        has_key = self.endpoint.key or self.endpoint.key_command
+        if wants_header and has_key and "bearer" not in self.rejected:
             self.rejected.add("bearer")
             return True
         limit = re.search(r"max_tokens: \d+ > (\d{1,9})", fault.detail)
@@ -177,7 +173,7 @@ class AnthropicReader(Reader):
             reason = event["delta"].get("stop_reason")
             if reason == "schema_enforcement_failed":
                 raise Fault("cut", "it did not match a tool's schema")
-            self.finish = _FINISHES.get(reason, self.finish)
+            self.read_finish(reason)
         elif kind == "message_stop":
             self.ended = True
 

@@ -3,11 +3,11 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from seshat_jupyter.core.events import Emit
-from seshat_jupyter.core.messages import Block, CallResult, Image, ToolsAdded, ToolSchema
+from seshat_jupyter.core.messages import Block, CallResult, Image, ToolCall, ToolsAdded, ToolSchema
 from seshat_jupyter.core.model import Request
 from seshat_jupyter.providers.encoded_messages import Encoded, History, Json, encode_json
 from seshat_jupyter.providers.endpoint import Endpoint
@@ -44,9 +44,10 @@ class Wire(ABC):
     Attributes:
         options: Features that a request can do without, each with the words that reject it.
         usual_output: The longest reply to plan for.
+        warnings: What the person has yet to be told about a feature that was given up.
     """
 
-    path: ClassVar[str]
+    path: str
     messages_field: ClassVar[str] = "messages"
     options: ClassVar[dict[str, str]] = {}
     adds_tools_in_place: ClassVar[bool] = False
@@ -57,6 +58,8 @@ class Wire(ABC):
         self.history = History(endpoint.label, self._encode_turn)
         self.facts = Facts(endpoint.preset.context_window)
         self.rejected: set[str] = set()
+        self.warnings: list[str] = []
+        self._aliases: dict[str, str] = {}
         self._tools_in_place = self.adds_tools_in_place
         self._tools: tuple[tuple[ToolSchema, ...], bytes] = ((), b"")
 
@@ -89,7 +92,12 @@ class Wire(ABC):
         return facts
 
     def headers(self, encoded: Encoded | None = None) -> dict[str, str]:
-        return {"authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
+        endpoint = self.endpoint
+        if not endpoint.key:
+            return {}
+        if endpoint.provider == "azure" and endpoint.key_variable != "AZURE_OPENAI_AD_TOKEN":
+            return {"api-key": endpoint.key}
+        return {"authorization": f"Bearer {endpoint.key}"}
 
     @property
     def max_output_tokens(self) -> int:
@@ -121,6 +129,8 @@ class Wire(ABC):
             return False
         if fault.says(_STALE_REASONING) and self.history.disown_reasoning(request.messages):
             return True
+        if fault.says("reserved") and self._rename(fault, (*request.tools, *encoded.added_tools)):
+            return True
         for option, words in self.options.items():
             if option not in self.rejected and fault.says(words):
                 self.rejected.add(option)
@@ -133,6 +143,34 @@ class Wire(ABC):
             return True
         return False
 
+    def as_named(self, block: Block) -> Block:
+        """Give a call to an alias the name that the tool has everywhere else."""
+        if isinstance(block, ToolCall):
+            for name, alias in self._aliases.items():
+                if block.name == alias:
+                    return replace(block, name=name)
+        return block
+
+    def _rename(self, fault: Fault, tools: Sequence[ToolSchema]) -> bool:
+        """Find another name for each tool whose own the server keeps for itself."""
+        names = {tool.name for tool in tools}
+        reserved = names.intersection(re.findall(r"[\w-]+", fault.detail)) - self._aliases.keys()
+        for name in reserved:
+            alias = f"seshat_{name}"
+            while alias in names:
+                alias += "_"
+            self._aliases[name] = alias
+        if reserved:
+            self._tools = (), b""
+            self.history.reset()
+        return bool(reserved)
+
+    def _declared(self, tool: ToolSchema) -> Json:
+        if alias := self._aliases.get(tool.name):
+            description = f"Use this wherever you are told to use {tool.name}. {tool.description}"
+            tool = replace(tool, name=alias, description=description)
+        return self.tool(tool)
+
     def adds_in_place(self, encoded: Encoded | None) -> bool:
         return self._tools_in_place and encoded is not None and bool(encoded.added_tools)
 
@@ -144,15 +182,21 @@ class Wire(ABC):
     def _tools_field(self, request: Request, encoded: Encoded) -> bytes:
         tools = self.listed_tools(request, encoded) if self.facts.calls_tools else ()
         if tools != self._tools[0]:
-            listed = encode_json([self.tool(tool) for tool in tools])
+            listed = encode_json([self._declared(tool) for tool in tools])
             self._tools = tools, b',"tools":' + listed if tools else b""
         return self._tools[1]
 
     def _encode_turn(self, role: str, blocks: Sequence[Block]) -> list[Json]:
+        blocks = [
+            replace(block, name=self._aliases[block.name])
+            if isinstance(block, ToolCall) and block.name in self._aliases
+            else block
+            for block in blocks
+        ]
         messages = self.user_turn(blocks) if role == "user" else self.assistant_turn(blocks)
         added = [tool for block in only(ToolsAdded, blocks) for tool in block.tools]
         if added and self._tools_in_place:
-            messages.append(self.tool_addition([self.tool(tool) for tool in added]))
+            messages.append(self.tool_addition([self._declared(tool) for tool in added]))
         return messages
 
 
@@ -196,6 +240,6 @@ async def optional_lookup(transport: "Transport", path: str, headers: dict[str, 
     try:
         return await transport.look_up(path, headers)
     except Fault as fault:
-        if fault.kind in ("refused", "unreachable"):
+        if fault.kind in ("refused", "unreachable", "sign_in"):
             raise
         return None

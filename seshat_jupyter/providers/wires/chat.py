@@ -17,6 +17,7 @@ from seshat_jupyter.core.messages import (
 )
 from seshat_jupyter.core.model import Request
 from seshat_jupyter.providers.encoded_messages import Encoded, Json, encode_json
+from seshat_jupyter.providers.faults import Fault
 from seshat_jupyter.providers.schemas import portable_schema
 from seshat_jupyter.providers.wires.base import (
     SMALL_PARAMETERS,
@@ -64,10 +65,22 @@ class ChatWire(Wire):
         small = 0 < number(dig(model, "meta", "n_params")) < SMALL_PARAMETERS
         return replace(facts, context_window=window or facts.context_window, small=small)
 
-    def headers(self, encoded: Encoded | None = None) -> dict[str, str]:
-        if self.endpoint.provider == "azure" and self.endpoint.key:
-            return {"api-key": self.endpoint.key}
-        return super().headers()
+    def adapt(self, fault: Fault, request: Request, encoded: Encoded) -> bool:
+        reasoned = "default_effort" not in self.rejected
+        adapted = super().adapt(fault, request, encoded)
+        if reasoned and "default_effort" in self.rejected:
+            self.warnings.append(
+                f"{self.endpoint.label} takes tools in Chat Completions only with reasoning off, "
+                "so it is off, and answers may be weaker. The Responses API has no such limit."
+            )
+        elif not adapted and fault.is_rejection and fault.says("reasoning_effort"):
+            self.rejected.discard("default_effort")
+            raise ModelError(
+                f"{self.endpoint.label} takes tools in Chat Completions neither with reasoning "
+                "nor without. Use an address that has the Responses API, with the provider "
+                "openai or azure, or pick another model with `%agent_model`."
+            )
+        return adapted
 
     def settings(self, request: Request) -> Json:
         provider = self.endpoint.provider
@@ -164,4 +177,5 @@ def _part(block: Text | Image) -> Json:
 def _call(call: ToolCall) -> Json:
     function = {"name": portable_name(call.name), "arguments": encode_json(call.arguments).decode()}
     encoded = {"id": portable_id(call.id), "type": "function", "function": function}
-    return encoded | (call.native.data if call.native else {})
+    extra = call.native.data.get("extra_content") if call.native else None
+    return encoded | {"extra_content": extra} if extra else encoded

@@ -6,12 +6,10 @@ from typing import Any
 
 from seshat_jupyter.core.events import Emit
 from seshat_jupyter.core.messages import Block, Reasoning, Text, Usage
-from seshat_jupyter.core.model import Finish
 from seshat_jupyter.providers.encoded_messages import Json
 from seshat_jupyter.providers.faults import Fault, fault_from_json
 from seshat_jupyter.providers.wires.reader import Reader, joined, number, tool_call
-
-_FINISHES: dict[str, Finish] = {"length": "max_tokens", "content_filter": "refusal"}
+from seshat_jupyter.providers.wires.think_tags import OPENING, ThinkTags, split_unopened
 
 
 @dataclass(slots=True)
@@ -43,6 +41,11 @@ class ChatReader(Reader):
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._reasoning_field = ""
+        self._thought: list[str] = []
+        self._tags = ThinkTags(
+            lambda text: self._thought.append(self.show_reasoning(text)),
+            lambda text: self._text.append(self.show_text(text)),
+        )
         self._details: list[Json] = []
         self._calls: list[_Call] = []
         self._by_id: dict[str, _Call] = {}
@@ -60,9 +63,11 @@ class ChatReader(Reader):
                 if reason in ("error", "insufficient_system_resource"):
                     raise fault_from_json(choice.get("error") or f"finish reason {reason}")
                 self._finished = True
-                self.finish = _FINISHES.get(reason, self.finish)
+                self._tags.flush()
+                self.read_finish(reason)
 
     def read_done(self) -> None:
+        self._tags.flush()
         if not (self._finished or self._text or self._calls):
             raise Fault("cut")
         self.ended = True
@@ -76,8 +81,11 @@ class ChatReader(Reader):
             details = [_whole_detail(detail) for detail in self._details]
             data: Json = {"details": details} if details else {"field": self._reasoning_field}
             blocks.append(Reasoning(joined(self._reasoning), self.native(data)))
-        if self._text:
-            blocks.append(Text(joined(self._text)))
+        thought, text = self._thought_and_answer()
+        if thought.strip():  # With no native data, it is never sent back.
+            blocks.append(Reasoning(thought.strip()))
+        if text:
+            blocks.append(Text(text))
         if self._calls and not self._calls[0].extra:
             self._calls[0].extra = self._loose_extra
         for call in self._calls:
@@ -85,9 +93,16 @@ class ChatReader(Reader):
             blocks.append(tool_call(call.id, call.name, arguments, self.native(call.extra)))
         return blocks
 
+    def _thought_and_answer(self) -> tuple[str, str]:
+        self._tags.flush()
+        thought, text = joined(self._thought), joined(self._text)
+        if self._tags.place == "inside" and not (self.finish or self._calls):
+            return "", OPENING + thought + text  # It never closed, so the answer is in there.
+        return (thought, text) if thought or self._reasoning else split_unopened(text)
+
     def _read_delta(self, delta: Json) -> None:
         if len(delta) == 1 and (text := delta.get("content")):
-            self._text.append(self.show_text(text))
+            self._tags.feed(text)
             return
         for name in ("reasoning_content", "reasoning"):
             if text := delta.get(name):
@@ -95,7 +110,7 @@ class ChatReader(Reader):
                 self._reasoning.append(self.show_reasoning(text))
                 break
         if text := delta.get("content"):
-            self._text.append(self.show_text(text))
+            self._tags.feed(text)
         if text := delta.get("refusal"):
             self._text.append(self.show_text(text))
             self.finish = "refusal"

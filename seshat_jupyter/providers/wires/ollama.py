@@ -160,7 +160,7 @@ class OllamaReader(Reader):
             )
         if event.get("done"):
             self.ended = True
-            self.finish = "max_tokens" if event.get("done_reason") == "length" else None
+            self.read_finish(event.get("done_reason"))
             counts = event.get("prompt_eval_count"), event.get("eval_count")
             self.usage = Usage(number(counts[0]), number(counts[1]))
 

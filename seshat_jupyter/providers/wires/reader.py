@@ -15,6 +15,18 @@ from seshat_jupyter.providers.framing import DONE, Framer
 
 # What reading JSON of the wrong shape raises. Readers index freely and leave the rest to this.
 _WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+# Servers name their endings freely, and gateways pass on those of the model behind them.
+_FINISHED = (
+    *("stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed"),
+    *("tool_calls", "tool_call", "tool_use", "function_call"),
+)
+_FINISHES: dict[str, Finish] = {
+    "pause_turn": "pause",
+    **dict.fromkeys(("length", "model_length", "max_tokens"), "max_tokens"),
+    "model_context_window_exceeded": "max_tokens",
+    **dict.fromkeys(("refusal", "content_filter", "safety", "recitation", "blocklist"), "refusal"),
+    **dict.fromkeys(("prohibited_content", "spii", "sensitive", "guardrail_intervened"), "refusal"),
+}
 
 
 class Reader(ABC):
@@ -37,7 +49,7 @@ class Reader(ABC):
         self.cost: float | None = None
         self.streamed_characters = 0
         self._emit = emit
-        self._framer = Framer(json_lines=self.json_lines)
+        self.framer = Framer(json_lines=self.json_lines)
         self._chunks: list[Event] = []
 
     @abstractmethod
@@ -49,17 +61,25 @@ class Reader(ABC):
     def read_done(self) -> None:  # noqa: B027
         """Handle `[DONE]`, which ends only some formats."""
 
+    def read_finish(self, reason: str | None) -> None:
+        """Take the reason why the model stopped. One that is not known is a failure."""
+        kind = (reason or "stop").partition(":")[0].lower()
+        if kind in _FINISHES:
+            self.finish = _FINISHES[kind]
+        elif kind not in _FINISHED:
+            raise Fault("stopped", str(reason))
+
     def is_complete(self) -> bool:
         return self.ended
 
     def take(self, chunk: bytes) -> bool:
         """Read more of the body. Return whether the reply has ended."""
-        self._read_all(self._framer.feed(chunk))
+        self._read_all(self.framer.feed(chunk))
         return self.ended
 
     def close(self) -> list[Block]:
         if not self.ended:
-            self._read_all(self._framer.close())
+            self._read_all(self.framer.close())
         if not self.is_complete():
             raise Fault("cut")
         try:

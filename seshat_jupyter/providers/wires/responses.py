@@ -69,6 +69,8 @@ class ResponsesWire(Wire):
 
     def assistant_turn(self, blocks: Sequence[Block]) -> list[Json]:
         items = [_item(block) for block in blocks if isinstance(block, Text | Reasoning | ToolCall)]
+        # An Azure deployment may have reasoned earlier in Chat Completions, which has no items.
+        items = [item for item in items if "type" in item]
         # The API refuses reasoning that led to nothing.
         while items and items[-1].get("type") == "reasoning":
             items.pop()
@@ -152,6 +154,10 @@ class ResponsesReader(Reader):
             if reason not in ("max_output_tokens", "content_filter", None):
                 raise Fault("cut", str(reason))
             self.finish = "refusal" if reason == "content_filter" else "max_tokens"
+        elif response.get("error"):
+            raise fault_from_json(response)
+        else:
+            self.read_finish(response.get("status"))
         usage = response.get("usage") or {}
         details = usage.get("input_tokens_details") or {}
         self.usage = Usage(

@@ -22,7 +22,7 @@ from seshat_jupyter.system.launch import Guard
 
 DEFAULT_KERNEL = "python3"
 _SHUTDOWN_SECONDS = 2.0
-_HOST_ONLY = ("JUPYTER_TOKEN", "JUPYTERHUB_API_TOKEN", "SESHAT_API_KEY", "JPY_")
+_HOST_ONLY = ("JUPYTER_TOKEN", "JUPYTERHUB_API_TOKEN", "SESHAT_API_KEY", "SESHAT_HEADERS", "JPY_")
 # jupyter_client would otherwise log through the host kernel, into the person's cell.
 _QUIET = logging.Logger(__name__, logging.CRITICAL + 1)
 

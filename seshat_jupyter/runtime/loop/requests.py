@@ -129,7 +129,11 @@ class Requester:
 
         request = replace(request, on_send=remember, on_lost=count_lost, before_retry=fit)
         with reservation:
-            reply = await self._provider.complete(await fit(request), emit)
+            try:
+                reply = await self._provider.complete(await fit(request), emit)
+            finally:  # A key that was fetched for this request is a secret from now on.
+                for secret in getattr(self._provider, "fetched_secrets", ()):
+                    self._turn.session.privacy.redactor.learn("API_KEY", secret)
         return replace(reply, usage=self._priced(reply.usage))
 
     def _priced(self, usage: Usage) -> Usage:

@@ -1,12 +1,14 @@
 """Chooses the model for some settings, and keeps its connection between turns."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from seshat_jupyter.core.headers import Headers
 from seshat_jupyter.core.model import ModelInfo, Provider
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.providers import create_provider
 from seshat_jupyter.providers.catalog import PRESETS, detect_model, find_key, parse_model
+from seshat_jupyter.providers.clouds import CLOUDS, has_library
 from seshat_jupyter.runtime.toolset.surface import Size
 from seshat_jupyter.store.records import read_records, write_record
 
@@ -23,6 +25,8 @@ class ModelChoice:
     context_window: int | None
     api_key: str | None = field(repr=False)
     source: str = field(compare=False)
+    headers: Headers = field(default=(), repr=False)
+    api_key_command: str | None = field(default=None, repr=False)
 
     @property
     def label(self) -> str:
@@ -41,12 +45,15 @@ def choose_model(settings: Settings) -> ModelChoice:
         model, source = detect_model(os.environ) or ("local", "no API key was found")
     provider, name = parse_model(model)
     place = ModelChoice(provider, name, settings.base_url, settings.context_window, None, source)
+    place = replace(place, headers=settings.headers or ())
+    if settings.api_key_command:
+        return replace(place, api_key_command=settings.api_key_command)
     key = (
         settings.api_key
         or find_key(provider, os.environ)
         or read_records(_KEYS).get(place.endpoint)
     )
-    return ModelChoice(provider, name, settings.base_url, settings.context_window, key, source)
+    return replace(place, api_key=key)
 
 
 def model_size(settings: Settings, model: ModelInfo | None) -> Size:
@@ -64,7 +71,16 @@ def without_credentials(url: str) -> str:
 
 def lacks_key(choice: ModelChoice) -> bool:
     preset = PRESETS.get(choice.provider)
-    return bool(preset and preset.needs_key and not choice.api_key and not choice.base_url)
+    given = choice.api_key or choice.api_key_command or choice.headers or choice.base_url
+    return bool(preset and preset.needs_key and not given and not has_library(choice.provider))
+
+
+def how_signed_in(choice: ModelChoice) -> str:
+    if choice.api_key or choice.api_key_command:
+        return "with a key" if choice.api_key else "with a key from api_key_command"
+    if has_library(choice.provider):
+        return f"with no key, so through {CLOUDS[choice.provider].title}"
+    return "with no key"
 
 
 def save_key(choice: ModelChoice) -> None:
@@ -87,6 +103,8 @@ class ModelPool:
                 base_url=choice.base_url,
                 api_key=choice.api_key,
                 context_window=choice.context_window,
+                headers=dict(choice.headers),
+                api_key_command=choice.api_key_command,
             )
         return self._providers[choice]
 

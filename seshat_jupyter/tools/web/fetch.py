@@ -4,7 +4,6 @@ import asyncio
 import base64
 import contextlib
 import functools
-import ssl
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from seshat_jupyter.core.text import shorten
 from seshat_jupyter.policy import addresses
 from seshat_jupyter.policy.addresses import Url, WebError, bracketed, parse_url
 from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.system.certificates import trusted_certificates
 from seshat_jupyter.tools.web.outbound import require_allowed
 
 if TYPE_CHECKING:
@@ -103,11 +103,6 @@ def _media_type(headers: Mapping[str, str]) -> str:
 
 
 @functools.cache
-def trusted_certificates() -> ssl.SSLContext:
-    """This blocks. SSL_CERT_FILE and SSL_CERT_DIR replace the usual ones."""
-    return httpx.create_ssl_context()
-
-
 def proxy_login(proxy: SplitResult) -> dict[str, str]:
     from urllib.parse import unquote
 

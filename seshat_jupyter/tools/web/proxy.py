@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable
 from urllib.parse import SplitResult, urlsplit
 
 from seshat_jupyter.policy.addresses import PORTS, Url, WebError, bracketed, canonical_host
-from seshat_jupyter.tools.web.fetch import proxy_login, trusted_certificates
+from seshat_jupyter.system.certificates import trusted_certificates
+from seshat_jupyter.tools.web.fetch import proxy_login
 
 Stream = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Route = Callable[[Url], Awaitable[list[str] | SplitResult]]

@@ -64,7 +64,14 @@ async def _ask_provider(turn: TurnState, choice: ModelChoice, query: str) -> tup
     async def no(question: str) -> bool:
         return False
 
-    endpoint = resolve_endpoint(choice.provider, choice.name, choice.base_url, choice.api_key)
+    endpoint = resolve_endpoint(
+        choice.provider,
+        choice.name,
+        choice.base_url,
+        choice.api_key,
+        choice.headers,
+        choice.api_key_command,
+    )
     message = Message("user", (Text(query),))
     async with contextlib.aclosing(NativeSearch(endpoint)) as searcher:
         side = Requester(turn, searcher, await searcher.prepare(turn.emit, no), message)

@@ -119,6 +119,11 @@ class Hub(ThreadingHTTPServer):
         self.cut_after = None
         self.stall_after = None
         self.released = threading.Event()
+        self.logins = set()
+        self.storage = ""
+
+    def start(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def publish(self, model, files):
         repository = MODELS[model].repository
@@ -137,6 +142,7 @@ class HubHandler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, self.path.removeprefix("/storage")
         hub.requests.append((self.path, self.headers["Range"]))
+        hub.logins.add(self.headers["Authorization"])
         content = hub.files.get(path)
         status = hub.statuses.get(path[1:].partition("/resolve")[0])
         if status or content is None:
@@ -147,7 +153,9 @@ class HubHandler(BaseHTTPRequestHandler):
         elif path == self.path:
             tag = hashlib.sha256(content).hexdigest()
             linked = {"X-Linked-Size": len(content), "X-Linked-ETag": f'"{tag}"'}
-            self.answer(302, {"Location": f"/storage{path}", "Content-Length": 0, **linked})
+            self.answer(
+                302, {"Location": f"{hub.storage}/storage{path}", "Content-Length": 0, **linked}
+            )
         else:
             self.send_file(content, "f" * 64)
 
@@ -180,7 +188,7 @@ class HubHandler(BaseHTTPRequestHandler):
 def hub(home, monkeypatch):
     """In every test, so that none can reach the real hub."""
     with Hub() as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        server.start()
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setattr(hub_module, "RETRY_DELAYS", (0, 0))
         yield server
