@@ -137,6 +137,21 @@ def _keep_only(document: Any, name: str, left: list[Any] | dict[Any, Any]) -> No
         document[name] = left
 
 
+def _set_aside_credentials(document: Any, model: str) -> None:
+    """Turn one provider's credentials into comments, or the next provider would be sent them."""
+    import tomlkit
+
+    before, after = (str(m).partition(":")[0].lower() for m in (document.get("model", ""), model))
+    if before in ("", after):
+        return
+    held = document.unwrap()
+    for name in ("api_key", "api_key_command", "headers"):
+        if name in held:
+            del document[name]
+            for line in (f"For {before}:", *tomlkit.dumps({name: held[name]}).splitlines()):
+                document.add(tomlkit.comment(line))
+
+
 def save_user_settings(
     values: Mapping[str, object], without: Mapping[str, Collection[object]] | None = None
 ) -> Path:
@@ -151,6 +166,8 @@ def save_user_settings(
     _, text = _file_layer(path)  # A broken file is reported, not overwritten.
     document = tomlkit.parse(text)
     document.setdefault("version", VERSION)
+    if "model" in values:
+        _set_aside_credentials(document, str(values["model"] or ""))
     for name, gone in (without or {}).items():
         written = tomlkit.item(document.get(name, [])).unwrap()
         if not (left := remainder(name, written, gone)):

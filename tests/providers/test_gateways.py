@@ -10,7 +10,7 @@ from seshat_jupyter.core.errors import ConfigError, ModelError
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.providers.credentials import command
 from seshat_jupyter.runtime.state.models import choose_model
-from seshat_jupyter.store.config import ProjectReview, is_trusted, load_settings
+from seshat_jupyter.store.config import ProjectReview, is_trusted, load_settings, save_user_settings
 from seshat_jupyter.testing import ScriptedModel, call, error
 
 
@@ -92,6 +92,18 @@ def test_both_stay_with_their_provider_and_the_later_key_counts():
     typed = given.changed("b", api_key="typed")
     assert (choose_model(typed).api_key, choose_model(typed).api_key_command) == ("typed", None)
     assert choose_model(typed.changed("c", api_key_command="mint")).api_key is None
+
+
+def test_saving_another_provider_does_not_hand_them_over(tmp_path):
+    given = {"api_key": "k-1", "api_key_command": "mint", "headers": {"X-A": "h-1"}}
+    save_user_settings({"model": "openai:a", **given})
+    save_user_settings({"model": "openai:b"})
+    assert load_settings(tmp_path).headers
+    path = save_user_settings({"model": "anthropic", "base_url": "https://other.invalid"})
+    saved = load_settings(tmp_path)
+    assert (saved.api_key, saved.api_key_command, saved.headers) == (None, None, None)
+    assert saved.base_url == "https://other.invalid"
+    assert all(word in path.read_text() for word in ("k-1", "mint", "h-1"))
 
 
 def test_a_project_needs_trust_which_covers_its_script(tmp_path):

@@ -1,6 +1,7 @@
 """Signing in through each cloud's own library, which finds and refreshes the credentials."""
 
 import asyncio
+import logging
 import time
 from abc import abstractmethod
 from typing import Any
@@ -73,6 +74,9 @@ class Entra(_Cloud):
     def ask_library(self) -> str:
         from azure.identity import DefaultAzureCredential
 
+        # Without a handler, Python prints each failed sign-in into the notebook, beside our error.
+        if not (logger := logging.getLogger("azure.identity")).handlers:
+            logger.addHandler(logging.NullHandler())
         token = self._source
         if token is None or token.expires_on - time.time() < _MARGIN:
             with DefaultAzureCredential() as credential:
