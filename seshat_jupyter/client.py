@@ -148,6 +148,17 @@ class Client:
         run_to_end(self._servers.reload(self.settings.rebased(load_layers(self.workspace))))
         return self._servers.statuses()
 
+    def mcp_login(self, name: str, visit: Callable[[str], object] = print) -> None:
+        """Sign in to an MCP server, and wait for that. `visit` is given the page to open.
+
+        If the browser is on another computer, `visit` returns the address that it ended at.
+        """
+        self._servers.sign_in(self.settings.rebased(load_layers(self.workspace)), name, visit)
+
+    def mcp_logout(self, name: str) -> None:
+        """Forget an MCP server's tokens, and ask it to revoke them."""
+        self._servers.sign_out(self.settings.rebased(load_layers(self.workspace)), name)
+
     def build_tool_surface(self, **options: Any) -> ToolSurface:
         """Return what a model would see. It takes the options of `create_session`."""
         with self.create_session(**options) as session:

@@ -305,6 +305,7 @@ class AgentMagics(Magics):
             %agent_mcp [list | reload [NAME] | save NAME | remove [--save] NAME]
             %agent_mcp add [--save] [--trusted] NAME COMMAND [ARGUMENT ...]
             %agent_mcp add [--save] [--trusted] NAME URL
+            %agent_mcp login NAME | logout NAME
 
         --save     Also write it to your own config.toml, or remove it from there.
         --trusted  Believe the server when it says that a tool is read-only.

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from seshat_jupyter.core.text import listed, shorten
 from seshat_jupyter.tools.mcp.servers import ServerStatus
@@ -30,6 +31,13 @@ def servers_report(servers: Sequence[ServerStatus], problems: Sequence[str]) -> 
             if log := visible(server.log):
                 parts.append(bundle(block(html.escape(log), f"background-color:{TINT}"), log))
     return stacked(*parts, *(note(problem, AMBER) for problem in problems))
+
+
+def sign_in_link(name: str, url: str) -> Bundle:
+    """The SDK has checked that `url` is a web address."""
+    words = visible(f"Sign in to {name} at {urlsplit(url).hostname}")
+    link = f'<a href="{html.escape(url)}" target="_blank" rel="noopener noreferrer">'
+    return bundle(f"{link}{html.escape(words)}</a>", f"{words}:\n{visible(url)}")
 
 
 def _row(server: ServerStatus) -> list[str]:

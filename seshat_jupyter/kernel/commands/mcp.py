@@ -6,20 +6,26 @@ import shlex
 from typing import Any
 
 from seshat_jupyter.analysis.flags import leading_flags, without_comment
+from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.mcp_servers import McpServer, parse_mcp_server
 from seshat_jupyter.core.text import count, listed, unknown_name
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.policy.agent_guard import require_person
 from seshat_jupyter.store.config import save_user_settings, user_config_path
-from seshat_jupyter.tools.mcp.servers import SessionServers
+from seshat_jupyter.tools.mcp.servers import ServerStatus, SessionServers
 from seshat_jupyter.views.html import Bundle, note
-from seshat_jupyter.views.mcp import servers_report
+from seshat_jupyter.views.mcp import servers_report, sign_in_link
 
 _MAGIC = "%agent_mcp"
 _ADD = f"Write {_MAGIC} add NAME COMMAND [ARGUMENT ...], or {_MAGIC} add NAME URL."
-_ACTIONS = ("list", "add", "save", "remove", "reload")
+_ACTIONS = ("list", "add", "save", "remove", "reload", "login", "logout")
 _LAST_FLAG = re.compile(r"\s--(save|trusted)\s*$")
+_SIGNED_IN = Question(
+    "Open the link and sign in. If you end at a page that does not load, paste its address here.",
+    ("Done", "Cancel"),
+    free_text=True,
+)
 
 
 class _Added(dict[str, dict[str, Any]]):
@@ -33,7 +39,7 @@ def mcp(host: KernelHost, line: str) -> None:
         return servers_report(link.statuses(), link.servers.problems)
 
     if line.strip() not in ("", "list"):
-        frontend.show(note(_change(link, line)))
+        frontend.show(note(_change(host, line)))
         if line.split()[0] == "reload":
             frontend.show(report())
         return
@@ -44,7 +50,7 @@ def mcp(host: KernelHost, line: str) -> None:
     from seshat_jupyter.kernel.live_panels import LivePanels
     from seshat_jupyter.views.mcp_form import ServersForm
 
-    form = ServersForm(host.session, link, lambda line, save: _change(_link(host), line, save))
+    form = ServersForm(host.session, link, lambda line, save: _change(host, line, save))
     LivePanels.of(host).show(form)
 
 
@@ -54,7 +60,8 @@ def _link(host: KernelHost) -> SessionServers:
     return link
 
 
-def _change(link: SessionServers, line: str, save: bool = False) -> str:
+def _change(host: KernelHost, line: str, save: bool = False) -> str:
+    link = _link(host)
     flags: dict[str, str] = {"save": ""} if save else {}
     words: list[str] = []
     while last := _LAST_FLAG.search(line):
@@ -71,12 +78,44 @@ def _change(link: SessionServers, line: str, save: bool = False) -> str:
         return _add(link, words, flags)
     if action not in _ACTIONS:
         raise ConfigError(unknown_name("action", action, _ACTIONS))
+    if action in ("login", "logout"):
+        if flags or len(words) != 1:
+            raise ConfigError(f"Write {_MAGIC} {action} NAME.")
+        return _login(host, words[0]) if action == "login" else _logout(link, words[0])
     if action == "reload" and not flags and len(words) <= 1:
         link.reload(*words)
         return "Reloaded."
     if action not in ("save", "remove") or len(words) != 1 or "trusted" in flags:
         raise ConfigError(f"Write {_MAGIC} list, reload [NAME], save NAME or remove [--save] NAME.")
     return _save(link, words[0]) if action == "save" else _remove(link, words[0], "save" in flags)
+
+
+def _login(host: KernelHost, name: str) -> str:
+    def visit(url: str) -> str | None:
+        host.frontend.show(sign_in_link(name, url))
+        answer = host.person.ask(_SIGNED_IN)
+        if answer in (None, "Cancel"):
+            raise ConfigError(f"You are not signed in to {name}.")
+        return answer if answer and answer != "Done" else None
+
+    link = _link(host)
+    if not link.servers.sign_in(link.session.settings, name, visit, link.own):
+        return f"You are signed in to {name} already."
+    status = next(status for status in link.statuses() if status.name == name)
+    return f"You are signed in. {_state(status)}"
+
+
+def _logout(link: SessionServers, name: str) -> str:
+    revoked = link.servers.sign_out(link.session.settings, name, link.own)
+    return f"You are signed out of {name}." + " It has revoked the tokens." * revoked
+
+
+def _state(status: ServerStatus) -> str:
+    if status.state != "connected":
+        return f"{status.name} is not connected. {status.problem}"
+    said = f"{status.name} is connected, with {count(len(status.tools), 'tool')}"
+    said += f": {listed(status.tools)}." if status.tools else "."
+    return said + " It is trusted." * status.trusted
 
 
 def _in_own_file(link: SessionServers, name: str) -> list[McpServer]:
@@ -133,10 +172,8 @@ def _add(link: SessionServers, words: list[str], flags: dict[str, str]) -> str:
     server = parse_mcp_server({"name": name, **table})
     status = link.add(server, _MAGIC)
     link.session.resources.get(_Added)[name] = table
-    said = f"{name} is connected, with {count(len(status.tools), 'tool')}"
-    said += f": {listed(status.tools)}." if status.tools else "."
-    said += " It is trusted." * server.trusted
-    return f"{said} {_save(link, name)}" if "save" in flags else said
+    said, gap = _state(status), " " if status.state == "connected" else "\n"
+    return f"{said}{gap}{_save(link, name)}" if "save" in flags else said
 
 
 def _table(words: list[str]) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import shlex
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -14,7 +16,9 @@ from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.text import shorten, strip_ansi
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.redaction import Redactor
+from seshat_jupyter.runtime.tool_context import TurnContext
 from seshat_jupyter.tools.mcp.credentials import learn_secrets
+from seshat_jupyter.tools.mcp.questions import Questions
 from seshat_jupyter.tools.mcp.served_tool import wrap_tools
 
 T = TypeVar("T")
@@ -34,6 +38,8 @@ class Connection:
     Attributes:
         resolved: The server with its variables expanded, once that has worked.
         settled: Set while it is not starting.
+        auth: The SDK's OAuth for it, unless it is a program or has credentials of its own.
+        challenge: What it last demanded of a sign-in, such as wider scopes.
     """
 
     def __init__(self, server: McpServer, project: Path) -> None:
@@ -43,11 +49,17 @@ class Connection:
         self.problem = ""
         self.tools: tuple[Tool, ...] = ()
         self.has_resources = False
+        self.instructions = ""
+        self.auth: Any = None
+        self.challenge: Any = None
+        self.needs_sign_in = False
         self.settled = asyncio.Event()
         self.redactor = Redactor()
         self._project = project
         self._tasks: set[asyncio.Task[None]] = set()
         self._client: Any = None
+        self._tokens: dict[str, str] = {}
+        self._questions = Questions(server.name)
         self._start()
 
     @property
@@ -69,34 +81,69 @@ class Connection:
         except ConfigError:
             return True
 
-    async def request(self, send: Callable[[Any], Awaitable[T]], default_timeout: float) -> T:
-        """Send one request with the SDK's client. A request is never sent twice."""
+    def teach(self, redactor: Redactor) -> None:
+        """Have another redactor hide this server's secrets."""
+        learn_secrets(self.resolved, redactor)
+        for secret, name in list(self._tokens.items()):
+            redactor.learn(name, secret)
+
+    async def request(self, send: Callable[[Any], Awaitable[T]], context: TurnContext) -> T:
+        """Send one request with the SDK's client. One that may have run is never sent again."""
         if self.state == "stopped":
             self._start()
         await self.settled.wait()
         if self.state != "connected":
             raise self._failure(self.problem, "is not running.")
-        timeout = self.server.timeout or default_timeout
+        timeout = self.server.timeout or context.settings.tool_timeout
         ended = self._ended
-        # A task of its own, because cancelling it means writing to a server that may not read.
-        task = asyncio.ensure_future(send(self._client))
-        task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        outcomes: list[asyncio.Future[Any]] = [task, ended]
-        try:
-            await asyncio.wait(outcomes, timeout=timeout, return_when="FIRST_COMPLETED")
-            if not (task.done() or ended.done()):
-                late = f"did not answer in {timeout:g} s. The call may have partly run."
-                raise self._failure(late, late)
-            if task.done() and not task.exception():
-                return task.result()
-            if task.done() and not _is_loss(error := task.exception()):
-                raise self._failure(f"answered with an error: {_cause(error)}", "gave an error.")
-            self._end(ended, "stopped.")
-            await asyncio.sleep(_LAST_WORDS_SECONDS)
-            lost = "stopped during the call, which may have partly run."
-            raise self._failure(lost, lost)
-        finally:
-            task.cancel()
+        with self._questions.caller(context) as caller:
+            # A task of its own, because cancelling it means writing to a server that may not read.
+            task = asyncio.ensure_future(caller.send(partial(send, self._client)))
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+            try:
+                await self._questions.attend(caller, [task, ended], timeout)
+            finally:
+                task.cancel()
+                if self._tokens:  # They may have been renewed on the way.
+                    self.teach(context.privacy.redactor)
+        if not (task.done() or ended.done()):
+            late = f"did not answer in {timeout:g} s. The call may have partly run."
+            raise self._failure(late, late)
+        if task.done() and not task.exception():
+            return task.result()
+        if task.done() and not _is_loss(error := task.exception()):
+            raise await self._refusal(error, context)
+        self._end(ended, "stopped.")
+        await asyncio.sleep(_LAST_WORDS_SECONDS)
+        lost = "stopped during the call, which may have partly run."
+        raise self._failure(lost, lost)
+
+    async def _refusal(self, error: BaseException | None, context: TurnContext) -> ToolError:
+        if remedy := self._sign_in_remedy(error):
+            return self._failure(remedy, remedy)
+        if pages := _pages_to_visit(error):
+            said = "needed the user to visit a page first. They have, so call it again."
+            for page in pages:
+                if (await self._questions.ask(context, page))["action"] != "accept":
+                    said = "needs the user to visit a page first, which they have not done."
+                    break
+            return self._failure(said, said)
+        return self._failure(f"answered with an error: {_cause(error)}", "gave an error.")
+
+    def _sign_in_remedy(self, error: BaseException | None) -> str:
+        if self.auth is None:
+            return ""
+        from mcp.client.oauth import AuthorizationRequiredError
+
+        if not isinstance(error := _first(error), AuthorizationRequiredError):
+            return ""
+        self.needs_sign_in, self.challenge = True, error.challenge
+        return f"needs a sign-in. Run %agent_mcp login {shlex.quote(self.server.name)}"
+
+    def _learn(self, name: str, secret: str) -> None:
+        if secret not in self._tokens:
+            self._tokens[secret] = name
+            self.redactor.learn(name, secret)
 
     async def aclose(self) -> None:
         self._end(self._ended, "")
@@ -143,12 +190,13 @@ class Connection:
         try:
             if missing := package("mcp", "mcp")():
                 raise ConfigError(missing)
-            new_client = await asyncio.to_thread(_load_sdk)
+            new_client, auth_for = await asyncio.to_thread(_load_sdk)
+            self.auth = auth_for(self.resolved, self._learn)
             if not ended.done():
                 await self._converse(new_client, ended)
         except Exception as error:
             what = "stopped" if self.state == "connected" else "could not start"
-            self._end(ended, f"{what}: {_cause(error)}")
+            self._end(ended, self._sign_in_remedy(error) or f"{what}: {_cause(error)}")
         finally:
             self._end(ended, "stopped.")
 
@@ -167,7 +215,15 @@ class Connection:
 
         late = f"did not start in {limit:g} s (startup_timeout)."
         timer = ended.get_loop().call_later(limit, self._end, ended, late)
-        opening = new_client(self.resolved, self._project, self._write, on_end, on_message)
+        opening = new_client(
+            self.resolved,
+            self._project,
+            self._write,
+            on_end,
+            on_message,
+            self._questions.receive,
+            self.auth,
+        )
         # The SDK stops its process under a cancelled scope, but not in a cancelled task.
         with anyio.CancelScope() as scope:
             ended.add_done_callback(lambda _: scope.cancel())
@@ -179,6 +235,7 @@ class Connection:
                 timer.cancel()
                 if not ended.done():
                     self.has_resources = client.server_capabilities.resources is not None
+                    self.instructions = (client.instructions or "").strip()
                     self._client, self.state = client, "connected"
                     self.settled.set()
                 while await changed.wait():
@@ -223,17 +280,34 @@ def _is_loss(error: BaseException | None) -> bool:
     return isinstance(error, ConnectionClosedError | SessionNotFoundError)
 
 
-def _cause(error: BaseException | None) -> str:
+def _pages_to_visit(error: BaseException | None) -> list[Any]:
+    """The protocol of late 2025 lets a server refuse a call until the person has been somewhere."""
+    from mcp.shared.exceptions import MCPError, UrlElicitationRequiredError
+
+    with contextlib.suppress(ValueError, TypeError, AttributeError):
+        if isinstance(error, MCPError):
+            return UrlElicitationRequiredError.from_error(error.error).elicitations
+    return []
+
+
+def _first(error: BaseException | None) -> BaseException | None:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, SeshatError):
-        return str(error)
+    return error
+
+
+def _cause(error: BaseException | None) -> str:
+    error = _first(error)
+    for known in (error, error and error.__cause__):  # The SDK wraps what our token store raises.
+        if isinstance(known, SeshatError):
+            return str(known)
     status = getattr(getattr(error, "response", None), "status_code", None)
     said = f"HTTP {status}" if status else shorten(str(error), 1_000) or type(error).__name__
     return f"{said.rstrip('.')}."
 
 
-def _load_sdk() -> Callable[..., Any]:
+def _load_sdk() -> tuple[Callable[..., Any], Callable[..., Any]]:
+    from seshat_jupyter.tools.mcp.sign_in import auth_for
     from seshat_jupyter.tools.mcp.transports import new_client
 
-    return new_client
+    return new_client, auth_for

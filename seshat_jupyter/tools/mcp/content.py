@@ -36,10 +36,33 @@ async def to_result(
 def _read(blocks: list[Any], structured: object) -> tuple[str, tuple[Image, ...]]:
     images: list[Image] = []
     parts = [_as_text(block, images) for block in blocks]
-    # Text is meant to repeat the structured content, so that is sent only in its absence.
-    if structured is not None and not any(getattr(block, "text", "") for block in blocks):
+    texts = [block.text for block in blocks if getattr(block, "type", None) == "text"]
+    if structured is not None and not _is_repeated(structured, texts):
         parts.append(json.dumps(structured, ensure_ascii=False))
     return clip("\n".join(filter(None, parts)), MAX_CHARACTERS), tuple(images)
+
+
+def _is_repeated(structured: object, texts: list[str]) -> bool:
+    if any(_says(text, structured) for text in texts):
+        return True
+    if not isinstance(structured, dict) or len(structured) != 1:
+        return False
+    # SDKs wrap what is no object under one key, and send a list's items as a text each.
+    ((key, inner),) = structured.items()
+    if key == "result" and isinstance(inner, list) and 0 < len(inner) == len(texts):
+        return all(map(_says, texts, inner)) or _says(texts[0], inner)
+    return (key == "result" or isinstance(inner, str)) and any(_says(t, inner) for t in texts)
+
+
+def _says(text: str, value: object) -> bool:
+    try:  # Compared as JSON, because to Python true is 1.
+        return text == value or _canonical(json.loads(text)) == _canonical(value)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _canonical(value: object) -> str:
+    return json.dumps(value, sort_keys=True)
 
 
 def _as_text(block: Any, images: list[Image]) -> str:

@@ -45,9 +45,7 @@ async def read_resource(context: ToolContext, uri: str, server: str | None) -> T
             names = ", ".join(connection.server.name for connection in holders or connections)
             raise PlainError(f"Say which server has it: {names}.")
         connections = holders
-    answer = await connections[0].request(
-        lambda client: client.read_resource(uri), context.settings.tool_timeout
-    )
+    answer = await connections[0].request(lambda client: client.read_resource(uri), context)
     return await to_result(context, answer.contents)
 
 
@@ -95,7 +93,7 @@ async def _listing(context: ToolContext, connection: Connection) -> list[Any] | 
         return found
 
     try:
-        return await connection.request(fetch, context.settings.tool_timeout)
+        return await connection.request(fetch, context)
     except ToolError as error:
         return error
 

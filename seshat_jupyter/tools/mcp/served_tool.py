@@ -36,7 +36,7 @@ class Server(Protocol):
     @property
     def resolved(self) -> McpServer: ...
 
-    async def request(self, send: Callable[[Any], Awaitable[T]], default_timeout: float) -> T: ...
+    async def request(self, send: Callable[[Any], Awaitable[T]], context: ToolContext) -> T: ...
 
 
 def wrap_tools(connection: Server, listed: Iterable[Any]) -> tuple[Tool, ...]:
@@ -68,7 +68,7 @@ def _wrap(connection: Server, name: str, definition: Any) -> Tool:
 
         answer = await connection.request(
             lambda client: client.call_tool(definition.name, arguments, progress_callback=progress),
-            context.settings.tool_timeout,
+            context,
         )
         return await to_result(context, answer.content, answer.structured_content, answer.is_error)
 

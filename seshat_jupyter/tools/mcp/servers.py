@@ -19,6 +19,7 @@ from seshat_jupyter.tools.mcp.sources import Configured, in_layers, server_files
 
 if TYPE_CHECKING:
     from seshat_jupyter.tools.mcp.connection import Connection
+    from seshat_jupyter.tools.mcp.sign_in import Visit
 
 # Counted from a server's start, so a slow one is waited for once, not at every turn.
 PATIENCE_SECONDS = 10.0
@@ -121,6 +122,42 @@ class Servers:
         for link in self.links:
             link.supply(link.session)
 
+    def sign_in(
+        self, settings: Settings, name: str, visit: "Visit", own: Iterable[Configured] = ()
+    ) -> bool:
+        """Return False if the person is signed in already."""
+        require_person("sign in to MCP servers")
+        connection = self._with_oauth(settings, name, own)
+        from seshat_jupyter.tools.mcp.sign_in import sign_in
+
+        fine = connection.state == "connected" and not connection.needs_sign_in
+        if fine and run_to_end(connection.auth.get_tokens()):
+            return False
+        sign_in(connection.auth, connection.challenge, visit)
+        run_to_end(self.reload(settings, name))
+        return True
+
+    def sign_out(self, settings: Settings, name: str, own: Iterable[Configured] = ()) -> bool:
+        """Forget a server's tokens, and return whether it has revoked them too."""
+        require_person("sign out of MCP servers")
+        revoked = run_to_end(self._with_oauth(settings, name, own).auth.delete_tokens())
+        run_to_end(self.reload(settings, name))
+        return bool(revoked)
+
+    def _with_oauth(self, settings: Settings, name: str, own: Iterable[Configured]) -> "Connection":
+        run_to_end(self.update(settings))
+        running = {connection.server.name: connection for connection in self.running(own)}
+        if (connection := running.get(name)) is None:
+            raise ConfigError(unknown_name("MCP server", name, running))
+        if connection.state == "failed":  # Another kernel may have signed in since.
+            run_to_end(self.reload(settings, name))
+            connection = self.connections.get(connection.server, connection)
+        run_to_end(settle([connection], connection.server.prefix))
+        if connection.auth is None:
+            alone = "has no sign-in: it is a program, or has credentials of its own."
+            raise ConfigError(connection.described(connection.problem or alone))
+        return connection
+
     def close(self) -> None:
         async def end() -> None:
             self.disconnect(self.connections)
@@ -197,11 +234,9 @@ class SessionServers:
         self.supply(session)
 
     def supply(self, session: SessionState) -> None:
-        from seshat_jupyter.tools.mcp.credentials import learn_secrets
-
         tools: list[Tool] = []
         for connection in self.connections:
-            learn_secrets(connection.resolved, session.privacy.redactor)
+            connection.teach(session.privacy.redactor)
             tools += connection.tools
         barred = () if session is self.session else self.session.tools.removed
         session.tools.swap(is_served, (tool for tool in tools if tool.name not in barred))
@@ -219,7 +254,7 @@ class SessionServers:
         return self.servers.statuses(self.own)
 
     def add(self, server: McpServer, source: str) -> ServerStatus:
-        """Start a server. If it fails, everything stays as it was."""
+        """Start a server. If it fails, other than for a sign-in, everything stays as it was."""
         require_person("add MCP servers")
         given, hidden = dict(self.servers.given), set(self.servers.hidden)
         if any(entry.server.label == server.label for entry in self.own):
@@ -231,6 +266,8 @@ class SessionServers:
         run_to_end(self.sync(self.session, server.prefix))
         if (status := self._status(server.name)).state != "connected":
             connection = self.servers.connections[server]
+            if connection.needs_sign_in and not server.headers:
+                return status
             cause = connection.described(connection.problem)
             self.servers.given, self.servers.hidden = given, hidden
             run_to_end(self.sync(self.session, server.prefix))

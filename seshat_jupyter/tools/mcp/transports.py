@@ -28,7 +28,6 @@ from seshat_jupyter.system.launch import Guard
 MAX_EVENT_BYTES = 50_000_000
 
 _VERSION = version("seshat-jupyter")
-_SIGN_IN = " Check its headers. Signing in through a browser is not supported."
 
 Write = Callable[[bytes], None]
 
@@ -38,19 +37,26 @@ for _name in ("mcp", "client"):
 
 
 def new_client(
-    server: McpServer, folder: Path, log: Write, on_end: Callable[[], None], on_message: Any
+    server: McpServer,
+    folder: Path,
+    log: Write,
+    on_end: Callable[[], None],
+    on_message: Any,
+    on_question: Any,
+    auth: httpx2.Auth | None,
 ) -> Client:
     """`log` gets the server's stderr or HTTP failures. `on_end` is called if it stops talking."""
 
     @contextlib.asynccontextmanager
     async def transport() -> AsyncIterator[Any]:
-        opening = _process(server, folder, log) if server.command else _http(server, log)
+        opening = _process(server, folder, log) if server.command else _http(server, log, auth)
         async with opening as (read, write):
             yield _Watched(read, log, on_end), write
 
     return Client(
         transport(),
         message_handler=on_message,
+        elicitation_callback=on_question,
         client_info=Implementation(name="seshat-jupyter", version=_VERSION),
         validate_tool_results=False,
         cache=None,
@@ -103,15 +109,16 @@ def _drain(descriptor: int, log: Write) -> None:
 
 
 @contextlib.asynccontextmanager
-async def _http(server: McpServer, log: Write) -> AsyncIterator[Any]:
+async def _http(server: McpServer, log: Write, auth: httpx2.Auth | None) -> AsyncIterator[Any]:
     async def note(response: httpx2.Response) -> None:
         if (status := response.status_code) > 400 and response.request.method == "POST":
-            remedy = _SIGN_IN if status in (401, 403) else ""
+            remedy = " Check its headers." if status in (401, 403) and server.headers else ""
             log(f"HTTP {status} {response.reason_phrase}.{remedy}\n".encode())
 
     client = await asyncio.to_thread(  # It loads certificates.
         httpx2.AsyncClient,
         headers=dict(server.headers),
+        auth=auth,
         timeout=httpx2.Timeout(30, read=None),
         event_hooks={"response": [note]},
     )

@@ -9,6 +9,7 @@ from support.isolation import isolated_environment
 from seshat_jupyter import Client
 
 SCRIPT = str(Path(__file__).with_name("trial_server.py"))
+HOSTED = str(Path(__file__).with_name("hosted_server.py"))
 
 
 @pytest.fixture(scope="session")
@@ -39,3 +40,19 @@ def connect(model, web):
             return client.create_session()
 
         yield open_session
+
+
+@pytest.fixture
+def hosted():
+    """The server that asks questions, over stdio."""
+    return {"name": "hosted", "command": sys.executable, "args": [HOSTED]}
+
+
+@pytest.fixture(scope="session")
+def guarded(tmp_path_factory):
+    """The same by HTTP, behind OAuth."""
+    environment = isolated_environment(tmp_path_factory.mktemp("guarded"))
+    command = [sys.executable, HOSTED, "oauth"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        yield {"name": "hosted", "url": process.stdout.readline().strip()}
+        process.kill()
