@@ -31,6 +31,11 @@ NOBODY = (
     "or allow it with %agent_config allow TOOL."
 )
 
+# A program that runs unattended declines by itself, just as its user would.
+_DECLINED = (
+    "This call was denied in your own program, so it did not run. If that could not ask the user, "
+    "they can open the notebook in JupyterLab and approve there."
+)
 _MOST_CHARACTERS = 30_000
 _LISTED_CALLS = 8
 
@@ -127,6 +132,8 @@ class Sharing:
         result = state.privacy.for_model(record.result)
         if record.decided_by == "nobody there to ask":
             return replace(result, text=f"Denied: {call.tool} needs the user's approval. {NOBODY}")
+        if ask and record.decided_by == "you" and record.status == "denied":
+            return replace(result, text=_DECLINED)
         return result
 
     def _elicit(self, call: Call, request: ApprovalRequest) -> Decision | None:
