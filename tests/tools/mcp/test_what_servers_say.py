@@ -2,9 +2,11 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from seshat_jupyter import Client
 from seshat_jupyter.testing import call
 
 ROWS = {"rows": [{"city": "Zürich", "open": True}], "total": 1}
@@ -119,3 +121,17 @@ def test_the_model_sees_neither_the_question_nor_a_declined_answer(connect, host
     session.submit_message("Ask.")
     sent = model.requests[-1].raw
     assert not answers and b"decline" in sent and b"Zelda" not in sent and b"Which rows" not in sent
+
+
+def test_a_request_that_could_be_either_sessions_reaches_neither(hosted, model):
+    def ask(session):
+        return json.loads(session.call_tool("mcp__hosted__ask", {"form": EMPTY}).text)[1]
+
+    def person(question):
+        meanwhile.append(pool.submit(ask, second).result(20))
+        return "Accept"
+
+    meanwhile, server = [], hosted | {"args": [*hosted["args"], "handshake"]}
+    with Client(mcp_servers=[server], on_question=person) as client, ThreadPoolExecutor() as pool:
+        first, second = client.create_session(), client.create_session()
+        assert ask(first) == "accept" and meanwhile == ["cancel"]
