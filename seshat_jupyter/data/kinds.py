@@ -144,3 +144,10 @@ def dtype_word(dtype: object) -> str:
         return "datetime"
     text = text.lower().removeprefix("!").removeprefix("sparse[")
     return next((word for word, start in _DTYPE_WORDS.items() if re.match(start, text)), "other")
+
+
+def is_data(value: object) -> bool:
+    """Whether it holds values, unlike a module, a connection, a figure or a model."""
+    tables = ("frame", "series", "index", "array", "sparse", "lazy")
+    plain = ("mapping", "collection", "text", "bytes", "scalar")
+    return value is not None and kind_of(value) in (*tables, *plain)

@@ -18,7 +18,8 @@ def shared_generators(watch: Watch, sources: Sequence[str]) -> Iterator[None]:
     try:
         yield
     finally:
-        if _state_of_random() != before[0] and before[0] and "random" in sources[-1]:
+        # Importing some libraries draws from it too.
+        if _state_of_random() != before[0] and before[0] and _MODULE.search(sources[-1]):
             seeding = re.compile(r"(?<!np\.random\.)(?<!numpy\.random\.)seed\w*\(\s*[^)\s]")
             watch.unseeded |= not any(map(seeding.search, sources))
         if (now := _state_of_numpy()) and now != before[1]:
@@ -29,6 +30,7 @@ def shared_generators(watch: Watch, sources: Sequence[str]) -> Iterator[None]:
 
 # Where a Mersenne Twister stands until its first draw.
 _UNUSED = 623
+_MODULE = re.compile(r"(?<![.\w])random\b")
 
 
 def _state_of_random() -> object:

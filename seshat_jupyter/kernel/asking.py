@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from functools import partial
+from typing import NoReturn
 
 from seshat_jupyter.analysis.flow import flow_of, imports_of
 from seshat_jupyter.core.errors import ToolError, TurnError
@@ -19,6 +20,7 @@ _AGAIN = (
     "This prompt is a new version of a cell. What that cell did before has been taken back, and "
     "your code replaces its code. So start from the variables as they are now."
 )
+_PICTURES = (".png", ".jpg", ".jpeg", ".svg", ".pdf", ".eps", ".gif", ".webp")
 
 
 class Asking:
@@ -36,6 +38,7 @@ class Asking:
         }
         self.retraction = Retraction(host.state, runs, self._order, self._imports.values())
         self._require_the_earlier_state(runs)
+        self._require_fresh_reads()
         variables = host.runner.variables()
         self._below = {n: cell for n, cell in self._order.made_below().items() if n in variables}
         if restored := self.retraction.restored:
@@ -54,13 +57,25 @@ class Asking:
             return
         host.stopped_at = here
         self.retraction.cancel(None)
-        if self._order.is_known:
-            run = partial(self._run_cells, self._order.ids_through_this())
-            offer(host.frontend, "Run the cells above, then this one", run)
-        raise TurnError(
+        self._stop(
             f"{said} The model was not asked. Run the cells above first, or run this cell again "
             "to go on from the present state."
         )
+
+    def _require_fresh_reads(self) -> None:
+        """The files stay put back, or the cells above would read the changed ones again."""
+        if files := listed(sorted(self.retraction.read_above), 5):
+            self.retraction.settle(f"Take back what a cell did to {files}")
+            self._stop(
+                f"Took back what this cell had done to {files}, but a cell above has read that "
+                "since. The model was not asked. Run the cells above again, then this one."
+            )
+
+    def _stop(self, why: str) -> NoReturn:
+        if self._order.is_known:
+            run = partial(self._run_cells, self._order.ids_through_this())
+            offer(self._host.frontend, "Run the cells above, then this one", run)
+        raise TurnError(why)
 
     def background(self, privacy: Privacy) -> str:
         said = [_AGAIN] * self._is_again
@@ -104,7 +119,9 @@ class Asking:
             return
         changed = {n for n in (*retraction.restored, *turn.names) if not n.startswith("cells of ")}
         taken = {step.position for run in retraction.runs for step in run.steps}
-        if cells := order.resting_on(changed, taken):
+        drawing = (run for run in (*retraction.runs, turn) if any(s.made_figure for s in run.steps))
+        figures = {name for run in drawing for name in run.names if name.endswith(_PICTURES)}
+        if cells := order.resting_on(changed, taken, figures):
             ids = list(filter(None, map(order.editor_id, cells)))
             run = partial(self._run_cells, ids) if order.is_known else None
             self._host.out_of_date.show({cell: order.name(cell) for cell in cells}, run)

@@ -1,7 +1,7 @@
 """The block of kept code in a `%%agent` cell's text, and the run that put it there."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from seshat_jupyter.analysis.magic_text import agent_cell
 from seshat_jupyter.core.errors import ConfigError
@@ -20,6 +20,7 @@ class CellRun:
         to_write: The block of an unfinished turn that the person chose to keep.
         earlier: The block that this run replaced, or `block` itself if it wrote none.
         removed: The block, with any edits, that undo took out of the cell.
+        successors: The keys of the blocks that replaced it. Undo may leave one in the cell.
     """
 
     id: str | None
@@ -29,6 +30,7 @@ class CellRun:
     to_write: Block | None = None
     earlier: Block | None = None
     removed: Block | None = None
+    successors: set[str] = field(default_factory=set)
 
 
 def reverse_block(editor: HostNotebook, run: CellRun, direction: Direction) -> None:

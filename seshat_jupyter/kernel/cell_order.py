@@ -5,13 +5,15 @@ import contextlib
 from bisect import bisect_right
 from collections.abc import Collection, Hashable
 from functools import cached_property
+from pathlib import PurePath
 
-from seshat_jupyter.analysis.flow import Flow, bound_afresh, flow_of, statements_of
+from seshat_jupyter.analysis.flow import Flow, bound_afresh, flow_of, imports_of, statements_of
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.text import cell_name
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.recent_cells import Executed
+from seshat_jupyter.runtime.undo.basis import is_code
 
 
 class CellOrder:
@@ -20,6 +22,9 @@ class CellOrder:
     def __init__(self, host: KernelHost, own: Collection[int]) -> None:
         """`own` are the positions of this cell's earlier code."""
         self._sources, self._void = host.runner.sources, host.state_as_it_was.timeline.void
+        self._namespace = host.shell.user_ns
+        runs = host.state_as_it_was.timeline.done
+        self._seen = {step.position: step.changed for run in runs for step in run.steps}
         self._executed = list(host.history.executed)
         self._starts = [cell.start for cell in self._executed]
         self._id = host.frontend.cell_id
@@ -70,13 +75,30 @@ class CellOrder:
                 for name in bound_afresh(found, self._code(cell)) if found else ():
                     del found[name]
             elif key not in self._own:
-                found = dict.fromkeys(self._flow(cell).writes, cell) | found
-        return found
+                found = dict.fromkeys(self._changed_by(cell), cell) | found
+        libraries = {name for name in found if is_code(self._namespace.get(name))}
+        above = (cell for key, cell in self._latest.items() if libraries and key in self._above)
+        imported = {name for cell in above for name in imports_of("\n".join(self._code(cell)))}
+        at_hand = libraries & {name.partition(".")[0] for name in imported}
+        return {name: cell for name, cell in found.items() if name not in at_hand}
 
-    def resting_on(self, changed: Collection[str], taken: Collection[int]) -> list[Executed]:
-        """Return the cells below that used what has `changed`, or whose code was `taken` back."""
+    def _changed_by(self, cell: Executed) -> set[str]:
+        """Include what its steps were seen to change, and the other names of what it edited."""
+        flow, namespace = self._flow(cell), self._namespace
+        edited = {id(namespace[name]) for name in flow.writes - flow.binds if name in namespace}
+        aliases = {name for name, value in list(namespace.items()) if id(value) in edited}
+        positions = (n for n in range(cell.start, cell.end) if n not in self._void)
+        return flow.writes.union(aliases, *(self._seen.get(n, ()) for n in positions))
+
+    def resting_on(
+        self, changed: Collection[str], taken: Collection[int], figures: Collection[str]
+    ) -> list[Executed]:
+        """Return the cells below that used what has `changed`, or whose code was `taken` back.
+
+        The files of saved `figures` count only for a cell that names them.
+        """
         # Any cell may have read a file, a module or a setting.
-        everything = not all(name.isidentifier() for name in changed)
+        everything = not all(name.isidentifier() or name in figures for name in changed)
         affected, found = set(changed), []
         for cell in sorted(self._latest.values(), key=self._place):
             is_below = self._key(cell) not in self._above | self._own
@@ -88,6 +110,7 @@ class CellOrder:
             elif cell.has_code and (
                 everything
                 or self._flow(cell).names & affected
+                or any(PurePath(name).name in cell.source for name in figures)
                 or any(n in taken for n in range(cell.start, cell.end))
             ):
                 found.append(cell)

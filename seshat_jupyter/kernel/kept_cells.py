@@ -35,6 +35,7 @@ class AgentCell:
         self._block = block
         self._id = host.frontend.cell_id
         self._source = host.frontend.cell_source
+        self._replacing: list[Checkpoint] = []
 
     def answer_without_asking(self) -> Response | None:
         """Replay the block, or write the one that was kept. None means that it has to ask."""
@@ -54,7 +55,8 @@ class AgentCell:
         return self._replay(block)
 
     def begin_asking(self) -> Asking:
-        return Asking(self._host, self._runs(), self._block.code if self._block else None)
+        self._replacing = self._runs()
+        return Asking(self._host, self._replacing, self._block.code if self._block else None)
 
     def own(self, checkpoint: Checkpoint) -> CellRun:
         checkpoint.cell = run = CellRun(self._id, self._prompt, self._block, earlier=self._block)
@@ -91,8 +93,8 @@ class AgentCell:
                 return False
             if run.id and self._id:
                 return run.id == self._id
-            held = run.block and self._block and run.block.key == self._block.key
-            return bool(held) or run.prompt == self._prompt
+            keys = run.successors | ({run.block.key} if run.block else set())
+            return bool(self._block and self._block.key in keys) or run.prompt == self._prompt
 
         return [run for run in self._session.timeline.done if same_cell(run.cell)]
 
@@ -142,6 +144,9 @@ class AgentCell:
     def _note_written(self, run: CellRun, block: Block | None) -> None:
         if block:
             mark_undone(block, self._id, False)
+            for earlier in self._replacing:
+                assert isinstance(earlier.cell, CellRun)
+                earlier.cell.successors.add(block.key)
         run.block, run.finished = block, True
 
 

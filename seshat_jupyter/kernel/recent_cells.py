@@ -30,6 +30,13 @@ class Executed(NamedTuple):
         return self.id == other.id if self.id and other.id else self.source == other.source
 
 
+class Stop(NamedTuple):
+    """The line and column where a cell failed, and how many `sources` there were then."""
+
+    place: tuple[int, int]
+    position: int
+
+
 class CellHistory:
     def __init__(self, shell: Any) -> None:
         self._cells: deque[tuple[int | None, str, Failure | None]] = deque(maxlen=_KEPT)
@@ -41,7 +48,7 @@ class CellHistory:
         earlier = shell.history_manager.input_hist_raw
         numbered = enumerate(earlier[1 : len(self.sources) + 1])
         self.executed = [Executed(n, n + 1, None, source) for n, source in numbered]
-        self._stops: dict[str, tuple[int, int]] = {}  # Where a cell failed, by its source.
+        self.stops: dict[str, Stop] = {}  # By the source of the cell that failed.
         for number, source in list(enumerate(earlier))[-_KEPT - 1 : -1]:
             self._add(number, source, None)
         # The error to fix may be the very reason for loading the extension.
@@ -53,7 +60,7 @@ class CellHistory:
             self.cell_ids.update(filter(None, [result.info.cell_id]))
             error = result.error_before_exec or result.error_in_exec
             source = result.info.raw_cell or ""
-            self._stops.pop(source, None)
+            self.stops.pop(source, None)
             if self._add(result.execution_count, source, error):
                 self.sources.append(self._shell.history_manager.input_hist_parsed[-1])
                 if error and not isinstance(error, KeyboardInterrupt | SeshatError):
@@ -73,18 +80,8 @@ class CellHistory:
             frames = frames.tb_next
         if frames:
             places = list(frames.tb_frame.f_code.co_positions())
-            self._stops[source] = (frames.tb_lineno, places[frames.tb_lasti // 2][2] or 0)
-
-    def before_the_error(self, source: str) -> str:
-        """Return the statements of a cell that had run when it last failed."""
-        from seshat_jupyter.analysis.statements import Statements
-
-        if (stop := self._stops.get(source)) is None:
-            return ""
-        statements = Statements(self._shell.transform_cell(source))
-        ends = ((node.end_lineno or 0, node.end_col_offset or 0) for node in statements.nodes)
-        count = sum(end <= stop for end in ends)
-        return statements.rewritten({}, count) if count else ""
+            place = (frames.tb_lineno, places[frames.tb_lasti // 2][2] or 0)
+            self.stops[source] = Stop(place, len(self.sources))
 
     def recent(self) -> list["RanCell"]:
         from seshat_jupyter.runtime.execution.runner import RanCell

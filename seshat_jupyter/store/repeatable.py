@@ -6,14 +6,16 @@ import time
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 _CLOCK = re.compile(r"(?<![\d:])(\d\d?):(\d\d):(\d\d)(?:[.,]\d+)?")
 _DATES = ("%a, %d %b %Y", "%a %b %d", "%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y")
+_TIMING = re.compile(r"(?m)^(CPU times|Wall time): .*|^.* per loop \(mean .*")
 _DAY = 86_400
 # An earlier statement or step may have read the clock.
 _GRACE_SECONDS = 120
 
 
 def comparable(output: str, began: float | None = None) -> str:
-    """Leave out white space and addresses, and the timestamps of a run that `began` then."""
+    """Leave out white space and addresses, and the times of a run that `began` then."""
     if began is not None:
+        output = _TIMING.sub("", output)
         output = _without_the_present(output, began - _GRACE_SECONDS, time.time() + 1)
     return "".join(_ADDRESS.sub("", output).split())
 

@@ -137,6 +137,7 @@ def test_an_assertion_is_kept(editor, model):
         [call("read_file", path="p.csv")],
         [run("print(df.price.max())", scratch=True)],
         [run("print(pd.read_csv('p.csv').price.max())", scratch=True)],
+        ["print(df.price.max())", run("x = 1", replace=True)],
         ["df = df[df.price < 50]"],
         ["top = df.price.max()"],
         ["df.price.plot();"],
@@ -303,6 +304,118 @@ def test_a_repair_that_would_scale_the_scaled_column_is_refused(editor, model):
     editor.add("%agent_fix")
     assert "already been applied to df" in str(model.requests[-1].body)
     assert editor.kernel.value("df.price.tolist()") == [1000, 50]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["for c in ['price', 'prize']:\n    df[c] = df[c] * 100", f"%%time\n{FAILING}"],
+)
+def test_a_statement_that_stopped_halfway_is_not_applied_twice_by_a_repair(editor, model, cell):
+    editor.add(cell)
+    assert "may have changed df" in editor.add("%agent_fix").text and not model.requests
+    editor.run(0)
+    model.add(*turn("df['price'] = df.price * 100"))
+    assert editor.run(2).ok and editor.kernel.value("df.price.tolist()") == [10_000, 500]
+
+
+def test_a_repair_goes_back_to_where_the_cell_can_run_again(editor, model):
+    loop = "xs = []\nfor k in [1, 0]:\n    xs.append(10 // k)"
+    editor.add(f"%precision 2\ndf['price'] *= 2\n{loop}")
+    model.add(*turn(repair := loop.replace("0]", "2]")))
+    assert editor.add("%agent_fix").ok
+    assert editor.cells[-1] == f"%precision 2\ndf['price'] *= 2\n{repair}"
+    assert editor.kernel.value("[xs, df.price.tolist()]") == [[10, 5], [200, 10]]
+
+
+def test_a_repair_runs_again_what_a_cell_above_has_reset(editor, model):
+    editor.add(FAILING)
+    editor.run(0)
+    model.add(*turn(FAILING.replace("prize", "price")))
+    assert editor.add("%agent_fix").ok and editor.kernel.value("int(total)") == 10_500
+
+
+def test_asking_again_after_undo_needs_no_cell_ids(editor, model):
+    editor = Editor(editor.kernel, cell_ids=False)
+    editor.add(LOAD)
+    model.add(*turn("df['price'] += 10"), *turn("df['price'] += 5"), *turn("df['price'] += 5"))
+    editor.add("%%agent\nAdd 10")
+    editor.run(1, ("10", "5"))
+    editor.kernel.run("%agent_undo")
+    assert editor.run(1).ok and editor.kernel.value("df.price.tolist()") == [105, 10]
+
+
+@pytest.mark.parametrize("first", [LOAD, "import pandas as pd\nP = 'p.csv'\ndf = pd.read_csv(P)"])
+def test_asking_again_does_not_build_on_a_file_that_the_old_code_overwrote(editor, model, first):
+    editor.run(0, (LOAD, first))
+    model.add(*(r for n in (10, 5) for r in turn(f"(df + {n}).to_csv('p.csv', index=False)")))
+    editor.add("%%agent\nAdd 10")
+    editor.cells[1] = editor.cells[1].replace("Add 10", "Add 5")
+    assert "a cell above has read that" in editor.run_all()[1].text
+    assert editor.kernel.run("%agent_undo").ok and "110" in Path("p.csv").read_text()
+    assert editor.kernel.run("%agent_redo").ok
+    assert editor.run_all()[1].ok and Path("p.csv").read_text() == "price\n105\n10\n"
+
+
+def test_a_cell_above_that_only_names_the_output_does_not_stop_run_all(editor, model):
+    editor.add("from pathlib import Path\nOUT = Path('out.csv')")
+    model.add(*turn("df.to_csv(OUT)"), *turn("df.head(1).to_csv(OUT)"))
+    editor.add("%%agent\nSave it")
+    editor.cells[2] = editor.cells[2].replace("Save it", "Save one")
+    assert editor.run_all()[2].ok
+
+
+@pytest.mark.parametrize("rebuilds", [False, True])
+def test_run_all_takes_back_what_the_cells_above_do_not_rebuild(editor, model, rebuilds):
+    editor.add("import pricing" + "\nopen('log', 'w').close()" * rebuilds)
+    step = "pricing.set_vat(pricing.VAT + {}); t = 1; print(t, file=open('log', 'a'))".format
+    model.add(*turn(step(1)), *turn(step(2)))
+    editor.add("%%agent\nRaise it")
+    editor.add("t = t + 1")
+    editor.cells[2] = editor.cells[2].replace("Raise it", "Raise it more")
+    asked = editor.run_all()[2]
+    if rebuilds:
+        assert "did to pricing.VAT cannot be taken back" in asked.text
+    else:
+        assert editor.kernel.value("[pricing.VAT, t, open('log').read()]") == [2.1, 2, "1\n"]
+
+
+def test_a_change_below_counts_under_any_name_but_an_import_does_not(editor, model):
+    editor.add("alias = df")
+    model.add(*turn("1"), *turn("print(pd.Series(df.net).sum())"))
+    editor.add("%%agent\nSum it")
+    editor.add("import pandas as pd\npd.set_option('display.width', 50)\nalias['net'] = 1")
+    said = editor.run(2, ("Sum it", "Sum the net")).text
+    assert "This code uses df, which" in said and "uses pd" not in said
+
+
+def test_what_a_held_statement_filled_is_not_used_half_empty(editor, model):
+    editor.add("import sqlite3\ncon, ids = sqlite3.connect('shop.db'), []")
+    editor.kernel.run("con.execute('create table t (p)')")
+    insert = "ids.append(con.execute('insert into t values (1)').lastrowid)\ncon.commit()"
+    model.add(*turn(f"{insert}\ndf['n'] = len(ids)"))
+    assert "does not rebuild df, ids" in editor.add("%%agent\ngo").text
+    assert afresh(editor, "list(df)")[1] == ["price"]
+
+
+def test_a_usual_turn_raises_no_alarm(editor, model):
+    plot = "df.plot().figure.savefig('plot.pdf')\ndf.to_excel('out.xlsx')"
+    split = "from sklearn.model_selection import train_test_split as s\nx = s(df, random_state=0)"
+    model.add(*turn(plot, "%time top = df.price.max()", split))
+    assert "no seed" not in editor.add("%%agent\ngo").text
+    assert "tale" not in afresh(editor)[0][1].text
+
+
+def test_a_saved_figure_puts_only_the_cells_that_name_it_out_of_date(editor, model):
+    model.add(
+        *turn("df.plot().figure.savefig('a.png')"), *turn("df.plot.bar().figure.savefig('a.png')")
+    )
+    editor.add("%%agent\nPlot it")
+    editor.add("unrelated = 1")
+    editor.add("open('a.png').close()")
+    assert (
+        "out of date: the cell (open('a.png').close()). Run it"
+        in editor.run(1, ("it", "bars")).text
+    )
 
 
 START = f"""{LOAD}

@@ -6,6 +6,7 @@ from functools import partial
 from seshat_jupyter.analysis.flags import leading_flags, variable_name
 from seshat_jupyter.core.errors import ConfigError, TurnError
 from seshat_jupyter.core.results import Response
+from seshat_jupyter.kernel.failed_cell import part_that_stands
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.kept_cells import UNFINISHED, AgentCell, replay_without_a_session
 from seshat_jupyter.kernel.sidebar.notebook_state import with_open_notebook
@@ -52,7 +53,7 @@ def fix(host: KernelHost, line: str) -> None:
     flags, hint = leading_flags("agent_fix", line)
     if (failed := host.history.last_error) is None:
         raise TurnError("There is no error to fix.")
-    task = repair_task(*failed, host.history.before_the_error(failed[0]), hint, host.shell.user_ns)
+    task = repair_task(*failed, part_that_stands(host, failed[0]), hint, host.shell.user_ns)
     response, checkpoint = _ask(host, task, flags)
     if response.stop_reason != "end_turn":
         raise TurnError(response.detail)

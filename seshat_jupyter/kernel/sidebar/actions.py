@@ -6,6 +6,7 @@ from typing import Any
 from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.errors import SeshatError, TurnError
 from seshat_jupyter.core.events import Event, Notice, ToolEnded, TurnEnded
+from seshat_jupyter.kernel.failed_cell import part_that_stands
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
 from seshat_jupyter.kernel.person import Person
@@ -57,7 +58,7 @@ def fix(host: KernelHost, ticket: str, prompt: str, focus: Json, error: str) -> 
     source, failed = focus["source"], host.history.last_error
     # Only the latest error still has its frames. Of any other, the cell's output is all there is.
     failure = failed[1] if failed and failed[0] == source else error
-    ran = host.history.before_the_error(source)
+    ran = part_that_stands(host, source)
     task = repair_task(source, failure, ran, "", host.shell.user_ns)
     _turn(host, task, ticket, prompt, repairing=focus)
 

@@ -197,8 +197,9 @@ def _get_ready(turn: TurnState, code: str, scratch: bool, replace: bool) -> tupl
     if turn.already_ran is not None:
         from seshat_jupyter.runtime.undo.already_ran import ran_so_far, without_what_ran
 
-        ran = turn.already_ran if replace else ran_so_far(turn.already_ran, turn.checkpoint.steps)
-        rest, skipped = without_what_ran(turn.session.host.runner.as_python(code), ran)
+        as_python = turn.session.host.runner.as_python
+        ran = ran_so_far(as_python(turn.already_ran), () if replace else turn.checkpoint.steps)
+        rest, skipped = without_what_ran(as_python(code), ran)
         code = rest if skipped else code
         notes += [f"Skipped {count(skipped, 'statement')} that had already run."] * bool(skipped)
     if replace:

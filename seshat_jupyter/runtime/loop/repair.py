@@ -27,7 +27,7 @@ def repair_task(
             done = clip(privacy.redact(privacy.code(ran)), 3_000)
             parts.append(
                 "This part of it has already run, and stays in the cell. Do not apply it again, "
-                f"but go on from the statement that failed:\n{done}"
+                f"but run all that follows it:\n{done}"
             )
         if isinstance(error, str):
             kind, _, message = error.partition(": ")

@@ -1,9 +1,12 @@
 """Takes back a cell's earlier runs before it asks again."""
 
-from collections.abc import Collection, Sequence
+import ast
+import os
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from seshat_jupyter.analysis.flow import bound_afresh, flow_of
+from seshat_jupyter.analysis.flow import bound_afresh, flow_of, statements_of
+from seshat_jupyter.effects import mentions
 from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.store.checkpoints import Checkpoint
 
@@ -35,6 +38,7 @@ class Retraction:
         restored: What was put back.
         missed: What is not as it was before the cell first ran.
         left_over: What its runs made, and what is still there.
+        read_above: The files that were put back, of which a cell above has read the changed form.
         stays: What its runs did outside the kernel.
     """
 
@@ -48,6 +52,7 @@ class Retraction:
         self.restored: set[str] = set()
         self.missed: list[str] = []
         self.left_over: set[str] = set()
+        self.read_above: set[str] = set()
         self.stays = list(dict.fromkeys(line for run in runs for line in run.lasting))
         self._session, self._timeline, self._order = session, session.timeline, order
         self._spare = frozenset(spare)
@@ -109,20 +114,46 @@ class Retraction:
             names | lost.keys(), (sources[n] for n in since if not order.is_surely_below(n))
         )
         conflicts = set(run.conflicts()) - afresh - self._spare
+        above = [sources[n] for n in since if order.is_above(n)]
         if order.ran_all_above(start):
-            if conflicts or run.expired:  # They have rebuilt it in place.
-                self.left_over |= names - conflicts - afresh
+            below = _union(flow_of(sources[n]).writes for n in since if not order.is_above(n))
+            from_below = below - _union(flow_of(source).names for source in above)
+            if conflicts - from_below or run.expired:  # They have rebuilt it in place.
+                left = names - (conflicts - from_below) - afresh - self._spare
+                made = bound_afresh(left, (step.source for step in run.steps if step.stands))
+                self.left_over |= made
+                self.missed += sorted(left - made)
                 return
         else:
-            above = (flow_of(sources[n]).writes for n in since if order.is_above(n))
-            self.missed += sorted(conflicts.intersection(set().union(*above)))
+            self.missed += sorted(conflicts & _union(flow_of(source).writes for source in above))
             self.missed += [line for name, line in lost.items() if name not in afresh]
             self.missed += [str(e) for step in run.steps for e in step.lasting if e.local]
             if run.expired:
                 self.missed += ["its variables (dropped to stay under undo_memory)"] * is_latest
                 return
+        if run.has_files:
+            self.read_above |= self._read_by(above, names - conflicts)
         spared = frozenset(afresh) | self._spare
         taken = _Taken(run, timeline.done.index(run), spared, run is timeline.done[-1])
         self._take(taken)
         self._taken.append(taken)
         self.restored |= names - spared
+
+    def _read_by(self, sources: Sequence[str], names: set[str]) -> set[str]:
+        """Return the files among `names` from which that code has made a variable."""
+        namespace, workspace = self._session.host.runner.namespace, self._session.host.workspace
+        files, found = {os.path.realpath(workspace / name): name for name in names}, set()
+        for statement in (each for source in sources for each in statements_of(source)):
+            named = files.keys() & mentions.in_code(ast.unparse(statement), namespace).paths
+            for variable in flow_of(statement).writes if named else ():
+                # A variable that only holds the path has not read it.
+                found |= named.difference(mentions.in_code(variable, namespace).paths)
+        return {files[path] for path in found}
+
+    def settle(self, prompt: str) -> None:
+        """Leave the runs taken back with no new turn, in a way that undo reverses."""
+        self._timeline.push(Checkpoint(prompt, replaced=self))
+
+
+def _union(sets: Iterable[set[str]]) -> set[str]:
+    return {name for names in sets for name in names}

@@ -22,6 +22,7 @@ from seshat_jupyter.effects.audit import is_library
 from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.store.kept import Basis
+from seshat_jupyter.store.workspace.safe_paths import short_name
 
 # These read variables, or nothing that could change.
 _INWARD = ("kernel", "control", "planning", "math", "skills")
@@ -51,6 +52,8 @@ def basis_of(
     seen.files += [word.rstrip(".:-") for word in re.findall(r"@([\w~./-]+)", prompt)]
     for step in turn.steps:
         _add_step(seen, step, namespace)
+    # A file that the turn wrote is no source, and a PDF or a workbook differs each time.
+    seen.files = [f for f in seen.files if short_name(workspace / f, workspace) not in turn.names]
     for record in calls:
         if record.status == "done" and (tool := session.tools.find(record.call.name)):
             _add_call(seen, tool, record.call.arguments, variables)
@@ -64,7 +67,7 @@ def basis_of(
             seen.unchecked.add(path.name)
     wanted = (seen.changed & variables.keys() | seen.looked_at) - session.timeline.not_rebuilt
     after = _digests(wanted, session)
-    seen.unchecked |= {n for n in seen.looked_at - after.keys() if not _is_code(namespace.get(n))}
+    seen.unchecked |= {n for n in seen.looked_at - after.keys() if not is_code(namespace.get(n))}
     before = {name: old for name, old in (turn.inputs or {}).items() if old and name in after}
     again = {name: after[name] for name in before}
     return Basis(
@@ -77,12 +80,14 @@ def basis_of(
 
 
 def _add_step(seen: _Seen, step: Step, namespace: Mapping[str, object]) -> None:
-    if step.scratch or (step.made_figure and step.stands):
+    """The model saw the output of a step that was replaced, as of a scratch step."""
+    if step.dropped or (step.made_figure and step.stands):
         names = seen.looked_at if step.scratch else seen.changed
         names |= _inputs(flow_of(step.source), namespace)
-        seen.files += mentions.in_code(step.source, namespace).paths
-    if step.scratch and step.reached_out:
-        seen.unchecked.add("a scratch step")
+        paths = mentions.in_code(step.source, namespace).paths
+        seen.files += [path for path in paths if not path.endswith(".pyc")]
+    if step.dropped and step.reached_out:
+        seen.unchecked.add("a scratch step" if step.scratch else "a step that was replaced")
 
 
 def _add_call(seen: _Seen, tool: Tool, given: Arguments, variables: Mapping[str, object]) -> None:
@@ -125,7 +130,7 @@ def _inputs(flow: Flow, namespace: Mapping[str, object]) -> set[str]:
     return set(names) - {"display", "get_ipython"}
 
 
-def _is_code(value: object) -> bool:
+def is_code(value: object) -> bool:
     """Of the workspace's modules and their functions, the state is not known."""
     if isinstance(value, ModuleType):
         return is_library(vars(value).get("__file__"))

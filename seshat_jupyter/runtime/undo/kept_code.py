@@ -11,7 +11,7 @@ from seshat_jupyter.analysis.flow import flow_of
 from seshat_jupyter.analysis.statements import Statements
 from seshat_jupyter.analysis.syntax import called_name, parse_or_none
 from seshat_jupyter.core.text import listed, shorten
-from seshat_jupyter.data.kinds import kind_of
+from seshat_jupyter.data.kinds import is_data, kind_of
 from seshat_jupyter.store.checkpoints import WHOLE_STEP, OtherCall, Step
 from seshat_jupyter.store.kept import as_comment
 
@@ -76,7 +76,7 @@ def keep(
 ) -> Kept:
     """Join the steps that stand into one cell."""
     missing: set[str] = set()
-    pieces = [_piece(step, missing) for step in steps if step.stands]
+    pieces = [_piece(step, missing, namespace) for step in steps if step.stands]
     pieces = [piece for piece in pieces if piece.code.strip() or not piece.is_whole]
     written = [piece for piece in pieces if piece.code.strip()]
     parts = [_followed_by_more(piece, namespace) for piece in written[:-1]]
@@ -87,7 +87,7 @@ def keep(
     return Kept(pieces, "\n".join([*comment, *parts]))
 
 
-def _piece(step: Step, missing: set[str]) -> Piece:
+def _piece(step: Step, missing: set[str], namespace: Mapping[str, object]) -> Piece:
     """`missing` has the names that held statements have left unbound so far, and gains more."""
     statements = Statements(step.source)
     nodes, printed = statements.nodes, dict(enumerate(step.printed_by))
@@ -105,7 +105,9 @@ def _piece(step: Step, missing: set[str]) -> Piece:
         missing -= flow.binds
         cursors = cursors | flow.inputs if why else cursors - _executes_on(node)
         if why:
-            made = flow.writes if why == _DEPENDENT else flow.binds
+            # A connection that was written through is still of use. A list that was filled is not.
+            filled = {n for n in flow.writes & step.changed if is_data(namespace.get(n))}
+            made = flow.writes if why == _DEPENDENT else flow.binds | filled
             missing |= made
             piece.not_rebuilt |= made & step.changed
             piece.held.append(why)
