@@ -63,6 +63,19 @@ def test_each_kind_of_change_has_its_line(leases, agent, tree, code, line):
     assert tree() == before
 
 
+@pytest.mark.parametrize(
+    "start", ["os.rename('d', 'e')", "os.mkdir('e'); open('e/a', 'w').write('first')"]
+)
+def test_a_file_that_is_written_in_a_folder_of_the_same_step_is_undone(leases, agent, tree, start):
+    Path("d").mkdir()
+    Path("d/a").write_text("abc")
+    agent.prepare("import os")
+    before = tree()
+    agent.run(f"{start}; open('e/a', 'w').write('x')")
+    agent.session.undo()
+    assert tree() == before
+
+
 def test_reading_and_passing_files_leave_no_trace(leases, agent):
     Path("a").write_text("abc")
     agent.prepare("import os, tempfile")

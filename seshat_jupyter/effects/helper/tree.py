@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from itertools import islice
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from seshat_jupyter.effects.places import is_scratch_name, is_sealed, is_within
@@ -52,6 +53,11 @@ class Tree:
         for path, deep in self._events.read(self.root) if self._events else ():
             self.touch(path, deep)
         return self._dirty
+
+    def heard_of(self, path: str) -> bool:
+        """What is in a folder that was made or moved raises no event of its own."""
+        dirty = self.listen()
+        return path in dirty or any(dirty.get(str(above)) for above in PurePath(path).parents)
 
     def touch(self, path: str, deep: bool = False) -> None:
         if not is_scratch_name(os.path.basename(path)) and path not in self._caches:

@@ -179,7 +179,7 @@ class Window:
         found, tree = status(path), self.tree
         if tree.covers(path) or path == tree.root:
             # On a network disk, another computer changes a file and no event comes.
-            if found and found.kind == "file" and tree.hears and path not in tree.listen():
+            if found and found.kind == "file" and tree.hears and not tree.heard_of(path):
                 tree.known[path] = found
             return found
         above = os.path.dirname(path)
