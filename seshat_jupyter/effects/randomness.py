@@ -14,12 +14,13 @@ from seshat_jupyter.effects.watch import Watch
 @contextlib.contextmanager
 def shared_generators(watch: Watch, sources: Sequence[str]) -> Iterator[None]:
     """`sources` is all the code that has run, since `random` does not tell if it has a seed."""
-    before = _state_of_random(), _state_of_numpy()
+    before, modules = (_state_of_random(), _state_of_numpy()), len(sys.modules)
     try:
         yield
     finally:
         # Importing some libraries draws from it too.
-        if _state_of_random() != before[0] and before[0] and _MODULE.search(sources[-1]):
+        users = sources if len(sys.modules) == modules else sources[-1:]
+        if _state_of_random() != before[0] and before[0] and any(map(_MODULE.search, users)):
             seeding = re.compile(r"(?<!np\.random\.)(?<!numpy\.random\.)seed\w*\(\s*[^)\s]")
             watch.unseeded |= not any(map(seeding.search, sources))
         if (now := _state_of_numpy()) and now != before[1]:

@@ -136,12 +136,7 @@ class CellOrder:
 
     def _key(self, cell: Executed) -> Hashable:
         """Some frontends send no id, and none is known from before the extension was loaded."""
-        source = cell.source.strip()
-        return (
-            cell.id
-            or self._ids_by_source.get(source)
-            or source.partition("\n# --- seshat")[0].strip()
-        )
+        return cell.id or self._ids_by_source.get(cell.source.strip()) or cell.typed
 
     def _place(self, cell: Executed) -> tuple[bool, int]:
         key = self._key(cell)

@@ -26,8 +26,13 @@ class Executed(NamedTuple):
     def has_code(self) -> bool:
         return self.end > self.start
 
+    @property
+    def typed(self) -> str:
+        """Its source without kept code, which it gains only after it has run."""
+        return self.source.partition("\n# --- seshat")[0].strip()
+
     def is_same_cell(self, other: "Executed") -> bool:
-        return self.id == other.id if self.id and other.id else self.source == other.source
+        return self.id == other.id if self.id and other.id else self.typed == other.typed
 
 
 class Stop(NamedTuple):

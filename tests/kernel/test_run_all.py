@@ -178,6 +178,8 @@ def test_random_numbers_with_no_seed_are_pointed_out(editor, model):
         ("np.random.default_rng().random()", True),
         ("np.random.default_rng(1).random()", False),
         ("random.random()", True),
+        ("from random import choice", False),
+        ("choice([1, 2])", True),
         ("np.random.seed(0); np.random.rand()", False),
         ("df.sample(1)", False),
     ]):  # fmt: skip
@@ -344,6 +346,34 @@ def test_asking_again_after_undo_needs_no_cell_ids(editor, model):
     assert editor.run(1).ok and editor.kernel.value("df.price.tolist()") == [105, 10]
 
 
+@pytest.mark.parametrize("run_all", [True, False])
+def test_asking_again_can_be_undone_and_redone(editor, model, run_all):
+    model.add(*turn("df['price'] += 10"), *turn("df['price'] += 5"))
+    editor.add("%%agent\nAdd 10")
+    editor.run(1)
+    editor.cells[1] = editor.cells[1].replace("Add 10", "Add 5")
+    editor.run_all() if run_all else editor.run(1)
+    kernel = editor.kernel
+    assert kernel.run("%agent_undo").ok and kernel.run("%agent_redo").ok
+    assert kernel.value("df.price.tolist()") == [105, 10]
+    kernel.run("%agent_undo")
+    kernel.run("df['mine'] = 1")
+    for _ in range(2):
+        assert "You have changed df" in kernel.run("%agent_redo").text
+
+
+@pytest.mark.parametrize("change", [("", ""), ("two", "three")])
+def test_a_cell_stays_named_as_out_of_date_until_it_has_run(editor, model, change):
+    model.add(*turn("df['a'] = 1"), *turn("df['b'] = 1"), *turn("x = 2"), *turn("x = 3"))
+    editor.add("%%agent\none")
+    editor.add("%%agent\nbelow")
+    editor.run(1, ("one", "two"))
+    again = editor.run(1, change)
+    assert "out of date: the cell (%%agent below)" in again.text
+    editor.run(2)
+    assert "out of date" not in again.text
+
+
 @pytest.mark.parametrize("first", [LOAD, "import pandas as pd\nP = 'p.csv'\ndf = pd.read_csv(P)"])
 def test_asking_again_does_not_build_on_a_file_that_the_old_code_overwrote(editor, model, first):
     editor.run(0, (LOAD, first))
@@ -463,6 +493,8 @@ def random_notebook(kernel, model, seed):
             *turn(*(run(code(EDITS + FAILURES), **chance.choice(kinds)) for _ in range(count)))
         )
         shown[index] = editor.run(index, *change)
+        if "cannot be taken back. The model was not asked" in shown[index].text:
+            shown[index] = editor.run(index)
         assert shown[index].ok, (seed, editor.cells, shown[index].text)
 
     kernel.run(RESTART)
@@ -486,7 +518,9 @@ def random_notebook(kernel, model, seed):
                     assert kernel.run("%agent_undo").ok and kernel.value(STATE) == before, seed
                     assert kernel.run("%agent_redo").ok
     live, requests = kernel.value(STATE), len(model.requests)
-    told = any(re.search("out of date|Run All", cell.text) for cell in shown.values())
+    told = any(
+        re.search("out of date|Run All|starts from there", cell.text) for cell in shown.values()
+    )
     kernel.run(RESTART)
     replayed = editor.run_all()
     assert all(cell.ok for cell in replayed) and len(model.requests) == requests, seed

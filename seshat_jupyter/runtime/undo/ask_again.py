@@ -1,6 +1,7 @@
 """Takes back a cell's earlier runs before it asks again."""
 
 import ast
+import contextlib
 import os
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -81,6 +82,17 @@ class Retraction:
             self._timeline.done.insert(position, run)
             if was_last:
                 self._timeline.move_conversation(run, "redo")
+
+    def conflicts(self) -> set[str]:
+        """Name what `take_back` would overwrite. Each run expects the later ones to be gone."""
+        with contextlib.ExitStack() as rollback:
+            for taken in self._taken:
+                if found := set(taken.run.conflicts()) - taken.spared:
+                    return found
+                if taken is not self._taken[-1]:
+                    self._timeline.swap(taken.run, "undo", taken.spared)
+                    rollback.callback(self._timeline.swap, taken.run, "redo", taken.spared)
+        return set()
 
     def take_back(self) -> None:
         for taken in self._taken:

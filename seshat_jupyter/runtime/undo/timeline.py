@@ -143,13 +143,15 @@ class Timeline:
             )
         replaced = checkpoint.replaced
         # The runs that it replaced are in place while it is undone, and go first on a redo.
-        conflicts = [name for run in checkpoint.earlier_runs for name in run.conflicts()]
-        if replaced and direction == "redo":
-            replaced.take_back()
-        conflicts = sorted({*checkpoint.conflicts(), *(conflicts if direction == "redo" else ())})
+        in_the_way = replaced if direction == "redo" else None
+        conflicts = sorted(in_the_way.conflicts() if in_the_way else ())
+        if force or not conflicts:
+            if in_the_way:
+                in_the_way.take_back()
+            conflicts = sorted({*checkpoint.conflicts(), *conflicts})
+            if in_the_way and conflicts and not force:
+                in_the_way.put_back()
         if conflicts and not force:
-            if replaced and direction == "redo":
-                replaced.put_back()
             said = (
                 f"You have changed {listed(conflicts)} since, and this {direction} would overwrite "
                 "that. Nothing was changed."
