@@ -11,7 +11,6 @@ from seshat_jupyter.core.text import listed
 from seshat_jupyter.kernel.cell_order import CellOrder
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.out_of_date import offer
-from seshat_jupyter.kernel.recent_cells import Executed
 from seshat_jupyter.runtime.state.privacy import Privacy
 from seshat_jupyter.runtime.undo.ask_again import Retraction
 from seshat_jupyter.store.checkpoints import Checkpoint
@@ -123,11 +122,9 @@ class Asking:
         drawing = (run for run in (*retraction.runs, turn) if any(s.made_figure for s in run.steps))
         figures = {name for run in drawing for name in run.names if name.endswith(_PICTURES)}
         if cells := order.resting_on(changed, taken, figures):
-            run = self._run_again if order.is_known else None
+            ids = list(filter(None, map(order.editor_id, cells)))
+            run = partial(self._run_cells, ids) if order.is_known else None
             self._host.out_of_date.show({cell: order.name(cell) for cell in cells}, run)
-
-    def _run_again(self, cells: list[Executed]) -> None:
-        self._run_cells(list(filter(None, map(self._order.editor_id, cells))))
 
     def _run_cells(self, ids: list[str]) -> None:
         with contextlib.suppress(ToolError):

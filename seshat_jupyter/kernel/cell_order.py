@@ -22,6 +22,8 @@ class CellOrder:
     def __init__(self, host: KernelHost, own: Collection[int]) -> None:
         """`own` are the positions of this cell's earlier code."""
         self._sources, self._void = host.runner.sources, host.state_as_it_was.timeline.void
+        # Asking again clears the output that had named these.
+        self._out_of_date = host.out_of_date.cells
         self._namespace = host.shell.user_ns
         runs = host.state_as_it_was.timeline.done
         self._seen = {step.position: step.changed for run in runs for step in run.steps}
@@ -109,6 +111,7 @@ class CellOrder:
                 continue
             elif cell.has_code and (
                 everything
+                or cell in self._out_of_date
                 or self._flow(cell).names & affected
                 or any(PurePath(name).name in cell.source for name in figures)
                 or any(n in taken for n in range(cell.start, cell.end))

@@ -11,12 +11,10 @@ from seshat_jupyter.views.html import AMBER, note
 from seshat_jupyter.views.screen import EMPTY, new_key
 
 
-@dataclass(eq=False)
+@dataclass
 class _Notice:
     cells: dict[Executed, str]
     key: str
-    run: Callable[[list[Executed]], None] | None
-    shown_in: Executed | None = None
     button_keys: Sequence[str] = ()
     button: Any = None
 
@@ -26,48 +24,35 @@ class OutOfDate:
         self._frontend = frontend
         self._open: list[_Notice] = []
 
-    def show(
-        self, cells: dict[Executed, str], run: Callable[[list[Executed]], None] | None
-    ) -> None:
+    @property
+    def cells(self) -> set[Executed]:
+        return {cell for notice in self._open for cell in notice.cells}
+
+    def show(self, cells: dict[Executed, str], run: Callable[[], None] | None) -> None:
         """`cells` come with their names. `run` runs them in the editor."""
-        notice = _Notice(cells, new_key(), run)
+        notice = _Notice(cells, new_key())
         if self._frontend.kernel is None:
             self._frontend.show(_text(notice))
             return
         self._frontend.draw(notice.key, _text(notice), False)
         if run:
             label = "Run it again" if len(cells) == 1 else "Run them again"
-            notice.button, notice.button_keys = offer(
-                self._frontend, label, lambda: run(list(notice.cells))
-            )
+            notice.button, notice.button_keys = offer(self._frontend, label, run)
         self._open.append(notice)
 
     def ran(self, cell: Executed) -> None:
         for notice in list(self._open):
             left = {old: name for old, name in notice.cells.items() if not old.is_same_cell(cell)}
-            if notice.shown_in and notice.shown_in.is_same_cell(cell):
-                self._show_again(notice, left)
-            elif len(left) < len(notice.cells):
-                notice.cells = left
-                self._frontend.draw(notice.key, _text(notice) if left else EMPTY, True)
-                if not left:
-                    self._close(notice)
-        for notice in self._open:
-            notice.shown_in = notice.shown_in or cell
-
-    def _show_again(self, wiped: _Notice, cells: dict[Executed, str]) -> None:
-        """Running the cell that held a notice has cleared its output."""
-        self._close(wiped)
-        named = {cell for notice in self._open for cell in notice.cells}
-        if cells := {cell: name for cell, name in cells.items() if cell not in named}:
-            self.show(cells, wiped.run)
-
-    def _close(self, notice: _Notice) -> None:
-        self._open.remove(notice)
-        for key in notice.button_keys:
-            self._frontend.draw(key, EMPTY, True)
-        if notice.button:
-            notice.button.close()
+            if len(left) == len(notice.cells):
+                continue
+            notice.cells = left
+            self._frontend.draw(notice.key, _text(notice) if left else EMPTY, True)
+            if not left:
+                self._open.remove(notice)
+                for key in notice.button_keys:
+                    self._frontend.draw(key, EMPTY, True)
+                if notice.button:
+                    notice.button.close()
 
 
 def offer(frontend: Frontend, label: str, action: Callable[[], None]) -> tuple[Any, list[str]]:

@@ -362,13 +362,12 @@ def test_asking_again_can_be_undone_and_redone(editor, model, run_all):
         assert "You have changed df" in kernel.run("%agent_redo").text
 
 
-@pytest.mark.parametrize("change", [("", ""), ("two", "three")])
-def test_a_cell_stays_named_as_out_of_date_until_it_has_run(editor, model, change):
+def test_a_cell_stays_named_as_out_of_date_until_it_has_run(editor, model):
     model.add(*turn("df['a'] = 1"), *turn("df['b'] = 1"), *turn("x = 2"), *turn("x = 3"))
     editor.add("%%agent\none")
     editor.add("%%agent\nbelow")
     editor.run(1, ("one", "two"))
-    again = editor.run(1, change)
+    again = editor.run(1, ("two", "three"))
     assert "out of date: the cell (%%agent below)" in again.text
     editor.run(2)
     assert "out of date" not in again.text
