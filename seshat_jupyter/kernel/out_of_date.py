@@ -24,6 +24,10 @@ class OutOfDate:
         self._frontend = frontend
         self._open: list[_Notice] = []
 
+    @property
+    def cells(self) -> set[Executed]:
+        return {cell for notice in self._open for cell in notice.cells}
+
     def show(self, cells: dict[Executed, str], run: Callable[[], None] | None) -> None:
         """`cells` come with their names. `run` runs them in the editor."""
         notice = _Notice(cells, new_key())
