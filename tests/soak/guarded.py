@@ -82,9 +82,6 @@ class GuardedSoak:
 
     def compact(self):
         self._ask(reply(call("list_variables"), usage=(125_000, 10)))
-        self.tally["summaries"] += sum(
-            b"ummar" in request.raw for request in self._model.requests[1:2]
-        )
 
     def undo(self):
         self.look()
@@ -118,7 +115,7 @@ class GuardedSoak:
         cell = self.kernel.start("%agent Go on.")
         if click:
             self.kernel.until(lambda: "needs your approval" in cell.text or cell.reply)
-            assert not cell.reply, "it did not ask"
+            assert not cell.reply, f"it did not ask: {cell.text}"
             self.kernel.show_widget(cell)
             self.kernel.click(click)
         assert self.kernel.finish(cell).ok == ok, cell.text
@@ -126,4 +123,7 @@ class GuardedSoak:
 
     def _serve(self, request):
         self._model.add(self._serve)
+        if not request.body.get("tools"):
+            self.tally["summaries"] += 1
+            return reply("A summary.", usage=(500, 10))
         return self._script.pop(0) if self._script else reply("Done.", usage=(500, 10))
