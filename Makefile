@@ -4,6 +4,8 @@ INSTALL := $(BIN)/python -m uv pip install --quiet --python
 TEST_MODELS := smollm2-360m smollm2-1.7b embeddings
 BENCHMARKS := startup agent_loop notebook_run install_size responsiveness scale checkpoints \
   data_diff files sql outside_agent retrieval sidebar
+COLAB_PINS := ipython==7.34.0 ipykernel==6.17.1 ipywidgets==7.7.1 jupyter_client==7.4.9 \
+  traitlets==5.7.1 pandas==2.2.3 numpy==2.1.3 sqlglot==25.20.2
 
 .PHONY: demo check test test-quick test-models lint bench docs
 
@@ -22,7 +24,8 @@ test-quick: .venv/.dev
 
 # The downloads mostly wait for the network, so the linters run meanwhile.
 test:
-	@$(MAKE) --no-print-directory -j 2 test-models lint .venv-oldest/.ready
+	@$(MAKE) --no-print-directory -j 2 test-models lint .venv-oldest/.ready \
+	  .venv-collaboration/.ready
 	$(INSTALL) $(BIN)/python -e '.[objects,engines]'
 	.venv-oldest/bin/python -m pytest -q -n 2 tests/data tests/documents/test_images.py \
 	  --ignore tests/data/snapshots/test_libraries.py
@@ -71,9 +74,16 @@ node_modules/.ready: package.json
 	npm install --silent --no-audit --no-fund --ignore-scripts
 	@touch $@
 
-# Kernel, browser and data tests also run against the oldest supported major versions.
+# Kernel, browser and data tests also run against the oldest supported versions, which are Colab's.
 .venv-oldest/.ready: pyproject.toml .venv/.installer
 	$(BIN)/python -m uv venv --quiet --allow-existing --python $(BIN)/python .venv-oldest
-	$(INSTALL) .venv-oldest/bin/python -e '.[data,dev]' 'ipykernel<7' 'ipython<9' 'pandas<3' \
-	  'duckdb<2' 'ibis-framework[duckdb]'
+	$(INSTALL) .venv-oldest/bin/python -e '.[data,sql,dev]' $(COLAB_PINS) 'duckdb<2' \
+	  'jupyterlab_widgets<2' 'ibis-framework[duckdb]'
+	@touch $@
+
+# Wherever jupyter-collaboration is installed it is switched on, so its server lives apart.
+.venv-collaboration/.ready: pyproject.toml .venv/.installer $(wildcard seshat_jupyter/labextension/lib/*)
+	$(BIN)/python -m uv venv --quiet --allow-existing --python $(BIN)/python .venv-collaboration
+	$(INSTALL) .venv-collaboration/bin/python -e '.[lab]' jupyter-collaboration \
+	  --reinstall-package seshat-jupyter
 	@touch $@

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import PurePath
 
 from seshat_jupyter.analysis.flow import Flow, bound_afresh, flow_of, imports_of, statements_of
+from seshat_jupyter.core.cell_ids import are_comparable
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.text import cell_name
@@ -134,12 +135,15 @@ class CellOrder:
 
     @cached_property
     def _ids_by_source(self) -> dict[str, str]:
-        ran = {cell.source.strip(): cell.id for cell in reversed(self._executed) if cell.id}
+        ran = {c.source.strip(): id for c in reversed(self._executed) if (id := self._id_of(c))}
         return ran | {cell["source"].strip(): cell["id"] for cell in reversed(self._cells)}
+
+    def _id_of(self, cell: Executed) -> str | None:
+        return cell.id if self._id is None or are_comparable(cell.id, self._id) else None
 
     def _key(self, cell: Executed) -> Hashable:
         """Some frontends send no id, and none is known from before the extension was loaded."""
-        return cell.id or self._ids_by_source.get(cell.source.strip()) or cell.typed
+        return self._id_of(cell) or self._ids_by_source.get(cell.source.strip()) or cell.typed
 
     def _place(self, cell: Executed) -> tuple[bool, int]:
         key = self._key(cell)

@@ -3,11 +3,11 @@
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from IPython.core.completer import SimpleCompletion
+from IPython.core import completer
 
 from seshat_jupyter.analysis.flags import FLAGS
 from seshat_jupyter.core.errors import SeshatError
@@ -15,6 +15,8 @@ from seshat_jupyter.core.errors import SeshatError
 if TYPE_CHECKING:
     from seshat_jupyter.runtime.state.session_state import SessionState
 
+# Before IPython 8.6 a matcher sees neither the whole cell nor a word's `@`.
+_HAS_MATCHERS = hasattr(completer, "SimpleCompletion")
 _MOST_TABLES = 50
 _MAGIC = re.compile(r"\s*%%?(agent\w*)\s")
 
@@ -29,12 +31,38 @@ class Completer:
         self._session = session
         self.__qualname__ = self.matcher_identifier
 
+    def attach(self) -> None:
+        if _HAS_MATCHERS:
+            self._shell.Completer.custom_matchers.append(self)
+        else:
+            self._others = self._shell.Completer.completions
+            self._shell.Completer.completions = self._completions
+
+    def detach(self) -> None:
+        if _HAS_MATCHERS:
+            self._shell.Completer.custom_matchers.remove(self)
+        else:
+            self._shell.Completer.completions = self._others
+
     def __call__(self, context: Any) -> dict[str, Any]:
-        line = context.text_until_cursor
-        magic = _MAGIC.match(line)
-        in_cell = context.full_text.lstrip().startswith("%%agent")
-        if not magic and not in_cell:
+        word, texts = self._matches(context.full_text, context.text_until_cursor)
+        if not texts:
             return {"completions": []}
+        matches = [completer.SimpleCompletion(text) for text in texts]
+        return {"completions": matches, "matched_fragment": word, "suppress": True}
+
+    def _completions(self, cell: str, offset: int) -> Iterator[Any]:
+        word, texts = self._matches(cell, cell[:offset].rpartition("\n")[2])
+        for text in texts:
+            yield completer.Completion(offset - len(word), offset, text)
+        if not texts:
+            yield from self._others(cell, offset)
+
+    def _matches(self, cell: str, line: str) -> tuple[str, list[str]]:
+        """Return the word that ends `line`, and what it could become."""
+        magic = _MAGIC.match(line)
+        if not magic and not cell.lstrip().startswith("%%agent"):
+            return "", []
         *before, word = re.split(r"\s", line)
         options: Iterable[str] = ()
         if word.startswith("@"):
@@ -43,9 +71,8 @@ class Completer:
             options = FLAGS.get(magic[1], ())
         elif magic:
             options = self._values(next(w for w in reversed(before) if w).lstrip("%"))
-        matches = [SimpleCompletion(text) for text in options if text.startswith(word)]
-        matches += map(SimpleCompletion, self._tables(word[1:]) if word.startswith("@") else ())
-        return {"completions": matches, "matched_fragment": word, "suppress": bool(matches)}
+        tables = self._tables(word[1:]) if word.startswith("@") else []
+        return word, [text for text in options if text.startswith(word)] + tables
 
     def _values(self, previous: str) -> Iterable[str]:
         with contextlib.suppress(SeshatError):

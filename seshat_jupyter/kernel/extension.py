@@ -59,7 +59,7 @@ class Extension:
         self._attached = True
         self.shell.register_magics(self._magics)
         self.shell.input_transformers_cleanup.insert(0, self._transformer)
-        self.shell.Completer.custom_matchers.append(self._completer)
+        self._completer.attach()
         self.shell.events.register("post_run_cell", self.history.record)
         running = self.shell.history_manager.input_hist_raw[-1]
         if "load_ext" in running and "%agent" in running and "?" in running:
@@ -75,7 +75,7 @@ class Extension:
             for name in names:
                 self.shell.magics_manager.magics[kind].pop(name, None)
         self.shell.input_transformers_cleanup.remove(self._transformer)
-        self.shell.Completer.custom_matchers.remove(self._completer)
+        self._completer.detach()
         self.shell.events.unregister("post_run_cell", self.history.record)
 
 

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from seshat_jupyter.core.cell_ids import cell_id_in
 from seshat_jupyter.views.html import Bundle
 from seshat_jupyter.views.screen import new_key
 
@@ -23,7 +24,7 @@ class Frontend:
 
     @property
     def cell_id(self) -> str | None:
-        return self.request.get("metadata", {}).get("cellId")  # type: ignore[no-any-return]
+        return cell_id_in(self.request)
 
     @property
     def cell_source(self) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 
+from seshat_jupyter.core.cell_ids import are_comparable
 from seshat_jupyter.core.errors import ConfigError, TurnError
 from seshat_jupyter.core.results import CallRecord, Preview, Response
 from seshat_jupyter.kernel.asking import Asking
@@ -43,8 +44,8 @@ class AgentCell:
             assert isinstance(run.cell, CellRun)
             if (kept := run.cell.to_write) and kept.answers(self._prompt):
                 run.cell.to_write = None
-                self._write(run.cell, kept)
-                self._show(note(KEPT))
+                if self._write(run.cell, kept):
+                    self._show(note(KEPT))
                 return Response(kept.answer, "end_turn")
         block = self._block
         if block is None or not block.answers(self._prompt):
@@ -91,7 +92,7 @@ class AgentCell:
         def same_cell(run: object) -> bool:
             if not isinstance(run, CellRun):
                 return False
-            if run.id and self._id:
+            if are_comparable(run.id, self._id):
                 return run.id == self._id
             keys = run.successors | ({run.block.key} if run.block else set())
             return bool(self._block and self._block.key in keys) or run.prompt == self._prompt
@@ -125,16 +126,14 @@ class AgentCell:
         self._note_written(run, block)
         return KEPT
 
-    def _write(self, run: CellRun, block: Block | None) -> None:
+    def _write(self, run: CellRun, block: Block | None) -> bool:
+        """Return whether the cell can be relied on to get the block."""
         # The magic may have been called from other code, whose cell is not ours to replace.
         if (source := with_block(self._source, block)) is None:
-            return
-        if not self._write_through_bridge(block) and (
-            proposed := self._host.editor.rewrite_cell(source)
-        ):
-            offered = card("A cell for you to add", Preview(proposed, "python"), "proposed")
-            self._show(draw_card(offered))
+            return False
+        written = self._write_through_bridge(block) or self._host.editor.rewrite_cell(source)
         self._note_written(run, block)
+        return written
 
     def _write_through_bridge(self, block: Block | None) -> bool:
         """Unlike a payload, this keeps whatever the person has typed in the prompt meanwhile."""

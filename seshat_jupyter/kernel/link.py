@@ -66,7 +66,10 @@ class SidebarLink:
         return self._tap is not None
 
     def open(self) -> None:
-        from comm import create_comm
+        try:
+            from comm import create_comm
+        except ImportError:  # Before 6.18, ipykernel has comms of its own.
+            from ipykernel.comm import Comm as create_comm
 
         # It is not announced, because other frontends would report an unknown target.
         comm = create_comm(target_name=COMM, comm_id=COMM, primary=False)

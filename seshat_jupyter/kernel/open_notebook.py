@@ -5,15 +5,25 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from seshat_jupyter.core.cell_ids import is_from_colab, is_saved_id
 from seshat_jupyter.core.errors import ToolError
+from seshat_jupyter.core.results import Preview
 from seshat_jupyter.kernel.bridge import TabBridge, file_of
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import SidebarLink, Tab
 from seshat_jupyter.kernel.recent_cells import CellHistory
 from seshat_jupyter.store.notebook_links import Notebook
+from seshat_jupyter.views.card_html import draw_card
+from seshat_jupyter.views.cards import card
+from seshat_jupyter.views.html import AMBER, note
+
+_COPY = "To keep the code, replace this cell's text with the text below."
+_NOT_REWRITTEN = f"In Colab the code is not written into the cell. {_COPY}"
+_PERHAPS_REWRITTEN = f"If this cell has not changed, your editor does not allow that. {_COPY}"
 
 
 class HostNotebook:
@@ -84,16 +94,31 @@ class HostNotebook:
         return Notebook.at(path, {*self._ran(), *(tab.cells if tab else ())}) if path else None
 
     def _ran(self) -> set[str]:
-        return self._history.cell_ids.union(filter(None, [self._frontend.cell_id]))
+        """Return the ids of the cells that have run, as far as a file would have them."""
+        ids = self._history.cell_ids.union(filter(None, [self._frontend.cell_id]))
+        return set(filter(is_saved_id, ids))
+
+    @property
+    def _takes_payloads(self) -> bool:
+        """No frontend confirms one. Jupyter and VS Code, which send a `cellId`, act on them."""
+        id = self._frontend.cell_id
+        return self._frontend.kernel is None or not (id is None or is_from_colab(id))
 
     def propose_cell(self, source: str) -> bool:
         if self._frontend.interactive:
-            # JupyterLab acts on a cell's first payload only, so proposals share one cell.
-            if proposal := next((p for p in self._payloads() if not p["replace"]), None):
-                proposal["text"] += f"\n\n{source}"
-            else:
-                self._shell.set_next_input(source)
+            self.add_cell(source)
         return self._frontend.interactive
+
+    def add_cell(self, source: str) -> bool:
+        """Put a cell below the running one. Where that may not work, show it and return False."""
+        # JupyterLab acts on a cell's first payload only, so proposals share one cell.
+        if proposal := next((p for p in self._payloads() if not p["replace"]), None):
+            proposal["text"] += f"\n\n{source}"
+        elif not is_from_colab(self._frontend.cell_id):
+            self._shell.set_next_input(source)
+        if not self._takes_payloads:
+            self._show_to_copy("A cell for you to add", source)
+        return self._takes_payloads
 
     def edit_cell(self, id: str | None, edit: Callable[[str], str | None]) -> str | None:
         """Rewrite a cell through the bridge. Return its old text, or None if it is unchanged."""
@@ -105,11 +130,22 @@ class HostNotebook:
                         return str(cell["source"])
         return None
 
-    def rewrite_cell(self, source: str) -> str:
-        """Replace the running cell's text. Return any proposal that this pushes aside."""
+    def rewrite_cell(self, source: str) -> bool:
+        """Replace the running cell's text. Where that may not work, show it and return False."""
         displaced = "".join(p["text"] for p in self._payloads() if not p["replace"])
-        self._shell.set_next_input(source, replace=True)
-        return displaced
+        if displaced and self._takes_payloads:
+            self._show_to_copy("A cell for you to add", displaced)
+        # Colab may add the text as a new cell, and Run All would then run the prompt twice.
+        if not (in_colab := is_from_colab(self._frontend.cell_id)):
+            self._shell.set_next_input(source, replace=True)
+        if self._frontend.attended and not self._takes_payloads:
+            self._frontend.show(note(_NOT_REWRITTEN if in_colab else _PERHAPS_REWRITTEN, AMBER))
+            self._show_to_copy("This cell's new text", source)
+        return self._takes_payloads
+
+    def _show_to_copy(self, title: str, source: str) -> None:
+        shown = card(title, Preview(source, "python"), "proposed")
+        self._frontend.show(draw_card(replace(shown, open=True)))
 
     def _payloads(self) -> list[dict[str, Any]]:
         payloads = self._shell.payload_manager.read_payload()

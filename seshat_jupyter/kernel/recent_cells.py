@@ -5,6 +5,7 @@ from collections import deque
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from seshat_jupyter.analysis.magic_text import agent_cell, without_our_magics
+from seshat_jupyter.core.cell_ids import are_comparable, cell_id_in
 from seshat_jupyter.core.errors import SeshatError
 
 if TYPE_CHECKING:
@@ -32,7 +33,9 @@ class Executed(NamedTuple):
         return self.source.partition("\n# --- seshat")[0].strip()
 
     def is_same_cell(self, other: "Executed") -> bool:
-        return self.id == other.id if self.id and other.id else self.typed == other.typed
+        if are_comparable(self.id, other.id):
+            return self.id == other.id
+        return self.typed == other.typed
 
 
 class Stop(NamedTuple):
@@ -62,7 +65,9 @@ class CellHistory:
 
     def record(self, result: Any) -> None:
         if result is not None and result.info.store_history:
-            self.cell_ids.update(filter(None, [result.info.cell_id]))
+            kernel = getattr(self._shell, "kernel", None)
+            id = cell_id_in(kernel.get_parent()) if kernel else result.info.cell_id
+            self.cell_ids.update(filter(None, [id]))
             error = result.error_before_exec or result.error_in_exec
             source = result.info.raw_cell or ""
             self.stops.pop(source, None)
@@ -70,7 +75,7 @@ class CellHistory:
                 self.sources.append(self._shell.history_manager.input_hist_parsed[-1])
                 if error and not isinstance(error, KeyboardInterrupt | SeshatError):
                     self.note_error(source, error)
-            self.note_run(result.info.cell_id, source)
+            self.note_run(id, source)
 
     def note_run(self, id: str | None, source: str, end: int | None = None) -> None:
         start = self.executed[-1].end if self.executed else 0

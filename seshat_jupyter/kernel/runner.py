@@ -99,10 +99,21 @@ class KernelRunner(CodeRunner):
                 hook = partial(_collect, execution, self._outputs)
                 publisher.register_hook(hook)
                 stack.callback(publisher.unregister_hook, hook)
+                # Colab's ipykernel does not show this message to hooks.
+                clear = partial(_clear, publisher.clear_output, self._outputs)
+                stack.enter_context(_replaced(publisher, "clear_output", clear))
             else:
                 stack.enter_context(super()._displaying(execution))
             stack.callback(_flush_figures)
             yield
+
+
+def _clear(usual: Callable[[bool], None], outputs: StepOutputs | None, wait: bool = False) -> None:
+    """From a step, the usual one would wipe the whole turn, the approval cards included."""
+    if not is_captured():
+        usual(wait)
+    elif outputs is not None:
+        outputs.clear(bool(wait))
 
 
 def _collect(
@@ -111,10 +122,6 @@ def _collect(
     """Copy a display for the model, and bound it for the person."""
     if not is_captured():
         return message
-    if message["msg_type"] == "clear_output":
-        if outputs is not None:
-            outputs.clear(bool(message["content"].get("wait")))
-        return None  # It would wipe the whole turn, the approval cards included.
     data = message["content"]["data"]
     if isinstance(data.get("text/plain"), str):
         data["text/plain"] = clip(data["text/plain"], SHOWN_CHARACTERS)

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from seshat_jupyter.core.cell_ids import are_comparable
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.store.records import read_records, write_record
 
@@ -16,7 +17,7 @@ def is_marked(key: str, cell_id: str | None) -> bool:
     with contextlib.suppress(ConfigError):  # A notebook runs without its owner's home.
         marks = read_records(_NAME) | marks
     cell = marks.get(key)
-    return cell is not None and (not cell or not cell_id or cell == cell_id)
+    return cell is not None and (cell == cell_id or not are_comparable(cell, cell_id))
 
 
 def mark(key: str, cell_id: str | None, undone: bool) -> None:

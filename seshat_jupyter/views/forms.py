@@ -92,7 +92,7 @@ class ApprovalForm(Form[Decision]):
     def _switch(self, editing: bool) -> None:
         self._choices.layout.display = "none" if editing else None
         self._editing.layout.display = None if editing else "none"
-        if editing:
+        if editing and hasattr(self._editor, "focus"):  # ipywidgets 7 cannot.
             self._editor.focus()
 
     def _deny(self) -> None:

@@ -11,7 +11,7 @@ from seshat_jupyter.views.html import GREY, Bundle, coloured
 from seshat_jupyter.views.mcp import servers_report
 from seshat_jupyter.views.panels import Panel
 from seshat_jupyter.views.said import Said
-from seshat_jupyter.views.widgets import button, remember_box, row
+from seshat_jupyter.views.widgets import button, dropdown, remember_box, row
 
 
 class ServersForm(Panel):
@@ -23,7 +23,7 @@ class ServersForm(Panel):
         super().__init__(session)
         self._link = link
         self._run = run
-        self._chosen = widgets.Dropdown(layout={"width": "14em"}, tooltip="Server")
+        self._chosen = dropdown("Server", "14em")
         self._new = widgets.Text(placeholder="NAME COMMAND, or NAME URL", layout={"width": "28em"})
         self._save = remember_box()
         self._for_one = [

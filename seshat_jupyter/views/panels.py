@@ -17,7 +17,7 @@ from seshat_jupyter.views.reports import settings_report, shown_item, shown_sett
 from seshat_jupyter.views.said import Said
 from seshat_jupyter.views.screen import EMPTY
 from seshat_jupyter.views.surface import STATES, matching, surface_report
-from seshat_jupyter.views.widgets import button, family, remember_box, row
+from seshat_jupyter.views.widgets import button, dropdown, family, remember_box, row
 
 _MOST_SWITCHES = 30
 
@@ -134,10 +134,10 @@ class SettingForm(Panel):
         self._change = change
         self._followed: object = None
         names = [name for name, setting in SETTINGS.items() if not setting["secret"]]
-        self._name = widgets.Dropdown(options=names, layout={"width": "16em"}, tooltip="Setting")
-        self._choice = widgets.Dropdown(layout={"width": "16em"}, tooltip="Value")
+        self._name = dropdown("Setting", "16em", options=names)
+        self._choice = dropdown("Value", "16em")
         self._text = widgets.Text(placeholder="New value")
-        self._item = widgets.Dropdown(layout={"width": "16em"}, tooltip="Item")
+        self._item = dropdown("Item", "16em")
         self._save = remember_box()
         self._about = widgets.HTML()
         self._set = button("Set", self._apply, primary=True)

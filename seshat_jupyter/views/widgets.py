@@ -36,6 +36,11 @@ def button(
     return made
 
 
+def dropdown(tip: str, width: str, **traits: Any) -> Any:
+    name = "tooltip" if hasattr(widgets.Dropdown, "tooltip") else "description_tooltip"  # 8, or 7.
+    return widgets.Dropdown(layout={"width": width}, **{name: tip}, **traits)
+
+
 def row(*children: Any) -> Any:
     return widgets.HBox(children, layout={"flex_flow": "row wrap"})
 

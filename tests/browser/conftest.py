@@ -1,5 +1,10 @@
+import contextlib
+import shutil
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import sync_playwright
+from support.kernels import interpreter
 from support.lab import Lab, launch_browser
 
 
@@ -13,10 +18,26 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def lab(tmp_path_factory):
-    started = Lab(tmp_path_factory.mktemp("lab"))
-    yield started
-    started.close()
+def newest_lab(tmp_path_factory):
+    with contextlib.closing(Lab(tmp_path_factory.mktemp("lab"))) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def oldest_lab(tmp_path_factory):
+    """Only the browser half of ipywidgets 7 can draw its widgets."""
+    widgets = "labextensions/@jupyter-widgets"
+    installed = Path(interpreter("oldest")).parents[1] / "share" / "jupyter" / widgets
+    folder = tmp_path_factory.mktemp("lab")
+    shutil.copytree(installed, folder / "data" / widgets)
+    with contextlib.closing(Lab(folder)) as started:
+        yield started
+
+
+@pytest.fixture
+def lab(request):
+    which = request.getfixturevalue("which") if "which" in request.fixturenames else "newest"
+    return request.getfixturevalue(f"{which}_lab")
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ def test_every_button_under_run_all(open_notebook, model, which):
     assert "ran.append('edited')" in results(model)[2]
 
     saved = notebook.save()
-    assert json.dumps(saved.cells).count("widget-view") == 1  # The latest Undo button.
+    assert json.dumps(saved.cells).count("widget-view") == 3  # Each turn's Undo button.
     assert "Allow once" not in json.dumps(saved)
     assert "Third." in HTMLExporter().from_notebook_node(saved)[0]
     notebook.page.reload()

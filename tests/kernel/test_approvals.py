@@ -19,6 +19,9 @@ def test_a_click_gets_past_queued_cells_which_keep_their_order(kernel, model):
     assert kernel.value("order") == ["MainThread", 1, 2, 3]
     assert [w["description"] for w in kernel.widgets.values() if "button_style" in w] == ["Undo"]
     assert kernel.run("%agent_undo --force").ok
+    assert kernel.find_widget(description="Redo")
+    model.add("Hello.")
+    assert kernel.run("%agent hello").ok
     assert (asking.widget, kernel.widgets) == (None, {})
 
 
@@ -52,7 +55,9 @@ def test_interrupt_stops_the_turn_and_the_next_prompt_works(kernel, model, momen
     ]
     model.add(reply("begun " * 5000, chunk_delay=0.05) if moment == "streaming" else reply(*calls))
     kernel.run("import asyncio, time")
-    cell = kernel.start("%agent go" if moment == "waiting" else "%agent --mode bypass go")
+    cell = kernel.start(
+        "%agent go" if moment == "waiting" else "%agent --mode bypass go", stops=False
+    )
     if moment == "waiting":
         kernel.show_widget(cell)
     else:

@@ -130,9 +130,9 @@ def test_outputs_land_as_they_were_shown_whatever_json_cannot_carry(tab, model):
     )
     model.add(python(shows), python("raise ValueError('bad \\ud83d')"), "Done.")
     tab.ask("Show.")
-    assert [output.get("data") for output in tab.cells[1]["outputs"]] == [
-        {"application/json": {"n": 1, "x": None}, "image/gif": "R0lG"}
-    ]
+    (shown,) = [output.get("data") for output in tab.cells[1]["outputs"]]
+    assert shown.pop("image/gif").strip() == "R0lG"
+    assert shown == {"application/json": {"n": 1, "x": None}}
     assert tab.cells[2]["outputs"][0]["evalue"] == "bad \ufffd"
     tab.kernel.run("get_ipython()._seshat_extension.host.feed.say('half \\ud83d')")
     assert "half \ufffd" in tab.shown()

@@ -1,6 +1,8 @@
 """Real kernels, driven the way a frontend drives them."""
 
+import contextlib
 import json
+import queue
 import sys
 import time
 from dataclasses import dataclass, field
@@ -24,7 +26,7 @@ PATIENCE = 60
 
 
 def interpreter(which):
-    """`newest` has ipykernel 7 and pandas 3; `oldest` has ipykernel 6, IPython 8 and pandas 2."""
+    """`newest` has ipykernel 7 and pandas 3; `oldest` has the versions that Colab pins."""
     not_quick("kernel")
     if which == "oldest" and not OLDEST.exists():
         missing("the environment with the oldest dependencies (make test builds it)")
@@ -93,9 +95,9 @@ class Kernel:
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
 
-    def start(self, code, attended=True, cell_id=None):
-        content = {"code": code, "silent": False, "allow_stdin": attended, "stop_on_error": True}
-        metadata = {"cellId": cell_id} if cell_id else {}
+    def start(self, code, attended=True, cell_id=None, metadata=None, stops=True):
+        content = {"code": code, "silent": False, "allow_stdin": attended, "stop_on_error": stops}
+        metadata = {"cellId": cell_id} if cell_id else metadata or {}
         message = self.client.session.msg("execute_request", content, metadata=metadata)
         self.client.shell_channel.send(message)
         cell = self.cells[message["header"]["msg_id"]] = Cell(message["header"]["msg_id"])
@@ -106,7 +108,8 @@ class Kernel:
         return cell
 
     def run(self, code, **options):
-        return self.finish(self.start(code, **options))
+        # Nothing waits behind it, and ipykernel 6 might abort a request that follows at once.
+        return self.finish(self.start(code, stops=False, **options))
 
     def value(self, expression):
         cell = self.run(f"print(__import__('json').dumps({expression}))")
@@ -154,9 +157,9 @@ class Kernel:
         client = self.client
         channels = (client.shell_channel, client.stdin_channel, client.iopub_channel)
         zmq.select([channel.socket for channel in channels], [], [], 0.02)
-        for channel in channels:
-            if channel.msg_ready():
-                self._handle(channel.get_msg())
+        for receive in (client.get_shell_msg, client.get_stdin_msg, client.get_iopub_msg):
+            with contextlib.suppress(queue.Empty):
+                self._handle(receive(timeout=0))
 
     def _handle(self, message):
         self.messages.append(message)

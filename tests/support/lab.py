@@ -44,7 +44,7 @@ def _install_sidebar(folder):
     with zipfile.ZipFile(next((folder / "wheel").glob("*.whl"))) as wheel:
         wheel.extractall(folder / "wheel", [name for name in wheel.namelist() if ".data/" in name])
     shipped = next((folder / "wheel").glob("*.data/data/share/jupyter/labextensions"))
-    shutil.copytree(shipped, folder / "data" / "labextensions")
+    shutil.copytree(shipped, folder / "data" / "labextensions", dirs_exist_ok=True)
 
 
 class Lab:
@@ -53,7 +53,9 @@ class Lab:
     With `python`, it runs in that environment, and has only the sidebar that is installed there.
     """
 
-    def __init__(self, folder, program=("seshat_jupyter", "lab"), python=None, variables=None):
+    def __init__(
+        self, folder, program=("seshat_jupyter", "lab"), python=None, variables=None, base_url=""
+    ):
         not_quick("server")
         if python is None:
             _install_sidebar(folder)
@@ -62,7 +64,7 @@ class Lab:
         self._home = folder
         self._token = secrets.token_hex(16)
         port = reserved_port()
-        self.url = f"http://127.0.0.1:{port}"
+        self.url = f"http://127.0.0.1:{port}{base_url}"
         for name, values in _SETTINGS.items():
             path = folder / "settings" / f"{name}.jupyterlab-settings"
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +73,7 @@ class Lab:
             "--no-browser", "--allow-root", "--ip=127.0.0.1", f"--port={port}", "--port-retries=0",
             f"--IdentityProvider.token={self._token}", f"--ServerApp.root_dir={self.root}",
             "--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly",
-            "--JupyterNotebookApp.expose_app_in_browser=True",
+            "--JupyterNotebookApp.expose_app_in_browser=True", f"--ServerApp.base_url={base_url}/",
         ]  # fmt: skip
         environment = isolated_environment(folder) | {
             "JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"),

@@ -62,10 +62,9 @@ def fix(host: KernelHost, line: str) -> None:
     host.history.last_error = None
     kept = keep(checkpoint.steps, checkpoint.standing_calls, host.shell.user_ns)
     host.state.timeline.note_kept(kept)
-    host.shell.set_next_input(repaired_code(task, kept))
-    said = (
-        "The repair has run. The next cell has the whole code: put it in place of the failed one."
-    )
+    added = host.editor.add_cell(repaired_code(task, kept))
+    where = "The next cell has" if added else "Above is"
+    said = f"The repair has run. {where} the whole code: put it in place of the failed one."
     host.frontend.show(note(" ".join([said, *kept.remarks])))
 
 

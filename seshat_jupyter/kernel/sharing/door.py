@@ -138,26 +138,28 @@ class Door:
 
     def _dispatch(self, connection_file: str) -> None:
         """Each call is a silent request to this very kernel, and so waits as a cell does."""
-        from jupyter_client.blocking.client import BlockingKernelClient
+        from jupyter_client.manager import KernelManager
 
-        client: Any = BlockingKernelClient(connection_file=connection_file)
-        client.load_connection_file()
-        client.start_channels(iopub=False, stdin=False, hb=False, control=False)
-        quiet = {"silent": True, "allow_stdin": False, "stop_on_error": False}
+        # A bare socket, because the blocking client of jupyter_client 7 patches all of asyncio.
+        manager: Any = KernelManager(connection_file=connection_file)
+        manager.load_connection_file()
+        shell = manager.connect_shell()
+        request = {"code": RUN, "silent": True, "allow_stdin": False, "stop_on_error": False}
         try:
             while call := self._calls.get():
                 self.next = call
                 # A cell that fails ahead of it takes the request with it.
                 while self.next and not call.cancelled and self._is_open:
-                    client.execute(RUN, **quiet)
-                    if client.get_shell_msg()["content"]["status"] == "error":
+                    manager.session.send(shell, "execute_request", request)
+                    _, reply = manager.session.recv(shell, mode=0)
+                    if reply["content"]["status"] == "error":
                         call.send(
                             "result", text="The kernel could not finish the call.", error=True
                         )
                         break
                 self.next = None
         finally:
-            client.shell_channel.stop()
+            shell.close(linger=0)
 
 
 def _start(function: Callable[..., None], *arguments: object) -> None:

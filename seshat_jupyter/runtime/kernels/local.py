@@ -53,6 +53,7 @@ class LocalLink:
         self._cleanup = contextlib.AsyncExitStack()
 
     async def start(self, receive: Callable[[Json], None]) -> None:
+        import zmq.asyncio
         from jupyter_client.manager import AsyncKernelManager
 
         await self.aclose()
@@ -68,6 +69,8 @@ class LocalLink:
         manager = AsyncKernelManager(
             kernel_name=self.name, connection_file=str(Path(private, "kernel.json")), log=_QUIET
         )
+        manager.context = zmq.asyncio.Context()  # That of jupyter_client 7 blocks.
+        cleanup.callback(manager.context.destroy, linger=0)
         if self._this_python:  # With no kernelspec to find, Jupyter takes this interpreter.
             manager.kernel_spec_manager.kernel_dirs = []
         cleanup.push_async_callback(_shut_down, manager)

@@ -10,6 +10,7 @@ from pathlib import Path
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.system.bash import find_bash
 from seshat_jupyter.system.processes import Process
 from seshat_jupyter.tools.shell.sandbox import sandboxed
 
@@ -68,7 +69,9 @@ async def launch(
 
 
 def bash_argv(context: ToolContext, command: str) -> list[str]:
-    argv = [_program("bash"), "--noprofile", "--norc", "-c", "--", _checked(command), "bash"]
+    if (bash := find_bash()) is None:
+        raise PlainError("bash is not installed.")
+    argv = [bash, "--noprofile", "--norc", "-c", "--", _checked(command), "bash"]
     return sandboxed(argv, context.settings, context.workspace)
 
 

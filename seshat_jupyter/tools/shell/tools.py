@@ -11,6 +11,7 @@ from seshat_jupyter.core.tool import Arguments, code_preview, tool
 from seshat_jupyter.core.value_free import in_range
 from seshat_jupyter.runtime.internals import pause_of, turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.system.bash import find_bash
 from seshat_jupyter.system.interrupts import Interrupted
 
 
@@ -22,13 +23,15 @@ def _network_is_off(settings: Settings) -> str | None:
     return "It needs the network: turn shell_sandbox off." if settings.shell_sandbox else None
 
 
-_BASH = _program("bash", "it with the system's package manager, or Git for Windows")
+def _bash() -> str | None:
+    remedy = "install it with the system's package manager, or Git for Windows"
+    return None if find_bash() else f"It needs bash: {remedy}."
 
 
 @tool(
     family="shell",
     level="dangerous",
-    needs=_BASH,
+    needs=_bash,
     timeout=None,
     preview=code_preview("command", "bash"),
 )
@@ -122,7 +125,7 @@ async def write_stdin(
     return job.new_output()
 
 
-@tool(family="shell", level="dangerous", needs=_BASH, preview=code_preview("command", "bash"))
+@tool(family="shell", level="dangerous", needs=_bash, preview=code_preview("command", "bash"))
 async def monitor(context: ToolContext, command: str, description: str = "") -> ToolResult:
     """Start a command and watch it: the lines that it prints are reported to you as they arrive.
 

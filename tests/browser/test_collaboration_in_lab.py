@@ -1,0 +1,78 @@
+"""As JupyterHub sites often have it: real-time collaboration, under a base URL."""
+
+import time
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+from support.isolation import REPOSITORY, missing
+from support.kernels import OLDEST
+from support.lab import Lab, Sidebar
+from support.requests import results
+
+from seshat_jupyter.testing import call
+
+pytestmark = [pytest.mark.browser, pytest.mark.timeout(300)]
+
+PYTHON = REPOSITORY / ".venv-collaboration" / OLDEST.parent.name / OLDEST.name
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    if not PYTHON.exists():
+        missing("the environment with jupyter-collaboration (make test builds it)")
+    started = Lab(tmp_path_factory.mktemp("shared"), python=PYTHON, base_url="/user/ada")
+    yield started
+    started.close()
+
+
+def saved_by_the_server(notebook):
+    """Nobody saves a shared notebook. The server writes it after each change."""
+    deadline, wanted = time.monotonic() + 30, notebook.sources()
+    while time.monotonic() < deadline:
+        if [cell.source for cell in nbformat.read(notebook.path, 4).cells] == wanted:
+            return True
+        notebook.page.wait_for_timeout(200)
+    return False
+
+
+def test_edits_and_kept_code_reach_both_people_once(open_notebook, new_page, lab, model):
+    cells = ["rate = 1", "%%agent\nDouble it.", "print('rate', rate)"]
+    mine = open_notebook(*cells)
+    theirs = lab.visit(new_page(), mine.path)
+    theirs.wait_for_sources(cells)
+
+    model.add(call("run_python", code="rate *= 2"), "Doubled.")
+    mine.run_all()
+    mine.button("Allow once").click()
+    expect(theirs.output(2)).to_have_text("rate 2")
+    kept = mine.sources()
+    assert kept[1].count("kept code") == 1 and kept[1].endswith("rate *= 2\n#> Doubled.")
+    theirs.wait_for_sources(kept)
+
+    sidebar, name = Sidebar(mine), mine.path.name
+    ops = [
+        {"edit_mode": "replace", "cell_id": mine.cell_id(0), "new_source": "rate = 9"},
+        {"edit_mode": "insert", "cell_type": "code", "new_source": "last = 1"},
+    ]
+    model.add(call("notebook_edit", notebook_path=name, ops=ops), "Edited.")
+    sidebar.ask("Raise it.")
+    expect(sidebar.button("Accept")).to_be_visible()
+    theirs.type_in(2, "  # theirs")
+    kept[2] += "  # theirs"
+    mine.wait_for_sources(kept)
+    sidebar.button("Accept").click()
+    sidebar.finishes_with("Edited.")
+    assert "in its editor" in results(model)[-1]
+    theirs.wait_for_sources(["rate = 9", *kept[1:], "last = 1"])
+    assert saved_by_the_server(theirs)
+
+    mine.command("seshat:undo")
+    theirs.wait_for_sources(kept)
+    requests = len(model.requests)
+    theirs.run(0)
+    theirs.run(1)
+    expect(mine.output(1)).to_contain_text("Kept code ran")
+    assert len(model.requests) == requests
+    mine.wait_for_sources(kept)
+    assert saved_by_the_server(mine)
