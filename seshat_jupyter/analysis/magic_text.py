@@ -19,6 +19,10 @@ _LINES = re.compile(
     """,
     re.VERBOSE | re.MULTILINE | re.DOTALL,
 )
+_NOT_FIRST = (
+    "%%agent must be the first line of its cell, so nothing has run. "
+    "Move the comments or code above it to another cell."
+)
 
 # Given a magic's indent, name and line, it returns the code that stands for it, if any.
 Rewrite = Callable[[str, str, str], str | None]
@@ -39,6 +43,8 @@ class LiteralPrompts:
             return [f"get_ipython().run_cell_magic('agent', {line!r}, {body!r})\n"]
         if source.lstrip().startswith("%%"):
             return lines
+        if any(_CELL.match(match[0]) for match in _LINES.finditer(source)):
+            return [f"raise __import__('IPython').core.error.UsageError({_NOT_FIRST!r})\n"]
         return _LINES.sub(_quote, source).splitlines(keepends=True)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections import deque
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from seshat_jupyter.analysis.magic_text import agent_cell, without_our_magics
@@ -53,6 +54,7 @@ class CellHistory:
         self.cell_ids: set[str] = set()
         self.first_environment = dict(os.environ)
         self.last_error: tuple[str, BaseException] | None = None
+        self._failed_id: str | None = None
         earlier = shell.history_manager.input_hist_raw
         numbered = enumerate(earlier[1 : len(self.sources) + 1])
         self.executed = [Executed(n, n + 1, None, source) for n, source in numbered]
@@ -66,22 +68,42 @@ class CellHistory:
     def record(self, result: Any) -> None:
         if result is not None and result.info.store_history:
             kernel = getattr(self._shell, "kernel", None)
-            id = cell_id_in(kernel.get_parent()) if kernel else result.info.cell_id
+            request = kernel.get_parent() if kernel else {}
+            id = cell_id_in(request) if kernel else result.info.cell_id
             self.cell_ids.update(filter(None, [id]))
             error = result.error_before_exec or result.error_in_exec
             source = result.info.raw_cell or ""
             self.stops.pop(source, None)
+            if not error and self._is_failed_cell(id, source):
+                self.last_error = None
+            self.forget_deleted(request)
             if self._add(result.execution_count, source, error):
                 self.sources.append(self._shell.history_manager.input_hist_parsed[-1])
                 if error and not isinstance(error, KeyboardInterrupt | SeshatError):
-                    self.note_error(source, error)
+                    self.note_error(source, error, id)
             self.note_run(id, source)
+
+    def forget_deleted(self, request: Mapping[str, Any]) -> None:
+        """JupyterLab names the cells that were deleted since the request before."""
+        if self._failed_id in (request.get("metadata") or {}).get("deletedCells", ()):
+            self.last_error = None
+
+    def _is_failed_cell(self, id: str | None, source: str) -> bool:
+        if self.last_error is None:
+            return False
+        if are_comparable(id, self._failed_id):
+            return id == self._failed_id
+        from difflib import get_close_matches
+
+        # A terminal has no cells. There a person mends an input by calling it up and editing it.
+        return bool(get_close_matches(source[:1000], [self.last_error[0][:1000]], cutoff=0.8))
 
     def note_run(self, id: str | None, source: str, end: int | None = None) -> None:
         start = self.executed[-1].end if self.executed else 0
         self.executed.append(Executed(start, len(self.sources) if end is None else end, id, source))
 
-    def note_error(self, source: str, error: BaseException) -> None:
+    def note_error(self, source: str, error: BaseException, id: str | None = None) -> None:
+        self._failed_id = id
         self.last_error, frames = (source, error), error.__traceback__
         while frames and (
             frames.tb_frame.f_globals is not self._shell.user_global_ns

@@ -34,6 +34,36 @@ def test_prompts_arrive_as_typed(kernel, model):
     assert "Ask the agent" in kernel.run("%agent?").reply["payload"][0]["data"]["text/plain"]
 
 
+def test_a_cell_magic_below_the_first_line_says_what_to_do(kernel, model):
+    for above in ("# Revenue", "ran = True", "# One\n\n# Two"):
+        cell = kernel.run(f"{above}\n%%agent --plan\nWhat's the total?")
+        assert not cell.ok and "must be the first line" in cell.text
+    assert kernel.run('text = """\n%%agent\n"""').ok
+    assert not kernel.value("'ran' in dir()") and not model.requests
+
+
+def test_fix_leaves_an_error_that_was_mended_or_deleted(kernel, model):
+    def is_forgotten(**options):
+        cell = kernel.run("%agent_fix", **options)
+        return cell.ok and "no error to fix" in cell.text
+
+    assert is_forgotten()
+    kernel.run("rate = 1 / 0", cell_id="a")
+    kernel.run("import math", cell_id="a")
+    assert is_forgotten()
+    kernel.run("rate = 1 / 0", cell_id="a")
+    assert is_forgotten(metadata={"cellId": "b", "deletedCells": ["a"]})
+    kernel.run("total = sum([1, 2, thre])")
+    kernel.run("total = sum([1, 2, 3])")
+    assert is_forgotten() and not model.requests
+
+    kernel.run("rate = 1 / 0", cell_id="a")
+    kernel.run("rate = 1 / 2", cell_id="another")
+    kernel.run("print(total)")
+    model.add("No.", "No.")
+    assert not is_forgotten() and "ZeroDivisionError" in str(model.requests[0].body)
+
+
 def test_each_turn_carries_the_namespace_recent_cells_and_the_conversation(kernel, model):
     kernel.run(FRAME)
     kernel.run("sales['profit'].sum()")

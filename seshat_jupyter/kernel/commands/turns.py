@@ -51,8 +51,11 @@ def agent(host: KernelHost, line: str, body: str | None) -> None:
 
 def fix(host: KernelHost, line: str) -> None:
     flags, hint = leading_flags("agent_fix", line)
+    host.history.forget_deleted(host.frontend.request)
     if (failed := host.history.last_error) is None:
-        raise TurnError("There is no error to fix.")
+        # No failure, because a line that is left in the notebook must not stop Run All.
+        host.frontend.show(note("There is no error to fix."))
+        return
     task = repair_task(*failed, part_that_stands(host, failed[0]), hint, host.shell.user_ns)
     response, checkpoint = _ask(host, task, flags)
     if response.stop_reason != "end_turn":

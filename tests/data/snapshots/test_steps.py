@@ -321,6 +321,7 @@ def test_in_a_real_kernel(kernel):
         "def turn(cell, shell=get_ipython()):\n"
         "    checkpoint = VariableCheckpoint(shell.user_ns, lambda: shell.user_ns_hidden, 10**9)\n"
         "    with checkpoint.step(shell.transform_cell(cell)) as step:\n"
+        "        shell.execution_count += 1\n"  # IPython 7 has not yet counted the outer cell.
         "        shell.run_cell(cell, store_history=True)\n"
         "    print(sorted(checkpoint.names), step.changed_state, step.unrestorable)\n"
         "    return checkpoint"
