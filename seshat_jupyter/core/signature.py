@@ -5,7 +5,8 @@ import json
 import re
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, NotRequired
+from types import NoneType, UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NotRequired, Union, get_args, get_origin
 
 from seshat_jupyter.core.errors import ConfigError, ToolError
 from seshat_jupyter.core.text import shorten, unknown_name
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _SECTION = re.compile(r"^(Args|Arguments|Returns|Raises|Examples?):\s*$", re.MULTILINE)
 _PARAMETER = re.compile(r"^( +)(\w+)(?: \([^)]*\))?: *(.*(?:\n\1 +.*)*)", re.MULTILINE)
 _MAX_PROBLEMS = 5
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 
 
 class Signature:
@@ -37,23 +39,39 @@ class Signature:
                 raise ConfigError(f"Tool {name} needs named parameters, which {parameter} is not.")
 
     @cached_property
+    def _hints(self) -> dict[str, Any]:
+        typed = inspect.signature(self._function, eval_str=True).parameters
+        return {
+            n: Any if p.annotation is p.empty else typed[n].annotation
+            for n, p in self._parameters.items()
+        }
+
+    @cached_property
     def _adapter(self) -> "TypeAdapter[dict[str, Any]]":
         from pydantic import TypeAdapter
         from typing_extensions import TypedDict
 
-        hints = inspect.signature(self._function, eval_str=True).parameters
         fields = {}
-        for name, parameter in self._parameters.items():
-            hint = Any if parameter.annotation is parameter.empty else hints[name].annotation
+        for name, hint in self._hints.items():
             # typing caches by equality, and would hand back another tool's `str | int` for this
             # `int | str`. The marker keeps a schema the same whatever was built before it.
             optional = NotRequired[Annotated[hint, object()]]
-            fields[name] = hint if parameter.default is parameter.empty else optional
+            fields[name] = optional if name in self.defaults else hint
         return TypeAdapter(TypedDict("Arguments", fields))  # type: ignore[operator]
+
+    def _plain_schema(self) -> dict[str, Any] | None:
+        """Importing pydantic would be a fifth of a first answer, so simple types go without."""
+        try:
+            properties = {name: _plain(hint) for name, hint in self._hints.items()}
+        except (LookupError, TypeError):
+            return None
+        required = [name for name in self.names if name not in self.defaults]
+        listed = {"required": required} if required else {}
+        return {"properties": properties, **listed, "type": "object"}
 
     def json_schema(self) -> dict[str, Any]:
         try:
-            schema = self._adapter.json_schema()
+            schema = self._plain_schema() or self._adapter.json_schema()
         except Exception as error:
             raise ConfigError(
                 f"The parameters of tool {self._name} must have types that JSON can carry, such "
@@ -153,6 +171,18 @@ def _checkable(node: Any) -> Any:
     if isinstance(reference := node.get("$ref"), str) and not reference.startswith("#"):
         dropped.add("$ref")
     return {key: _checkable(value) for key, value in node.items() if key not in dropped}
+
+
+def _plain(hint: Any) -> dict[str, Any]:
+    """Return the schema that pydantic would give, or raise LookupError."""
+    origin, parts = get_origin(hint), get_args(hint)
+    if origin is list:
+        return {"items": _plain(parts[0]), "type": "array"}
+    if origin in (Union, UnionType):
+        return {"anyOf": [_plain(part) for part in sorted(parts, key=lambda p: p is NoneType)]}
+    if origin is Literal and len(parts) > 1 and all(type(part) is str for part in parts):
+        return {"enum": list(parts), "type": "string"}
+    return {"type": _JSON_TYPES[hint]}
 
 
 def _is_context(annotation: object) -> bool:

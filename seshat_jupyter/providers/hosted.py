@@ -66,9 +66,16 @@ class HostedProvider:
         endpoint = self._resolve()
         if self._model and self._model.endpoint != endpoint:
             await self.aclose()
-        model = self._model = self._model or _Model(endpoint, self._context_window)
-        if not model.described:
-            await model.describe()
+        if self._model and self._model.described:
+            return self._model
+        # A first look-up takes a child process, which runs while the HTTP library is imported.
+        listing = asyncio.create_task(find_listing(endpoint.preset.price_list, endpoint.name))
+        try:
+            await asyncio.sleep(0)
+            model = self._model = self._model or _Model(endpoint, self._context_window)
+            await model.describe(await listing)
+        finally:
+            listing.cancel()
         return model
 
 
@@ -85,9 +92,8 @@ class _Model:
         older = endpoint.provider == "azure" and "/deployments/" in endpoint.url.path
         self._wire = _wire_for(endpoint, "chat" if older else endpoint.preset.wire)
 
-    async def describe(self) -> None:
+    async def describe(self, listing: Listing) -> None:
         preset = self.endpoint.preset
-        listing = await find_listing(preset.price_list, self.endpoint.name)
         window = self._context_window or listing.context_window
         sees_images = preset.seeing_models in self.endpoint.name.lower()
         facts = Facts(window or preset.context_window, sees_images=sees_images)

@@ -80,7 +80,8 @@ async def find_listing(price_list: str | None, name: str, medium: str = "") -> L
     if not _may_list(package_file, undated):
         return Listing()
     try:
-        models[key] = json.loads(await _ask_library(price_list, name, undated, medium))
+        data_file = os.fspath(package_file.with_name("data.py"))
+        models[key] = json.loads(await _ask_library(data_file, price_list, name, undated, medium))
         listing = parse_listing(models[key])
     except (OSError, ValueError):
         return Listing()
@@ -128,10 +129,10 @@ def _may_list(package_file: Path, name: str) -> bool:
 
 
 async def _ask_library(*arguments: str) -> bytes:
-    """Ask in a child process: loaded here, the library would hold tens of megabytes for good."""
+    """Ask in a child process: loaded here, the data would hold megabytes for good."""
     import subprocess
 
-    command = [sys.executable, "-P", os.fspath(Path(__file__).with_name("price_lookup.py"))]
+    command = [sys.executable, "-PS", os.fspath(Path(__file__).with_name("price_lookup.py"))]
 
     def run() -> bytes:
         try:

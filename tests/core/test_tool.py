@@ -1,3 +1,4 @@
+import json
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
@@ -5,6 +6,7 @@ import pytest
 from pydantic import Field
 
 from seshat_jupyter import Client, ConfigError, ToolContext, ToolError, tool
+from seshat_jupyter.tools import builtin_tools
 
 
 @dataclass
@@ -98,3 +100,14 @@ def test_a_schema_does_not_depend_on_those_built_before_it():
 
     options = [tool(f).schema.parameters["properties"]["value"]["anyOf"] for f in (first, second)]
     assert options[0] == options[1][::-1]
+
+
+def test_schemas_made_without_pydantic_are_the_ones_that_it_would_make():
+    made = {t.name: (t.signature._plain_schema(), t.signature) for t in builtin_tools()}
+    plain = {name: pair for name, pair in made.items() if pair[0]}
+    assert {"run_python", "load_table", "notebook_read", "read_file"} <= plain.keys()
+    for name, (schema, signature) in plain.items():
+        theirs = signature._adapter.json_schema()
+        for described in (theirs, *theirs["properties"].values()):
+            described.pop("title")
+        assert json.dumps(schema) == json.dumps(theirs), name

@@ -9,12 +9,31 @@ from genai_prices.data import providers
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.providers import prices
-from seshat_jupyter.providers.price_lookup import look_up
+from seshat_jupyter.providers.price_lookup import look_up, read_providers
 from seshat_jupyter.testing import reply
+
+DATA = read_providers(genai_prices.data.__file__)
 
 
 def listing(price_list, name, undated=None):
-    return prices.parse_listing(look_up(price_list, name, undated or name))
+    return prices.parse_listing(look_up(DATA, price_list, name, undated or name))
+
+
+@pytest.mark.parametrize("price_list", ["anthropic", "openai", "google", "azure", "aws"])
+def test_a_name_finds_the_model_that_the_library_finds(price_list):
+    provider = next(provider for provider in providers if provider.id == price_list)
+    names = {m.id.lower() for p in providers if p.id in ("openai", price_list) for m in p.models}
+    found = 0
+    for name in sorted(names):
+        for said in (name, f"{name}-20260102"):
+            theirs = provider.find_model(said, all_providers=providers)
+            ours = listing(price_list, said, name)
+            if theirs is None:
+                assert ours == prices.Listing()
+            elif theirs.id.lower() == name:
+                assert ours.context_window == theirs.context_window
+                found += bool(ours.periods)
+    assert found > 10
 
 
 @pytest.mark.parametrize("price_list", ["anthropic", "openai", "google", "deepseek"])
