@@ -70,6 +70,11 @@ def conversation_of(notebook: Notebook) -> str | None:
 
 
 def link(notebook: Notebook, conversation: str, instead_of: str | None) -> None:
+    # A kernel may not have heard of a rename yet, and must not forget the file that was there.
+    if not notebook.file and (stored := read_records(_LINKS).get(instead_of or conversation)):
+        known = _notebook(stored)
+        if known.path == notebook.path:
+            notebook = Notebook(known.path, known.cells | notebook.cells, known.file)
     cells = sorted(notebook.cells)[:_MOST_CELLS]
     write_record(
         _LINKS, conversation, {"path": notebook.path, "cells": cells, "file": notebook.file}

@@ -64,3 +64,12 @@ def test_a_new_notebook_does_not_inherit_from_a_deleted_one(talk):
     Path("a.ipynb").unlink()
     write("a.ipynb", "x = 1")
     assert conversation_of(at("a.ipynb")) is None
+
+
+def test_a_kernel_that_has_not_heard_of_the_rename_does_not_lose_the_file(talk):
+    write("Untitled.ipynb", "x = 1")
+    id = talk("Untitled.ipynb")
+    Path("Untitled.ipynb").rename("first.ipynb")
+    link(at("Untitled.ipynb"), id, id)
+    write("Untitled.ipynb", "y = 2")
+    assert (conversation_of(at("first.ipynb")), conversation_of(at("Untitled.ipynb"))) == (id, None)
