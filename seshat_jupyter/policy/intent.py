@@ -107,6 +107,8 @@ class Intent:
                 for grant in own
                 if grant.connection or grant.tool is None or grant.up_to == "dangerous"
             ]
+        if self.binds and self.hosts:  # A yes to replacing a variable says nothing of the web.
+            own = [g for g in own if g.host or g.tool is None or g.up_to == "dangerous"]
         if whole := next((g for g in own if g.path is None and g.host is None), None):
             return whole
         deleting = self.level == "dangerous" and self.tool.family == "files"

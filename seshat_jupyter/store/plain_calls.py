@@ -13,11 +13,13 @@ from seshat_jupyter.analysis.cells import magic_call, parse_cell
 from seshat_jupyter.analysis.constants import UnknownValueError, follow, value_of
 from seshat_jupyter.analysis.magic_text import our_line_magics
 from seshat_jupyter.analysis.names import Use, read_names, uses_in
+from seshat_jupyter.analysis.table_paths import browser_page, is_url
 from seshat_jupyter.analysis.tool_calls import RUNS_CODE, WrittenCall, read_call
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.text import listed
 
 _CHANGES_FOLDER = re.compile(r"(?m)\bchdir\(|^\s*%?cd\s+[^\s=]")
+_COPY = re.compile(r"(?m)^(import hashlib, pathlib\n)?# A copy")
 _MOST_CASES = 20
 _SQL_IMPORTS = {name: f"import {name}" for name in ("duckdb", "pandas", "sqlalchemy")}
 _SQL_IMPORTS["pd"] = "import pandas as pd"
@@ -31,20 +33,28 @@ class CallLog:
         arguments: For each line of `load_table`, the different arguments that it has had.
         lines: For a position among all the code that ran, the line that ran it.
         queries: For each line of `sql_query`, the different code that it has amounted to.
+        copies: For the arguments of a `load_table` that saved a copy, the code that last read it.
     """
 
     arguments: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
     lines: dict[int, str] = field(default_factory=dict)
     queries: dict[str, set[str]] = field(default_factory=dict)
+    copies: dict[str, str] = field(default_factory=dict)
 
     def add(self, line: str, tool: str, arguments: dict[str, Any], ran: Mapping[int, str]) -> None:
         """`ran` has its code, by position."""
         self.lines |= dict.fromkeys(ran, line.strip())
+        if tool == "load_table" and ran and (copied := _COPY.search(code := [*ran.values()][-1])):
+            self.copies[_key(arguments)] = code[copied.start() :]
         if tool == "sql_query":
             self.queries.setdefault(line.strip(), set()).update(ran.values())
         if tool == "load_table" and ran:
             earlier = self.arguments.setdefault(line.strip(), [])
             earlier += [arguments] * (arguments not in earlier)
+
+
+def _key(arguments: Mapping[str, Any]) -> str:
+    return repr(sorted((name, str(value)) for name, value in arguments.items()))
 
 
 class _NotPlainError(Exception):
@@ -149,14 +159,25 @@ class PlainCalls:
     def _load(self, arguments: Mapping[str, Any]) -> str:
         from seshat_jupyter.data.loading import plan_load
 
+        if code := self._log.copies.get(_key(arguments)):
+            return code.rstrip()
+        path = str(arguments.get("path"))
+        if (
+            is_url(path)
+            or browser_page(path) is not None
+            or path.lower().endswith((".pdf", ".docx"))
+        ):
+            raise _NotPlainError(
+                "only a kernel knows its saved copy. Run it, and use %agent_export there"
+            )
         options = dict(arguments)
         if isinstance(options.get("sheet"), int):
             options["sheet"] = str(options["sheet"])
         try:
             given, name = Path(options.pop("path")).expanduser(), options.pop("name")
-            path = self._folder / given
-            written = (path if self._moves else given).as_posix()
-            return plan_load(path, name, written_as=written, pandas=self._pandas, **options).code
+            file = self._folder / given
+            written = (file if self._moves else given).as_posix()
+            return plan_load(file, name, written_as=written, pandas=self._pandas, **options).code
         except SeshatError as error:
             raise _NotPlainError(f"its file cannot be examined now. {error}".rstrip(".")) from None
         except (KeyError, TypeError, AttributeError):

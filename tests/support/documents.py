@@ -8,15 +8,30 @@ _SCHEMAS = "http://schemas.openxmlformats.org"
 _OFFICE = f"{_SCHEMAS}/officeDocument/2006/relationships"
 
 
+def text_at(x, y, text, size=12):
+    return f"BT /F {size} Tf {x} {y} Td ({text}) Tj ET"
+
+
+def drawn(rows, top=700, columns=(72, 200, 280, 360), step=16):
+    """What draws rows of text on a PDF's page, each cell from the left of its column."""
+    return [
+        text_at(x, top - step * at, text)
+        for at, row in enumerate(rows)
+        for x, text in zip(columns, row, strict=False)
+        if text
+    ]
+
+
 def pdf(*pages):
+    """A page is a line of text, or a list of drawing instructions."""
     objects = [
         "<< /Type /Catalog /Pages 2 0 R >>",
         "",
         "<< /Subtype /Type1 /BaseFont /Helvetica >>",
     ]
     kids = []
-    for text in pages:
-        stream = f"BT /F 12 Tf 72 720 Td ({text}) Tj ET"
+    for page in pages:
+        stream = text_at(72, 720, page) if isinstance(page, str) else "\n".join(page)
         objects.append(f"<< /Length {len(stream)} >>\nstream\n{stream}\nendstream")
         objects.append(
             f"<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents {len(objects)} 0 R "
@@ -55,17 +70,25 @@ def docx(*paragraphs):
         "</w:r></w:p>"
         for text in paragraphs
     )
+    return docx_of(body)
+
+
+def docx_of(body, **parts):
+    """From the XML of its body, and of parts such as `numbering`."""
     space = f"{_SCHEMAS}/wordprocessingml/2006/main"
+    more = {f"word/{n}.xml": f'<w:{n} xmlns:w="{space}">{xml}</w:{n}>' for n, xml in parts.items()}
     document = f'<w:document xmlns:w="{space}"><w:body>{body}</w:body></w:document>'
     relations = _relation("officeDocument", "word/document.xml")
-    return archive({"_rels/.rels": relations, "word/document.xml": document})
+    return archive({"_rels/.rels": relations, "word/document.xml": document} | more)
 
 
 def xlsx(name, cells):
-    """One sheet, from values by reference, such as {"A1": "region", "A2": 3}."""
+    """One sheet, from values by reference, such as {"A1": "region", "A2": 3}. Bytes are XML."""
     rows = "".join(
         f'<row><c r="{at}" t="inlineStr"><is><t>{escape(value)}</t></is></c></row>'
         if isinstance(value, str)
+        else f'<row><c r="{at}" {value.decode()}</c></row>'
+        if isinstance(value, bytes)
         else f'<row><c r="{at}"><v>{value}</v></c></row>'
         for at, value in cells.items()
     )

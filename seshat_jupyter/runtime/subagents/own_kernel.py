@@ -15,6 +15,7 @@ from typing import Any
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.messages import Image
+from seshat_jupyter.core.postponed import finished
 from seshat_jupyter.core.results import ChangedRows, ToolResult
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.runtime.calls.pause import Pause
@@ -57,7 +58,8 @@ class OwnKernel:
         return bool(self._kernel or self.copies)
 
     async def call(self, context: ToolContext, name: str, arguments: dict[str, Any]) -> ToolResult:
-        request = {"tool": name, "arguments": arguments, "prepared": context.prepared}
+        prepared = await finished(context.prepared, context)
+        request = {"tool": name, "arguments": arguments, "prepared": prepared}
         return await self._send(turn_of(context), request, pause_of(context))
 
     async def pack(self, turn: TurnState, names: Sequence[str], path: Path) -> str:

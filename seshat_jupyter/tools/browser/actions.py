@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import time
 from collections.abc import AsyncIterator
 
 from playwright.async_api import Error
@@ -15,6 +16,7 @@ from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.policy.addresses import Url, WebError
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.browser.chromium import HEIGHT, WIDTH
+from seshat_jupyter.tools.browser.options import choose
 from seshat_jupyter.tools.browser.state import Browser, browser_of
 from seshat_jupyter.tools.browser.tabs import Tab
 from seshat_jupyter.tools.web.outbound import outgoing_url, refuse_secrets
@@ -26,6 +28,8 @@ WITHHELD = "Its content is withheld, because it may be the user's data."
 
 _PATIENCE_SECONDS = 45
 _SETTLE_SECONDS, _QUIET_SECONDS, _DOWNLOAD_SECONDS = 3, 0.15, 10
+# A page often lets this long pass after a change to a field, before it asks for new data.
+_DEBOUNCE_SECONDS = 0.6
 _TIMED_OUT = "It timed out, and may have partly run. Look at the page before you try again."
 _ABOUT = "[String(document.title), String(document.contentType)]"
 _POSITION = "[scrollY, document.documentElement.scrollHeight].map(Math.round)"
@@ -68,27 +72,29 @@ async def report(
     except Error as error:
         if "navigat" not in error.message:
             raise
-        await _settle(browser, tab)  # The page moved on by itself meanwhile.
+        await settle(browser, tab)  # The page moved on by itself meanwhile.
         outline, (title, kind) = await tab.look(), await tab.page.evaluate(_ABOUT)
     outline = await asyncio.to_thread(context.redact, outline)
     browser.remember(tab, outline)
     title = shorten(str(title), 150)
     heading = "\n".join([f"URL: {shorten(tab.page.url, 300)}", f"Title: {title}", *news[-5:]])
     said = f"{lead} Page {tab.id}, revision {tab.revision}.".strip()
+    said = f"{said} {tab.pending()}".strip()
     if kind == "application/pdf":
         said += " It is a PDF: read or save it with read_document_url."
     page = page_of(context, outline, offset, heading=heading, how="call browser_snapshot")
     return ToolResult(f"{said}\n{page}", is_error, without_values=f"{said} {WITHHELD}")
 
 
-async def _settle(browser: Browser, tab: Tab) -> None:
+async def settle(browser: Browser, tab: Tab, quiet: float = _QUIET_SECONDS) -> None:
     """Wait, within reason, for the requests and downloads that an action has set off."""
     await _catch_up(tab)
     clock = asyncio.get_running_loop().time
     started = quiet_since = clock()
-    while clock() - quiet_since < _QUIET_SECONDS and not tab.page.is_closed():
+    while clock() - quiet_since < quiet and not tab.page.is_closed():
         await asyncio.sleep(0.03)
-        loading = any(exchange.kind == "document" for exchange in tab.busy.values())
+        # A request that was open before the action may be one that never ends.
+        loading = tab.awaited(tab.acted) and time.monotonic() - tab.acted < _DOWNLOAD_SECONDS
         downloading = browser.downloads and browser.downloads.pending
         most = _DOWNLOAD_SECONDS if loading or downloading else _SETTLE_SECONDS
         if (tab.busy or downloading or browser.opening) and clock() - started < most:
@@ -111,9 +117,11 @@ async def _error_page(tab: Tab, navigations: int) -> None:
             await tab.page.wait_for_event("framenavigated", timeout=_DOWNLOAD_SECONDS * 1000)
 
 
-async def _outcome(context: ToolContext, tab: Tab, lead: str, before: set[str]) -> ToolResult:
+async def _outcome(
+    context: ToolContext, tab: Tab, lead: str, before: set[str], quiet: float = _QUIET_SECONDS
+) -> ToolResult:
     browser = browser_of(context)
-    await _settle(browser, tab)
+    await settle(browser, tab, quiet)
     if popups := [page_id for page_id in browser.tabs if page_id not in before]:
         lead += f" It opened {', '.join(popups)}: see browser_select_page."
     failed = tab.page.url.startswith("chrome-error:")
@@ -124,7 +132,7 @@ async def _outcome(context: ToolContext, tab: Tab, lead: str, before: set[str]) 
 
 async def open_page(context: ToolContext, given: str | None) -> ToolResult:
     url, browser = None if given is None else outgoing_url(context, given), browser_of(context)
-    browser.act(context, url)
+    browser.act(context, None, url)
     async with explained(90):
         previous, tab = browser.active, await browser.open()
         browser.active = tab.id
@@ -145,7 +153,7 @@ async def navigate(
     if url and not browser.tabs and page_id is None:
         return await open_page(context, given)
     tab = browser.tab(page_id)
-    browser.act(context, tab.id, url, action)
+    browser.act(context, tab, url, action)
     async with explained():
         return await _go(context, tab, url or str(action))
 
@@ -172,7 +180,7 @@ async def _go(context: ToolContext, tab: Tab, where: Url | str) -> ToolResult:
             raise
         if code[0] != "net::ERR_ABORTED":
             await _error_page(tab, navigations)
-        await _settle(browser, tab)
+        await settle(browser, tab)
         last = next((e.url for e in reversed(tab.requests) if e.kind == "document"), str(where))
         raise WebError(f"The page did not load. {browser.why_failed(last, code[0])}") from None
     status = f"HTTP {response.status}." if response and response.status >= 400 else ""
@@ -184,7 +192,7 @@ async def click(
 ) -> ToolResult:
     browser = browser_of(context)
     tab, before = browser.tab(page_id), set(browser.tabs)
-    browser.act(context, tab.id, element_id, revision)
+    browser.act(context, tab, element_id, revision)
     async with explained():
         element, browser.confirming = await tab.element(element_id, revision), confirm
         try:
@@ -198,30 +206,36 @@ async def type_text(
     context: ToolContext,
     element_id: str,
     revision: int,
-    text: str,
+    text: str | list[str],
     submit: bool,
     page_id: str | None,
 ) -> ToolResult:
     if not context.direct:  # The person may log in with a password of their own.
-        refuse_secrets(context, text, "text")
+        refuse_secrets(context, _as_lines(text), "text")
     browser = browser_of(context)
     tab, before = browser.tab(page_id), set(browser.tabs)
-    browser.act(context, tab.id, element_id, revision, text)
+    browser.act(context, tab, element_id, revision, text)
     async with explained():
         element = await tab.element(element_id, revision)
         if await element.evaluate("element => element.tagName") == "SELECT":
-            await element.select_option(text, timeout=2_000)
-        else:
+            await choose(element, text)
+        elif isinstance(text, str):
             await element.fill(text)
+        else:
+            raise WebError("Only a select takes a list. Give this field one text.")
         if submit:
             await element.press("Enter", no_wait_after=True)
-        return await _outcome(context, tab, "Typed.", before)
+        return await _outcome(context, tab, "Typed.", before, _DEBOUNCE_SECONDS)
+
+
+def _as_lines(text: str | list[str]) -> str:
+    return text if isinstance(text, str) else "\n".join(text)
 
 
 async def press(context: ToolContext, key: str, page_id: str | None) -> ToolResult:
     browser = browser_of(context)
     tab, before = browser.tab(page_id), set(browser.tabs)
-    browser.act(context, tab.id, key)
+    browser.act(context, tab, key)
     async with explained():
         try:
             await tab.page.keyboard.press(key)
@@ -251,7 +265,7 @@ async def scroll(
             # Many applications scroll a panel, and never the page.
             await tab.page.mouse.move(WIDTH / 2, HEIGHT / 2)
             await tab.page.mouse.wheel(across, down)
-        await _settle(browser, tab)
+        await settle(browser, tab)
         top, height = (n if type(n) is int else 0 for n in await tab.page.evaluate(_POSITION))
         return await report(context, tab, f"The window starts at {top:,} of {height:,} pixels.")
 
@@ -279,9 +293,14 @@ async def wait(
                 )
                 await found.filter(visible=True).first.wait_for(timeout=seconds * 1000)
             else:
-                await tab.page.wait_for_load_state(timeout=seconds * 1000)
-                await _settle(browser, tab)
-        except PageTimeout:
+                async with asyncio.timeout(seconds):
+                    await tab.page.wait_for_load_state(timeout=seconds * 1000)
+                    # Requests that follow these may never end, as when a page polls.
+                    began = time.monotonic()
+                    while any(e.started < began for e in tab.awaited()):  # noqa: ASYNC110
+                        await asyncio.sleep(0.03)
+                await settle(browser, tab)
+        except (PageTimeout, TimeoutError):
             return await report(
                 context, tab, f"Still not there after {seconds:g} s.", is_error=True
             )
@@ -294,7 +313,7 @@ def describe(context: ToolContext, arguments: Arguments) -> str:
     element = tab.line_of(arguments["element_id"], arguments["revision"])
     lines = [f"On {shorten(tab.page.url, 300)}"]
     if "text" in arguments:
-        lines += [f"type into {element}:", arguments["text"]]
+        lines += [f"type into {element}:", _as_lines(arguments["text"])]
     else:
         lines += [f"click {element}"]
     lines += ["then press Enter"] if arguments.get("submit") else []

@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from playwright.async_api import Download, Error
@@ -13,12 +13,11 @@ from playwright.async_api import Download, Error
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.policy.addresses import WebError
-from seshat_jupyter.policy.gate import refusal
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import ABSENT, write_file
+from seshat_jupyter.tools.web.saving import FOLDER, require_open_folder, require_writable
 
-FOLDER = "downloads"
 MAX_BYTES = 200_000_000
 MAX_PER_ACTION = 10
 
@@ -106,22 +105,15 @@ def _require_room(size: int) -> None:
 
 
 def _store(context: ToolContext, arrived: Path, name: str) -> str:
-    workspace, settings = context.workspace, context.settings
-    folder = Place.of(FOLDER, workspace, True)
-    if why := folder.sensitivity(workspace) or folder.protection(workspace, ()):
-        raise WebError(f"Saving would need approval: {why}.")
+    require_open_folder(context)
+    workspace = context.workspace
     path = PurePosixPath(name)
     others = (f"{path.stem} ({number}){path.suffix}" for number in itertools.count(2))
     for candidate in itertools.chain([name], others):
         place = Place.of(f"{FOLDER}/{candidate}", workspace, True)
         if not os.path.lexists(place.named) and not place.protection(workspace, ()):
             break
-    intent = replace(context.intent, places=(place,), hosts=(), read_only=False)
-    if verdict := refusal(intent, settings):
-        raise WebError(f"Denied: {verdict.reason}.")
-    asks = not context.direct and settings.permission_mode != "bypass"
-    if asks and (rule := intent.first_match(rule for rule in settings.ask if rule.pattern)):
-        raise WebError(f"The rule {rule} asks before that file is written.")
+    require_writable(context, place)
     content = arrived.read_bytes()
     write_file(place.real, content, ABSENT, context.files)
     return f"saved as {FOLDER}/{candidate} ({len(content):,} bytes)"

@@ -7,36 +7,29 @@ from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.core.value_free import in_range
 from seshat_jupyter.documents.images import fit_image
+from seshat_jupyter.documents.markdown import MAX_HTML_BYTES, html_as_markdown, html_tables
+from seshat_jupyter.documents.tables import as_markdown
 from seshat_jupyter.policy.addresses import WebError
 from seshat_jupyter.policy.intent import names_tool
 from seshat_jupyter.runtime.execution.assets import Picture
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.tools.browser.actions import WITHHELD, explained, refuse_guessing, report
+from seshat_jupyter.tools.browser import rendered
+from seshat_jupyter.tools.browser.actions import (
+    WITHHELD,
+    explained,
+    refuse_guessing,
+    report,
+    settle,
+)
 from seshat_jupyter.tools.browser.blocklist import Blocking
 from seshat_jupyter.tools.browser.chromium import HEIGHT, WIDTH
 from seshat_jupyter.tools.browser.state import acting_tools, browser_of
 from seshat_jupyter.tools.browser.tabs import MAX_CHARACTERS, MAX_REQUESTS
-from seshat_jupyter.tools.web.markup import to_markdown
 from seshat_jupyter.tools.web.pages import page_of
 from seshat_jupyter.tools.web.untrusted import untrusted
 
 MAX_SCREENS = 5
 _MOST_MATCHES = 20
-
-_EXTRACT = """(elements, [format, most]) => {
-  const within = (element, query) =>
-    element.matches(query) ? [element] : [...element.querySelectorAll(query)];
-  const line = (link) => `${link.innerText.trim().replace(/\\s+/g, " ")} <${link.href}>`;
-  const read = {
-    text: (element) => [element.innerText ?? element.textContent],
-    html: (element) => [element.outerHTML],
-    markdown: (element) => [(element.closest("table") && element.tagName !== "TABLE"
-      ? `<table>${element.outerHTML}</table>` : element.outerHTML)],
-    tables: (element) => within(element, "table").map((table) => table.outerHTML),
-    links: (element) => within(element, "a[href]").filter((a) => "innerText" in a).map(line),
-  }[format];
-  return [elements.length, elements.flatMap(read).join("\\n").slice(0, most)];
-}"""
 
 
 def _listing(said: str, lines: list[str]) -> ToolResult:
@@ -55,20 +48,45 @@ async def extract(
     if selector != "body":
         refuse_guessing(context)
     tab = browser_of(context).tab(page_id)
+    form = "rendered" if format in ("markdown", "tables") else format
+    most = MAX_HTML_BYTES if form == "rendered" else MAX_CHARACTERS
     async with explained():
-        elements = tab.page.locator(f"css={selector}")
-        matches, text = await elements.evaluate_all(_EXTRACT, [format, MAX_CHARACTERS])
-    if not matches:
+        text = await rendered.read(tab.page.main_frame, selector, form, most)
+    if text is None:
         raise WebError("No element matches the selector.")
-    cut = f" Only the first {MAX_CHARACTERS:,} characters were read." * (
-        len(text) >= MAX_CHARACTERS
-    )
-    if format in ("markdown", "tables"):
-        text = await asyncio.to_thread(to_markdown, text, tab.page.url)
+    cut = f" Only the first {most:,} characters were read." * (len(text) >= most)
+    if form == "rendered":
+        text = await asyncio.to_thread(_tables if format == "tables" else html_as_markdown, text)
+    text = text.strip()
     text = await asyncio.to_thread(context.redact, text)
     said = f"Page {tab.id} has {f'{len(text):,} characters of' if text else 'no'} {format}.{cut}"
+    if format == "tables" and text:
+        said += f' To load one into a variable: load_table(path="browser:{tab.id}").'
+    said = f"{said} {tab.pending()}".strip()
     page = f"\n{page_of(context, text, offset)}" if text else ""
     return ToolResult(said + page, without_values=f"{said} {WITHHELD}")
+
+
+def _tables(html: str) -> str:
+    shown = []
+    for number, table in enumerate(html_tables(html), 1):
+        title = f"Table {number}{f': {table.title}' if table.title else ''}"
+        absent = f" ({table.absent:,} more rows are not in the page)" if table.absent else ""
+        shown.append(f"{title}{absent}\n{as_markdown(table.texts())}")
+    return "\n\n".join(shown)
+
+
+async def rendered_page(context: ToolContext, page_id: str | None) -> tuple[str, str, str]:
+    """Return a page's URL, its HTML as it is drawn, and a warning if that may be out of date."""
+    browser = browser_of(context)
+    tab = browser.tab(page_id)
+    async with explained():
+        await settle(browser, tab)
+        pending = tab.pending()
+        html = await rendered.read(tab.page.main_frame, "body", "rendered", MAX_HTML_BYTES) or ""
+    if len(html) >= MAX_HTML_BYTES:
+        raise WebError(f"The page is past the limit of {MAX_HTML_BYTES:,} characters.")
+    return tab.page.url, html, pending
 
 
 async def screenshot(context: ToolContext, full_page: bool, page_id: str | None) -> ToolResult:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import time
 from collections import deque
 from dataclasses import replace
 from typing import Any
@@ -73,17 +74,19 @@ class Browser:
             raise WebError(f"There is no such page. The open ones are {', '.join(self.tabs)}.")
         return tab
 
-    def act(self, context: ToolContext, *signature: object) -> None:
+    def act(self, context: ToolContext, tab: Tab | None, *signature: object) -> None:
         """Count an action towards the turn's limits. The host's own calls have none."""
         number = context.turn_number
         done = self._actions[1] if self._actions[0] == number else []
-        action = (context.intent.tool.name, *signature)
+        action = (context.intent.tool.name, tab and tab.id, *signature)
         if not context.direct:
             if len(done) >= MAX_ACTIONS:
                 raise WebError(f"A turn has {MAX_ACTIONS} browser actions. Report what you have.")
             if done[-MAX_REPEATS:] == [action] * MAX_REPEATS:
                 raise WebError(f"That action ran {MAX_REPEATS} times in a row. Try another way.")
             self._actions = (number, [*done, action])
+        if tab:
+            tab.acted = time.monotonic()
         self.actor = context
 
     async def open(self) -> Tab:

@@ -2,18 +2,20 @@
 
 import contextlib
 import re
+import time
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from playwright.async_api import Error, Frame, Locator, Page, Request, Response
 
-from seshat_jupyter.core.text import shorten
+from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.policy.addresses import WebError
 
 MAX_CHARACTERS = 2_000_000
 MAX_REQUESTS = 500
 
+_DATA = ("document", "xhr", "fetch", "script")
 _AGAIN = "Call browser_snapshot, and use its ids and revision."
 _PASSWORDS = "fields => fields.map(field => field.value)"
 
@@ -24,6 +26,7 @@ class Exchange:
     kind: str
     url: str
     outcome: str = "pending"
+    started: float = field(default_factory=time.monotonic)
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Tab:
 
     Attributes:
         approved: The host that the person last approved for this page, against an ask rule.
+        acted: When the last action on it began.
     """
 
     id: str
@@ -41,6 +45,7 @@ class Tab:
     outline: str = ""
     approved: tuple[str, ...] = ()
     navigations: int = 0
+    acted: float = 0
     requests: deque[Exchange] = field(default_factory=lambda: deque(maxlen=MAX_REQUESTS))
     busy: dict[Request, Exchange] = field(default_factory=dict)
 
@@ -51,10 +56,25 @@ class Tab:
     def answered(self, response: Response) -> None:
         if exchange := self.busy.get(response.request):
             exchange.outcome = str(response.status)
+            if "event-stream" in response.headers.get("content-type", ""):
+                exchange.kind = "eventsource"  # It is not meant to end.
 
     def ended(self, request: Request, failure: str | None = None) -> None:
         if (exchange := self.busy.pop(request, None)) and failure and exchange.outcome == "pending":
             exchange.outcome = failure
+
+    def awaited(self, since: float = 0) -> list[Exchange]:
+        """Return the open requests whose answers may change what the page says."""
+        return [e for e in self.busy.values() if e.kind in _DATA and e.started >= since]
+
+    def pending(self) -> str:
+        """Say that the page may be out of date, if it may."""
+        if not (waiting := self.awaited()):
+            return ""
+        return (
+            f"Still pending: {count(len(waiting), 'request')}, so the page may show old values. "
+            "browser_wait waits for the answer."
+        )
 
     def navigated(self, frame: Frame) -> None:
         if frame is self.page.main_frame:

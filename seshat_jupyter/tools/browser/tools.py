@@ -67,7 +67,7 @@ async def browser_type(
     context: ToolContext,
     element_id: str,
     revision: int,
-    text: str,
+    text: str | list[str],
     submit: bool = False,
     page_id: str | None = None,
 ) -> ToolResult:
@@ -76,6 +76,7 @@ async def browser_type(
     Args:
         element_id: Its ref in the last snapshot, such as e5.
         revision: That snapshot's revision.
+        text: For a multiple select, a list of all the options to choose.
         submit: Press Enter afterwards.
     """
     from seshat_jupyter.tools.browser import actions

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count
 from seshat_jupyter.core.value_free import in_range
+from seshat_jupyter.documents.markdown import html_as_markdown
 from seshat_jupyter.policy.addresses import WebError
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.community import api, sites
 from seshat_jupyter.tools.community.api import Json, number_in, text_in, time_in
 from seshat_jupyter.tools.community.rows import TEXT, TIME, WHOLE, Row, facts, listing, reading
-from seshat_jupyter.tools.web.markup import to_markdown
 from seshat_jupyter.tools.web.outbound import refuse_secrets
 
 MAX_QUERY = 500
@@ -120,7 +120,7 @@ def _ids(item: Json, name: str) -> list[object]:
 
 def _words(record: Json, name: str) -> str | None:
     markup = text_in(record, name)
-    return markup and to_markdown(markup, _SITE)
+    return markup and html_as_markdown(markup, _SITE)
 
 
 def _link(id: int | None) -> str | None:

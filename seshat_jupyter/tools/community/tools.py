@@ -4,7 +4,6 @@ import os
 from typing import Literal
 
 from seshat_jupyter.core.access import Targets
-from seshat_jupyter.core.needs import package
 from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.tool import Arguments, Options, tool
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -13,7 +12,6 @@ from seshat_jupyter.tools.community import sites
 _READS: Options = {"family": "community", "read_only": True, "parallel": True, "timeout": 90}
 _READS_HN: Options = {**_READS, "targets": lambda _: Targets(urls=(sites.HN_API,))}
 _SEARCHES_HN: Options = {**_READS, "targets": lambda _: Targets(urls=(sites.HN_SEARCH_API,))}
-_CONVERTS_HTML: Options = {"needs": package("html_to_markdown", "web")}
 _READS_DEV: Options = {**_READS, "targets": lambda _: Targets(urls=(sites.DEV_API,))}
 
 
@@ -34,7 +32,7 @@ async def hn_stories(
     return await hacker_news.stories(context, feed, limit, page)
 
 
-@tool(**_READS_HN | _CONVERTS_HTML)
+@tool(**_READS_HN)
 async def hn_item(
     context: ToolContext, id: int, max_comments: int = 5, offset: int = 0
 ) -> ToolResult:
@@ -49,7 +47,7 @@ async def hn_item(
     return await hacker_news.item(context, id, max_comments, offset)
 
 
-@tool(**_SEARCHES_HN | _CONVERTS_HTML)
+@tool(**_SEARCHES_HN)
 async def hn_search(
     context: ToolContext,
     query: str,

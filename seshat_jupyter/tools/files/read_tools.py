@@ -19,7 +19,7 @@ async def read_file(
     column: int | None = None,
     encoding: str | None = None,
 ) -> ToolResult:
-    """Read a file's contents as numbered lines, or view an image.
+    """Read a file's contents, also a PDF or Word file's, as numbered lines, or view an image.
 
     Args:
         offset: The first line.

@@ -1,5 +1,6 @@
 """Looking at one file, or at two side by side. Everything blocks."""
 
+import functools
 import io
 import mimetypes
 import os
@@ -15,6 +16,8 @@ from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import clip, count, size_text
 from seshat_jupyter.core.value_free import plain
+from seshat_jupyter.documents.markdown import MAX_BYTES as MAX_DOCUMENT_BYTES
+from seshat_jupyter.documents.markdown import Kind, document_text, kind_of
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import Versions, open_file, read_file, sha256
@@ -43,6 +46,7 @@ def read(
     if offset < 0 or limit < 1 or not 1 <= column <= _LONGEST_LINE:
         raise FileError(f"offset, limit and column count from 1, column up to {_LONGEST_LINE:,}.")
     _require_file(context, path)
+    place = (max(offset, 1), limit, column)
     with open_file(path) as file:
         size = os.fstat(file.fileno()).st_size
         whole = file.read(MAX_BYTES + 1 if size <= MAX_BYTES else _KEY_BYTES)
@@ -51,13 +55,15 @@ def read(
         digest = f"sha256 {sha256(whole)}" if complete else "too large for a sha256"
         if complete and path.suffix.lower() != ".ipynb":
             context.resource(Versions)[path] = sha256(whole)
+        if kind := kind_of(file):
+            return _document(context, path, kind, f"{name} ({facts[0]}, {digest})", place)
         file.seek(0)
         if (form := form_of(whole if complete else file, encoding, MAX_BYTES)) is None:
             return _binary(path, f"{name} ({facts[0]}, {digest})")
         redact = context.redact
         (keys := PrivateKeys(redact)).learn(whole, form)
         lines = _Lines(io.BytesIO(whole) if complete else file, form)
-        page = _page(lines, max(offset, 1), limit, column, lambda text: redact(keys.hide(text)))
+        page = _page(lines, *place, lambda text: redact(keys.hide(text)))
     if complete:
         facts.append(count(_Lines(io.BytesIO(whole), form).skip(len(whole) + 1), "line"))
     head = f"{name} ({', '.join(filter(None, [*facts, str(form), digest]))})"
@@ -67,6 +73,20 @@ def read(
         head += "\n[This is a notebook's raw JSON. notebook_read shows its cells.]"
     withheld = f"{name} ({', '.join(facts)}). Its text is withheld. For a table, use load_table."
     return ToolResult(f"{head}\n{page}", without_values=withheld)
+
+
+def _document(
+    context: ToolContext, path: Path, kind: Kind, described: str, place: tuple[int, int, int]
+) -> ToolResult:
+    text = _converted(read_file(path, MAX_DOCUMENT_BYTES), kind)
+    lines = _Lines(io.BytesIO(context.redact(text).encode()), Form())
+    head = f"{described}\n[This is the text of a {kind.upper()} file. load_table loads a table.]"
+    page = _page(lines, *place, context.redact)
+    return ToolResult(f"{head}\n{page}", without_values=f"{head} Its text is withheld.")
+
+
+# A long document is read a page at a time.
+_converted = functools.lru_cache(maxsize=1)(document_text)
 
 
 def _require_file(context: ToolContext, path: Path) -> None:

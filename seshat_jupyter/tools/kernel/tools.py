@@ -1,23 +1,23 @@
 """Tools that work on the live namespace."""
 
-import asyncio
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
+from seshat_jupyter.analysis.table_paths import browser_page, is_url
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.needs import package
-from seshat_jupyter.core.results import Prepared, Preview, ToolResult
+from seshat_jupyter.core.postponed import finished
+from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
 from seshat_jupyter.data.connections import connections_in
 from seshat_jupyter.data.disclosure import Disclosure
 from seshat_jupyter.runtime.execution.steps import run_step
 from seshat_jupyter.runtime.internals import pause_of, turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.tools.web.needs import url_targets
 
 
 @tool(family="kernel", level="dangerous", timeout=None, preview=code_preview("code", "python"))
@@ -93,27 +93,22 @@ async def _describe(
 
 
 async def _plan_load(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.data.loading import plan_load
+    from seshat_jupyter.tools.kernel.table_plans import prepare
 
-    options = dict(arguments)
-    given, name = Path(options.pop("path")).expanduser(), options.pop("name")
-    path = context.workspace / given
-    # The code is kept in the notebook, so a path that works from here stays as it was given.
-    written = given if Path.cwd() == context.workspace else path
-    namespace, pandas = context.namespace, sys.modules.get("pandas")
-    imported = pandas is not None and namespace.get("pd") is pandas
-    alias = "pd" if imported or "pd" not in namespace else "pandas"
-    plan = await asyncio.to_thread(
-        plan_load, path, name, written_as=written.as_posix(), pandas=alias, **options
-    )
-    lead = "" if imported else "import pandas as pd\n" if alias == "pd" else "import pandas\n"
-    return Prepared(Preview(lead + plan.code, "python"), replace(plan, code=lead + plan.code))
+    return await prepare(context, arguments)
+
+
+def _load_targets(arguments: Arguments) -> Targets:
+    path, name = arguments["path"], arguments["name"]
+    if is_url(path):
+        return replace(url_targets({"url": path}), binds=name)
+    return Targets(reads=(path,) if browser_page(path) is None else (), binds=name)
 
 
 @tool(
     family="kernel",
     needs=package("pandas", "data"),
-    targets=lambda arguments: Targets(reads=(arguments["path"],), binds=arguments["name"]),
+    targets=_load_targets,
     timeout=None,
     prepare=_plan_load,
 )
@@ -133,10 +128,17 @@ async def load_table(
     The format is detected. Give an option only when an error asks for it and you know the answer.
 
     Args:
+        path: A file or URL, also a web page, PDF or Word file. "browser:" is the browser's page.
         name: The variable to create.
         header_row: The line with the column names, from 1, or 0 for none.
     """
-    plan = context.prepared
+    plan = await finished(context.prepared, context)
     result = await context.on_main_thread(lambda: run_step(turn_of(context), plan.code))
-    text = "\n".join([f"Ran:\n{plan.code}", *plan.notes, result.text])
-    return replace(result, text=text, changes=(*result.changes, *plan.notes))
+    warned = [f"Warning: {warning}" for warning in plan.warnings]
+    return replace(
+        result,
+        text="\n".join([f"Ran:\n{plan.code}", *plan.notes, result.text, *warned]),
+        without_values=result.without_values and "\n".join([result.without_values, *warned]),
+        changes=(*result.changes, *plan.notes),
+        warnings=(*result.warnings, *plan.warnings),
+    )

@@ -11,7 +11,8 @@ from pathlib import Path
 from seshat_jupyter.core.errors import FileError, PlainError
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.text import count, listed, replace_surrogates
-from seshat_jupyter.documents.markdown import MAX_BYTES, DocumentError
+from seshat_jupyter.documents.errors import DocumentError
+from seshat_jupyter.documents.markdown import MAX_BYTES, TEXT_VERSION
 from seshat_jupyter.providers.local.progress import Bar
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.index.storage import Index, IndexedDocument, as_json, stamp_of
@@ -126,7 +127,12 @@ class Update:
             self.skipped["its name is not valid text"].append(ascii(self._shown(path)))
             return False
         old = known.get(str(path))
-        if old and (old.stamp, old.metadata) == (stamp_of(path), self._labels(old)):
+        is_read_alike = old and old.digest.endswith(_reader_of(path))
+        if (
+            old
+            and is_read_alike
+            and (old.stamp, old.metadata) == (stamp_of(path), self._labels(old))
+        ):
             self.tally["unchanged"] += 1
             self.current.add(old.name)
             return False
@@ -136,9 +142,8 @@ class Update:
         # The stamp comes first, so that a change while the file is read shows next time.
         stamp, suffix = stamp_of(path), path.suffix.lower()
         content = read_file(path, MAX_BYTES if suffix in (*DOCUMENTS, ".ipynb") else MAX_TEXT_BYTES)
-        source = IndexedDocument(
-            self.corpus, str(path), stamp or "?", sha256(content), self._labels(old)
-        )
+        digest = sha256(content) + _reader_of(path)
+        source = IndexedDocument(self.corpus, str(path), stamp or "?", digest, self._labels(old))
         if old and old.digest == source.digest:
             self.index.touch(source._replace(id=old.id))
             self.tally["unchanged"] += 1
@@ -170,6 +175,11 @@ class Update:
 
     def _shown(self, path: Path) -> str:
         return shown(path, self.context.workspace)
+
+
+def _reader_of(path: Path) -> str:
+    """It ends a document's digest, so that one which would now give better text is read again."""
+    return f" text {TEXT_VERSION}" if path.suffix.lower() in DOCUMENTS else ""
 
 
 def corpus_name(given: str) -> str:

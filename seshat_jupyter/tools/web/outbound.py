@@ -42,25 +42,51 @@ def objection(intents: Iterable[Intent], host: str, settings: Settings, asks: bo
     return None
 
 
+def _intents(context: ToolContext) -> list[Intent]:
+    """A call that loads from a URL is a fetch too, so what restrains web_fetch restrains it."""
+    fetch = context.find_tool("web_fetch") if context.intent.binds else None
+    return [context.intent, *([replace(context.intent, tool=fetch)] if fetch else [])]
+
+
+def require_like_web_fetch(context: ToolContext) -> None:
+    """Refuse a load from a URL where web_fetch is switched off, or would have had to ask."""
+    if not (context.direct or context.can_use("web_fetch")):
+        raise WebError("A URL is loaded only where web_fetch is available, and here it is not.")
+    settings = context.settings
+    asks = not context.direct and settings.permission_mode != "bypass"
+    asks = asks and not context.intent.first_match(settings.ask)
+    for intent in _intents(context):
+        if rule := intent.first_match(settings.deny):
+            raise WebError(f"The rule {rule} forbids it.")
+        if asks and (rule := intent.first_match(settings.ask)):
+            raise WebError(
+                f"The rule {rule} asks before that request. To be asked here too, the user can "
+                "add the same rule for load_table."
+            )
+
+
 def require_allowed(context: ToolContext, url: Url) -> None:
     """Refuse a host that a deny rule names, or that an ask rule names and nobody has approved."""
     asks = not context.direct and url.host not in context.intent.hosts
-    if why := objection([context.intent], url.host, context.settings, asks):
+    if why := objection(_intents(context), url.host, context.settings, asks):
         raise WebError(why)
 
 
-async def cleared_redirect(context: ToolContext, source: Url, target: Url) -> Url:
+async def cleared_redirect(
+    context: ToolContext, source: Url, target: Url, argument: str = "url"
+) -> Url:
     """Put a redirect to another site through hooks, rules and approval, as a call with that URL."""
     turn = turn_of(context)
     if source.host == target.host:
         return target
-    ruled = objection([context.intent], target.host, turn.settings, True)
+    ruled = objection(_intents(context), target.host, turn.settings, True)
     if not ruled and source.host.removeprefix("www.") == target.host.removeprefix("www."):
         return target
-    call = ToolCall(new_call_id(), context.intent.tool.name, {"url": str(target)})
+    bound = {"name": context.intent.binds} if context.intent.binds else {}
+    call = ToolCall(new_call_id(), context.intent.tool.name, {argument: str(target), **bound})
     authorization = Authorization(turn, call, lambda call: None)
     try:
         await authorization.obtain()
     except Refused as refused:
         raise WebError(f"{source.host} redirects to {target.host}. {refused.result.text}") from None
-    return parse_url(authorization.arguments["url"])
+    return parse_url(authorization.arguments[argument])

@@ -40,7 +40,7 @@ async def web_fetch(context: ToolContext, url: str, offset: int = 0) -> ToolResu
 async def read_document_url(
     context: ToolContext, url: str, save_path: str | None = None, offset: int = 0
 ) -> ToolResult:
-    """Download a PDF, Word, Excel or HTML document from a URL and convert it to Markdown.
+    """Download a PDF, Word, Excel, HTML or text document from a URL, and read it as Markdown.
 
     Args:
         save_path: A new file for the document itself, or for its Markdown if it ends in .md.

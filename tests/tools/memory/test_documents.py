@@ -4,8 +4,9 @@ import zipfile
 import pytest
 from support.documents import archive, docx, pdf, xlsx
 
-from seshat_jupyter.documents import markdown, sheet_spans
-from seshat_jupyter.documents.markdown import DocumentError, Part, document_parts
+from seshat_jupyter.documents import markdown, office, sheet_spans, workbooks
+from seshat_jupyter.documents.errors import DocumentError
+from seshat_jupyter.documents.markdown import Part, document_parts
 
 
 def test_a_pdf_keeps_its_page_numbers_past_an_empty_page():
@@ -50,7 +51,7 @@ def test_a_web_page_is_read_in_its_encoding_without_scripts(encoding):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_document_that_cannot_be_read_says_why(content, kind, cause, monkeypatch):
-    monkeypatch.setattr(markdown, "MAX_UNPACKED_BYTES", 2_000_000)
+    monkeypatch.setattr(office, "MAX_UNPACKED_BYTES", 2_000_000)
     with pytest.raises(DocumentError, match=cause):
         document_parts(content, kind)
 
@@ -61,7 +62,7 @@ def test_cells_count_though_they_span_nothing(cell, monkeypatch):
     monkeypatch.setattr(sheet_spans, "_BLOCK", 50)
     with zipfile.ZipFile(io.BytesIO(content)) as book:
         assert sheet_spans.spanned_cells(book, "sheet.xml", 1_000) == 101
-    monkeypatch.setattr(markdown, "MAX_CELLS", 100)
+    monkeypatch.setattr(workbooks, "MAX_CELLS", 100)
     with pytest.raises(DocumentError, match="over 100 cells"):
         document_parts(content, "xlsx")
 

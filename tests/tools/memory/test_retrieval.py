@@ -37,6 +37,19 @@ def cited(use):
     return search
 
 
+def test_an_earlier_index_opens_and_its_documents_are_read_again(use, monkeypatch):
+    write({"d/a.html": "<p>cells 10<sup>6</sup>", "d/b.txt": "cells"})
+    with monkeypatch.context() as earlier:
+        earlier.setattr(indexer, "_reader_of", lambda path: "")
+        earlier.setattr(indexer, "file_passages", lambda *_: [("start", "cells 106")])
+        use("rag_ingest", corpus_id="docs", path="d")
+    assert "cells 106" in use("rag_search", corpus_id="docs", query="cells")
+    said = use("rag_ingest", corpus_id="docs", path="d")
+    assert "1 indexed" in said and "1 unchanged" in said
+    assert "cells 10^6" in use("rag_search", corpus_id="docs", query="cells")
+    assert "2 unchanged" in use("rag_ingest", corpus_id="docs", path="d")
+
+
 def test_each_kind_of_file_is_cited_by_place(use, cited):
     write(
         {

@@ -43,13 +43,34 @@ def test_html_becomes_markdown(site, get):
     assert not re.search("tracker|color|Home menu", text)
 
 
-def test_only_html_needs_the_extra(site, get, monkeypatch):
+def test_a_page_needs_no_extra(site, get, monkeypatch):
     monkeypatch.setattr(markdown, "find_spec", lambda name: None)
-    site.pages |= {"/": ARTICLE, "/json": answer(b"[12]", "application/json")}
-    site.pages["/gone"] = answer(ARTICLE, status=404)
-    assert "pip install 'seshat-jupyter[web]'" in get("http://a.test/").text
-    assert "[12]" in get("http://a.test/json").text
-    assert "HTTP 404" in get("http://a.test/gone").text
+    site.pages["/"] = ARTICLE
+    assert "# Inflation" in get("http://a.test/").text
+
+
+@pytest.mark.parametrize("nested", ["<div>" * 3000, "<ul><li>" * 600], ids=["blocks", "lists"])
+def test_text_is_found_at_any_depth(nested):
+    assert "deepest" in markdown.html_as_markdown(f"{nested}deepest")
+
+
+@pytest.mark.parametrize(
+    "kind", ["application/vnd.ms-excel", "application/octet-stream", "text/csv", "text/html"]
+)
+def test_a_csv_is_read_and_saved_whatever_it_is_served_as(site, get, open_session, kind):
+    site.pages["/d"] = answer(content := "city,n\r\nZürich,12\r\n".encode("cp1252"), kind)
+    for name in ("web_fetch", "read_document_url"):
+        assert "city,n\nZürich,12" in (result := get("http://a.test/d", name)).text
+        assert "Zürich" not in result.without_values
+    open_session().call_tool("read_document_url", {"url": "http://a.test/d", "save_path": "d.csv"})
+    assert Path("d.csv").read_bytes() == content
+
+
+def test_a_file_that_is_no_document_is_saved(site, open_session):
+    site.pages["/d"] = answer(content := b"PAR1\0\0\1\2", "application/octet-stream")
+    arguments = {"url": "http://a.test/d", "save_path": "d.parquet"}
+    assert "load_table" in open_session().call_tool("read_document_url", arguments).text
+    assert Path("d.parquet").read_bytes() == content
 
 
 @pytest.mark.parametrize(
@@ -61,6 +82,14 @@ def test_only_html_needs_the_extra(site, get, monkeypatch):
         ("<meta charset=shift_jis>東京".encode("shift_jis"), "text/html", "東京"),
         (b'{"a": "<b>"}', "application/ld+json; charset=nonsense", '{"a": "<b>"}'),
         ("řeč".encode("cp1250"), "text/plain; charset=windows-1250", "řeč"),
+        ("<meta charset=Shift_JIS>①髙".encode("cp932"), "text/html; charset=latin1", "①髙"),
+        ("①髙".encode("cp932"), "text/plain; charset=x-sjis", "①髙"),
+        (b"\xad\xa1", "text/plain; charset=EUC-JP", "①"),
+        ("東京".encode("iso2022_jp"), "text/plain; charset=ISO-2022-JP", "東京"),
+        ("镕€𠀀".encode("gb18030"), "text/plain; charset=gb2312", "镕€𠀀"),
+        ("똠방".encode("cp949"), "text/plain; charset=euc-kr", "똠방"),
+        (b"\x80 \xf0", "text/plain; charset=iso-8859-9", "€ ğ"),
+        (b"\x80 \xe9", "text/plain; charset=us-ascii", "€ é"),
         (b"untyped", None, "untyped"),
     ],
 )
@@ -94,8 +123,7 @@ def test_paging_gives_every_line_once_from_one_request(site, open_session):
         (answer(gzip.compress(b"x" * 10**7), content_encoding="gzip"), "limit of 5 MB"),
         (answer(gzip.compress(b"x" * 999)[:-12], content_encoding="gzip"), "cut short"),
         (answer(b"half", content_length=100), "failed"),
-        (answer("<div>" * 3000), "deep"),
-        (answer("<ul><li>" * 600 + "lost"), "nests"),
+        (answer("<table>" + "<tr><td colspan=999>x" * 3000), "span over"),
         (answer("Slow down", status=429), r"(?s)HTTP 429.*<untrusted.*Slow down"),
         (redirect("/"), "more than 5"),
         (redirect("file:///tmp/x"), "Only http"),
@@ -231,7 +259,7 @@ def test_other_families_can_post_and_keep_their_headers_at_home(site, open_sessi
         (xlsx("Sales", {"A1": "region", "A2": 3}), "[sheet Sales]\n| region |"),
         (ARTICLE.encode(), "# Inflation"),
         (b"%PDF-1.4 torn", "damaged"),
-        (b"PK\3\4 no archive", "not PDF, DOCX"),
+        (b"PK\3\4\0\0 no archive", "not PDF, DOCX"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
