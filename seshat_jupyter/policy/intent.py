@@ -73,6 +73,8 @@ class Intent:
     def allowing_rules(self, rules: Iterable[Rule]) -> list[Rule]:
         """Return the rules that, together, allow every part of the call."""
         own = [rule for rule in rules if names_tool(rule, self.tool, ALLOWED_AS_BASH)]
+        if self.binds and self.hosts:  # Leave to load files says nothing of the web.
+            own = [rule for rule in own if rule.pattern or rule.tool == "*"]
         if whole := [rule for rule in own if rule.pattern is None]:
             return whole[:1]
         if self.command:

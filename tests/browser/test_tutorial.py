@@ -24,7 +24,9 @@ def test_the_tutorial(lab, new_page, model, tmp_path):
     def picture(name, index, part=".jp-Cell"):
         taken.append(name)
         page.mouse.move(0, 0)
-        page.locator(f".jp-Notebook {part}").nth(index).screenshot(path=(PICTURES or tmp_path) / f"tutorial-{name}.png")
+        page.locator(f".jp-Notebook {part}").nth(index).screenshot(
+            path=(PICTURES or tmp_path) / f"tutorial-{name}.png"
+        )
 
     def ask(index, *replies):
         model.add(*replies)

@@ -127,8 +127,15 @@ def test_it_asks_once_per_host_and_fetches_nothing_before(site, model, open_sess
 )
 def test_what_restrains_a_fetch_restrains_a_load(site, model, open_session, rules, cause):
     model.add(call("load_table", path="http://a.test/", name="t"), "No.")
-    [record] = open_session(allow=["load_table"], **rules).submit_message("Load.").calls
+    [record] = open_session(allow=["load_table(host:*)"], **rules).submit_message("Load.").calls
     assert cause in record.result.text and not site.visits
+
+
+def test_a_rule_that_allows_files_allows_no_url(site, model, open_session):
+    Path("a.csv").write_text(CSV)
+    model.add(*(call("load_table", path=p, name="t") for p in ("a.csv", "http://a.test/")), "No.")
+    calls = open_session(allow=["load_table"], namespace={"t": 1}).submit_message("Load.").calls
+    assert [record.status for record in calls] == ["done", "denied"] and not site.visits
 
 
 def test_addresses_secrets_and_paths_are_guarded(site, open_session, monkeypatch):
@@ -145,7 +152,9 @@ def test_schema_privacy_shows_the_columns_and_no_value(site, model, open_session
     site.pages["/"] = f"<h2>Mergers</h2>{TABLE}"
     loads = [call("load_table", path="http://a.test/", name="t", sheet=s) for s in ("mergers", "1")]
     model.add(*loads, call("inspect_variable", name="t"), "Done.")
-    calls = open_session(privacy="schema", allow=["load_table"]).submit_message("Load.").calls
+    calls = (
+        open_session(privacy="schema", allow=["load_table(host:*)"]).submit_message("Load.").calls
+    )
     assert [record.status for record in calls] == ["failed", "done", "done"]
     sent = str(model.requests[-1].body["messages"])
     assert "Region" in sent and not any(word in sent for word in ("North", "2,345", "Mergers"))
