@@ -13,11 +13,18 @@ from types import CodeType
 from typing import Any
 
 from seshat_jupyter.core.text import clip
+from seshat_jupyter.data.displays import Redact
 from seshat_jupyter.kernel.link import carriable
 from seshat_jupyter.kernel.outputs import StepOutputs
 from seshat_jupyter.kernel.recent_cells import CellHistory
 from seshat_jupyter.runtime.execution.capture import SHOWN_CHARACTERS, capture_streams, is_captured
-from seshat_jupyter.runtime.execution.runner import CodeRunner, Execution, RanCell, Watched
+from seshat_jupyter.runtime.execution.runner import (
+    BeforeStatement,
+    CodeRunner,
+    Execution,
+    RanCell,
+    Watched,
+)
 from seshat_jupyter.store.checkpoints import Step
 
 _TEXTUAL = re.compile(r"^text/|(json|xml|javascript)$")
@@ -34,15 +41,17 @@ class KernelRunner(CodeRunner):
         self.on_step: Callable[[StepOutputs], None] | None = None
         self._outputs: StepOutputs | None = None
 
-    def run(self, step: Step, redact: Callable[[str], str], watched: Watched) -> Execution:
+    def run(
+        self, step: Step, redact: Redact, watched: Watched, before: BeforeStatement | None = None
+    ) -> Execution:
         if self.on_step is None or self._outputs is not None:
-            return super().run(step, redact, watched)
+            return super().run(step, redact, watched, before)
         self._outputs = outputs = StepOutputs(step, redact)
         self.on_step(outputs)
         try:
             # Outermost, so that it hears only what the person would see: redacted and bounded.
             with capture_streams(outputs.write, str, echo=True):
-                execution = super().run(step, redact, watched)
+                execution = super().run(step, redact, watched, before)
         finally:
             self._outputs = None
         outputs.finish(execution)
@@ -73,7 +82,7 @@ class KernelRunner(CodeRunner):
         with self._shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT):
             return self._shell.compile(node, filename, mode)  # type: ignore[no-any-return]
 
-    def _show(self, value: object) -> None:
+    def _show(self, value: object, execution: Execution) -> None:
         from IPython.display import display
 
         shown = len(self._outputs or ())
@@ -96,7 +105,9 @@ class KernelRunner(CodeRunner):
             # %load and %recall would overwrite the cell that holds the prompt.
             stack.enter_context(_replaced(shell, "set_next_input", lambda text, **_: print(text)))
             if hasattr(publisher, "register_hook"):
-                hook = partial(_collect, execution, self._outputs)
+                updated: dict[str, Any] = {}
+                stack.callback(_add_updates, execution, updated)
+                hook = partial(_collect, execution, self._outputs, updated)
                 publisher.register_hook(hook)
                 stack.callback(publisher.unregister_hook, hook)
                 # Colab's ipykernel does not show this message to hooks.
@@ -116,24 +127,32 @@ def _clear(usual: Callable[[bool], None], outputs: StepOutputs | None, wait: boo
         outputs.clear(bool(wait))
 
 
+def _add_updates(execution: Execution, updated: dict[str, Any]) -> None:
+    """Of a display that was redrawn, the person is left with the last state."""
+    for bundle in updated.values():
+        execution.add_text("[An earlier display now shows:]\n", repeatable=False)
+        execution.add_display(bundle, repeatable=False)
+
+
 def _collect(
-    execution: Execution, outputs: StepOutputs | None, message: dict[str, Any]
+    execution: Execution,
+    outputs: StepOutputs | None,
+    updated: dict[str, Any],
+    message: dict[str, Any],
 ) -> dict[str, Any] | None:
     """Copy a display for the model, and bound it for the person."""
     if not is_captured():
         return message
-    data = message["content"]["data"]
+    data = carriable(message["content"]["data"])
     if isinstance(data.get("text/plain"), str):
         data["text/plain"] = clip(data["text/plain"], SHOWN_CHARACTERS)
     if message["msg_type"] == "display_data":
-        image = next((kind for kind in ("image/png", "image/jpeg") if kind in data), "")
-        text = data.get("text/markdown") or data.get("text/plain") or ", ".join(data)
-        execution.add_text(f"{text}\n", repeatable=not image)
-        if image:
-            execution.add_image(data[image], image)
+        execution.add_display(data)
+    else:
+        updated[str(message["content"].get("transient"))] = data
     message["content"]["data"] = {
         kind: _redacted(value, execution.redact) if _TEXTUAL.search(kind) else value
-        for kind, value in carriable(data).items()
+        for kind, value in data.items()
     }
     if outputs is not None:
         outputs.display(message)

@@ -54,6 +54,7 @@ class Step:
         code: As it was written. `source` is the same with magics turned into Python.
         position: Its place among all the code that has run in the namespace.
         printed_by: What each statement that began put out, as far as another run would repeat it.
+        showed_more: The model read more of its output than that, such as the content of HTML.
         statement: The index of the statement that runs, or that failed or was interrupted.
         error: The name of the exception that stopped it.
         stopped_cleanly: That statement had not yet called or assigned anything.
@@ -71,6 +72,7 @@ class Step:
     printed_by: list[str] = field(default_factory=list)
     showed_value: bool = False
     made_figure: bool = False
+    showed_more: bool = False
     changed_state: bool = True
     statement: int | None = None
     error: str = ""

@@ -107,6 +107,11 @@ class Capture(Walk):
                 self._tried -= fresh
                 self._explore_the_rest()
 
+    def include(self, origin: str, values: Iterable[Any]) -> None:
+        for value in values:
+            self.explore(origin, value)
+        self._explore_the_rest()
+
     def module_variables(self, label: str) -> dict[str, Any]:
         found = bindings(self.scopes[label])
         names = self._libraries.get(label, found)

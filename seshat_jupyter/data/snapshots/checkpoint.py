@@ -77,6 +77,7 @@ class VariableCheckpoint:
         self._limit = limit
         self._saved = _Side()  # What a swap puts in place.
         self._expected = self._watch(self._saved, {})
+        self._capture: Capture | None = None
         self._copied = 0
         self._born: set[int] = set()
         self._lost: dict[int, Any] = {}
@@ -96,6 +97,7 @@ class VariableCheckpoint:
         with quietly():
             before = Capture(self._namespace, self._hidden(), code, self._limit - self._copied)
         try:
+            self._capture = before
             with enclosing_imports(before.importing):
                 yield step
         finally:
@@ -103,7 +105,14 @@ class VariableCheckpoint:
                 with uninterrupted(), quietly():
                     self._record(Comparison(before, self._hidden()), step)
             finally:
+                self._capture = None
                 del before  # A traceback keeps this frame, and must not keep the copies.
+
+    def include(self, name: str, *values: Any) -> None:
+        """During a step, save what is about to change although its code does not reach it."""
+        if self._capture:
+            with quietly():
+                self._capture.include(name, values)
 
     def _place(self, name: str) -> tuple[dict[str, Any], str]:
         module, _, variable = name.rpartition(".")

@@ -17,8 +17,11 @@ from typing import Any
 
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import STEP_FILE_PREFIX, replace_surrogates
+from seshat_jupyter.data.displays import Redact
+from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.runtime.execution.capture import as_seen, capture_streams
 from seshat_jupyter.runtime.execution.failures import Failure, describe_failure
+from seshat_jupyter.runtime.execution.wide_tables import WideTables
 from seshat_jupyter.store.checkpoints import Step
 from seshat_jupyter.store.kept import PRINTED_CHARACTERS
 from seshat_jupyter.store.repeatable import comparable
@@ -27,6 +30,7 @@ from seshat_jupyter.system.bounded_text import BoundedText
 MAX_IMAGES = 4
 
 Watched = Callable[[], contextlib.AbstractContextManager[None]]
+BeforeStatement = Callable[[CodeType], None]
 
 _step_numbers = itertools.count(1)
 
@@ -45,12 +49,15 @@ class Execution:
     """What a piece of code put out, and how it ended. `step` is the part that is kept."""
 
     step: Step
-    redact: Callable[[str], str]
+    redact: Redact
     text: BoundedText = field(default_factory=lambda: BoundedText(1_000_000, 20_000))
     images: list[Image] = field(default_factory=list)
     error: BaseException | None = None
     _repeatable: dict[int, list[str]] = field(default_factory=dict)  # By statement.
     _room: int = 20 * PRINTED_CHARACTERS
+
+    def __post_init__(self) -> None:
+        self.tables = WideTables(self.redact)
 
     @property
     def interrupted(self) -> bool:
@@ -62,7 +69,23 @@ class Execution:
 
     def add_text(self, text: str, repeatable: bool = True) -> None:
         """Add output. Warnings and progress bars on stderr are not `repeatable`."""
-        self.text.add(text)
+        self._add(text, self.tables.widen(text), repeatable)
+
+    def add_display(self, bundle: Mapping[str, Any], repeatable: bool = True) -> None:
+        from seshat_jupyter.data.displays.bundles import bundle_text, picture_in
+
+        # Kept code has a hash of this text, so it must not follow the wording for the model.
+        plain = str(bundle.get("text/markdown") or bundle.get("text/plain") or ", ".join(bundle))
+        if (told := self.tables.widen(plain)) == plain:
+            told = bundle_text(bundle, self.redact)
+        picture = picture_in(bundle)
+        self._add(f"{plain}\n", f"{told}\n", repeatable and not picture)
+        if picture:
+            self.add_image(*picture)
+
+    def _add(self, text: str, told: str, repeatable: bool) -> None:
+        self.text.add(told)
+        self.step.showed_more |= told != text
         if repeatable and self._room > 0 and (printed := self.step.printed_by):
             self._repeatable.setdefault(len(printed) - 1, []).append(text[: self._room])
             self._room -= len(text)
@@ -118,13 +141,15 @@ class CodeRunner:
         """Return the plain Python that running `code` amounts to."""
         return replace_surrogates(code).replace("\r\n", "\n").replace("\r", "\n")
 
-    def run(self, step: Step, redact: Callable[[str], str], watched: Watched) -> Execution:
+    def run(
+        self, step: Step, redact: Redact, watched: Watched, before: BeforeStatement | None = None
+    ) -> Execution:
         """Run code and show its last expression. Errors and interrupts are part of the result."""
         execution, began = Execution(step, redact), time.time()
         with capture_streams(execution.add_text, redact, echo=self.shows_output):
             try:
-                with self._displaying(execution), watched():
-                    self._execute(step)
+                with self._displaying(execution), watched(), execution.tables.watching():
+                    self._execute(execution, before)
             except BaseException as error:
                 execution.error = error
         execution.settle(began)
@@ -135,7 +160,8 @@ class CodeRunner:
             self._loop.close()
             self._loop = None
 
-    def _execute(self, step: Step) -> None:
+    def _execute(self, execution: Execution, before: BeforeStatement | None) -> None:
+        step = execution.step
         tree, filename = self._parse(step.source)
         # All of it compiles first, so that a syntax error runs nothing.
         last = tree.body[-1] if tree.body else None
@@ -148,6 +174,8 @@ class CodeRunner:
         value = None
         for step.statement, statement in enumerate(compiled):
             step.printed_by.append("")
+            if before:
+                before(statement)
             try:
                 value = eval(statement, self.namespace)
             except Exception as error:
@@ -158,7 +186,7 @@ class CodeRunner:
         step.statement = None
         if last and value is not None and not _is_silenced(last, step.source):
             step.showed_value = True
-            self._show(value)
+            self._show(value, execution)
 
     def _parse(self, code: str) -> tuple[ast.Module, str]:
         filename = f"{STEP_FILE_PREFIX} {next(_step_numbers)}>"
@@ -169,8 +197,13 @@ class CodeRunner:
         flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         return compile(node, filename, mode, flags, dont_inherit=True)  # type: ignore[no-any-return]
 
-    def _show(self, value: object) -> None:
-        print(repr(value))
+    def _show(self, value: object, execution: Execution) -> None:
+        bundle = {"text/plain": repr(value)}
+        if kind_of(value) == "other":  # Data prints well, and a lazy table's HTML may compute.
+            from seshat_jupyter.data.displays.bundles import bundle_of
+
+            bundle = bundle_of(value) | bundle
+        execution.add_display(bundle)
 
     @contextlib.contextmanager
     def _displaying(self, execution: Execution) -> Iterator[None]:

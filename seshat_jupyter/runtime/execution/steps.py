@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.results import Response, ToolResult
@@ -18,6 +18,7 @@ from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.runtime.undo.timeline import held_variables
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.system.interrupts import HeldInterrupts, Interrupted
+from seshat_jupyter.system.loaded_modules import own_modules
 
 if TYPE_CHECKING:
     from seshat_jupyter.data.changes import DataDiff
@@ -57,6 +58,7 @@ class Ran:
 
     Attributes:
         rolled_back: For a scratch step that was, the variables that it had changed.
+        reloads: What to say of the modules that were reloaded for it.
     """
 
     execution: Execution
@@ -65,6 +67,7 @@ class Ran:
     outside: "Outside"
     settings: Sequence[str] = ()
     rolled_back: Sequence[str] | None = None
+    reloads: Sequence[str] = ()
 
 
 def execute(
@@ -75,6 +78,7 @@ def execute(
     made: Mapping[str, object] | None = None,
 ) -> Ran:
     """`made` has the variables that the code would bind, where a tool has done its work."""
+    from seshat_jupyter.runtime.execution.reloading import Reloader
     from seshat_jupyter.runtime.execution.watching import watching_code
 
     session, checkpoint = turn.session, turn.checkpoint
@@ -82,15 +86,17 @@ def execute(
     variables = _variables(checkpoint, runner, turn.settings.undo_memory, apart=scratch)
     learned_at: object = None
 
-    def redact(text: str) -> str:
+    def redact(data: Any) -> Any:
         # An earlier statement of this very step may have loaded the secret that this one prints.
         nonlocal learned_at
         if learned_at != step.statement:
             learned_at = step.statement
             session.privacy.learn_secrets()
-        return session.privacy.redact(text)
+        privacy = session.privacy
+        return privacy.redact(data) if isinstance(data, str) else privacy.redact_data(data)
 
     step = Step(code, runner.as_python(code), len(runner.sources))
+    reloader = Reloader(runner.namespace, runner.sources, variables)
     ask = partial(pause.ask_here, outside=uncaptured()) if pause else None
     # Kept code and the host's own calls are the person's, not the agent's.
     guard = agent_code() if turn.model or turn.is_outside else contextlib.nullcontext()
@@ -98,7 +104,13 @@ def execute(
         runner.sources.append(step.source)
         checkpoint.steps.append(step)
         runner.namespace.update(made or {})
-        execution = Execution(step, redact) if made else runner.run(step, redact, outside.running)
+        execution = (
+            Execution(step, redact)
+            if made
+            else runner.run(step, redact, outside.running, reloader.before)
+        )
+    own_modules()
+    changes = [change for change in observed.changes if not reloader.explains(change)]
     step.changed_state = observed.changed_state or outside.changed_something
     step.changed = {name for change in observed.changes for name in (change.name, *change.aliases)}
     step.lost += [*observed.unrestorable, *(["the place in an open file"] * observed.moved)]
@@ -109,10 +121,12 @@ def execute(
             step.scratch = roll_back_scratch(turn, step, variables)
         if step.scratch:
             outside.seen.effects.clear()
-            return Ran(execution, (), (), outside, (), sorted(step.changed))
+            names = sorted(name for change in changes for name in (change.name, *change.aliases))
+            return Ran(execution, (), (), outside, (), list(dict.fromkeys(names)), reloader.notes)
     if checkpoint.inputs is not None:
         _note_inputs(checkpoint.inputs, step, observed.changes)
-    return Ran(execution, observed.changes, observed.unrestorable, outside, observed.settings)
+    lost = observed.unrestorable
+    return Ran(execution, changes, lost, outside, observed.settings, reloads=reloader.notes)
 
 
 def _note_inputs(
@@ -142,6 +156,7 @@ def run_step(
 
     code, notes = _get_ready(turn, code, scratch, replace)
     ran = execute(turn, code, pause, scratch, made)
+    notes += ran.reloads
     notes += _scratch_notes(turn, ran) if scratch else []
     execution, outside = ran.execution, ran.outside
     privacy, variables = turn.session.privacy, turn.session.host.runner.variables()

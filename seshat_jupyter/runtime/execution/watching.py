@@ -19,6 +19,7 @@ from seshat_jupyter.effects.effect import Effect
 from seshat_jupyter.effects.file_watch import FileWatch, Seen
 from seshat_jupyter.effects.status import IS_DATABASE
 from seshat_jupyter.effects.watch import Ask, Watch
+from seshat_jupyter.runtime.execution import wide_tables
 from seshat_jupyter.runtime.execution.held import held_statements
 from seshat_jupyter.runtime.loop.thread_bridge import in_thread
 from seshat_jupyter.runtime.state.session_state import TurnState
@@ -117,7 +118,7 @@ class Outside:
 @cache
 def _doors() -> Doors:
     audit.install()
-    return Doors(databases.DOORS, writers.DOORS, randomness.DOORS)
+    return Doors(databases.DOORS, writers.DOORS, randomness.DOORS, wide_tables.DOORS)
 
 
 @contextlib.contextmanager

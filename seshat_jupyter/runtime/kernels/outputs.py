@@ -10,6 +10,7 @@ from typing import Any, Literal
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import clip, count, replace_surrogates
+from seshat_jupyter.data.displays import Redact
 from seshat_jupyter.documents.ipynb.cells import joined
 from seshat_jupyter.runtime.execution.capture import as_seen
 from seshat_jupyter.system.bounded_text import BoundedText
@@ -180,37 +181,33 @@ def _encodable(value: Any) -> Any:
 
 
 def render(
-    outputs: Sequence[Json], limit: int = 12_000, most_images: int = MAX_IMAGES
+    outputs: Sequence[Json],
+    limit: int = 12_000,
+    most_images: int = MAX_IMAGES,
+    redact: Redact = lambda data: data,
 ) -> tuple[str, tuple[Image, ...]]:
     """Return outputs as a model reads them: about `limit` characters, and the first images."""
+    from seshat_jupyter.data.displays.bundles import picture_in
     from seshat_jupyter.documents.images import fit_image
 
     parts: list[str] = []
     images: list[Image] = []
     for output in outputs:
-        data = output.get("data", {})
-        if kind := next((k for k in ("image/png", "image/jpeg", "image/gif") if k in data), None):
-            image = fit_image("".join(data[kind]), kind) if len(images) < most_images else None
+        if picture := picture_in(output.get("data", {})):
+            image = fit_image(*picture) if len(images) < most_images else None
             images += [image] if image else []
             parts.append("[image]" if image else "[image, not attached]")
         else:
-            parts.append(as_seen(text_of(output)).removesuffix("\n"))
-    return clip("\n".join(parts), limit), tuple(images)
+            parts.append(as_seen(text_of(output, redact)).removesuffix("\n"))
+    return clip(redact("\n".join(parts)), limit), tuple(images)
 
 
-def text_of(output: Json) -> str:
+def text_of(output: Json, redact: Redact) -> str:
+    from seshat_jupyter.data.displays.bundles import bundle_text
+
     if output["output_type"] == "stream":
         return "".join(output["text"])
     if output["output_type"] == "error":
         trace, name = "\n".join(output["traceback"]), output["ename"]
         return trace if name and name in trace else f"{trace}\n{name}: {output['evalue']}".strip()
-    data = output["data"]
-    plain = "".join(data.get("text/plain", ""))
-    if plain and not plain.startswith("<IPython."):
-        return plain
-    for kind in ("text/markdown", "text/latex", "text/html"):
-        if kind in data:
-            return "".join(data[kind])
-    if "application/json" in data:
-        return json.dumps(data["application/json"], ensure_ascii=False)
-    return f"[{', '.join(data)}]"
+    return bundle_text(output["data"], redact)

@@ -21,6 +21,7 @@ from seshat_jupyter.runtime.state.conversation import Conversation
 from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.system.interrupts import Interrupted
+from seshat_jupyter.system.loaded_modules import own_modules
 
 T = TypeVar("T")
 
@@ -154,6 +155,7 @@ def _get_ready(turn: TurnState) -> None:
         session.conversation.close()
     session.privacy.learn_settings(turn.settings)
     session.privacy.learn_secrets()
+    own_modules()  # Before the turn can edit their files.
 
 
 def _keep(session: SessionState, checkpoint: Checkpoint) -> None:

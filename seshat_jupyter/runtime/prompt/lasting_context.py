@@ -19,7 +19,7 @@ def lasting_blocks(turn: TurnState) -> list[Text]:
     blocks = []
     for source in session.host.lasting_context:
         for tag, text in source(turn).items():
-            told = _last_told(session.conversation.messages, tag)
+            told = last_told(session.conversation.messages, tag)
             body = replace_surrogates(session.privacy.redact(text)) or (told and _WITHDRAWN)
             if body and (block := _block(tag, body, small)) != told:
                 blocks.append(Text(block))
@@ -35,7 +35,7 @@ def _heading(tag: str) -> str:
     return f"Background ({tag.replace('_', ' ')}):"
 
 
-def _last_told(messages: list[Message], tag: str) -> str:
+def last_told(messages: list[Message], tag: str) -> str:
     opening = (f"<{tag}>\n", f"{_heading(tag)}\n")
     blocks = (block for m in reversed(messages) if m.role == "user" for block in m.blocks)
     return next((b.text for b in blocks if isinstance(b, Text) and b.text.startswith(opening)), "")

@@ -137,14 +137,17 @@ class SessionState:
         self, direction: Direction, force: bool, through: Checkpoint | None = None
     ) -> Reversal:
         """Undo or redo the nearest turn, or all as far as `through`."""
+        from seshat_jupyter.runtime.undo.modules import ModulesInStep
+
         began, timeline = time.time_ns(), self.timeline
-        with self.alone():
+        modules, limit = self.resources.get(ModulesInStep), self.settings.undo_memory
+        with self.alone(), modules.reversing(timeline, self.host.runner, limit) as reloads:
             if through:
                 reversal = timeline.reverse_through(through, direction, force)
             else:
                 reversal = timeline.reverse(direction, force)
             self.trim_saved_files(began)
-        return reversal
+        return replace(reversal, reloads=tuple(reloads))
 
     def trim_saved_files(self, keep_since: int) -> None:
         """Keep saved file versions under `undo_disk`, sparing those from a given time on."""

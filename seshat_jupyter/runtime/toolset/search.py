@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
@@ -10,6 +10,8 @@ from itertools import pairwise
 _SATURATION = 1.2  # BM25's k1
 _LENGTH_PENALTY = 0.5  # BM25's b
 _SYNONYM_WORTH = 0.7
+_NAME_WEIGHT = 3.0
+_FEW = 3
 
 _WORD = re.compile(r"[^\W_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -53,10 +55,15 @@ class Document:
 
 @dataclass(frozen=True)
 class Found:
-    """Tool names, best first, and the names in a `select:` that no tool has."""
+    """Tool names, best first, and the names in a `select:` that no tool has.
+
+    Attributes:
+        near: Where nothing matches, the tools that share a word or two with the query.
+    """
 
     names: list[str]
     unknown: list[str] = field(default_factory=list)
+    near: list[str] = field(default_factory=list)
 
 
 def search(documents: Sequence[Document], query: str, limit: int) -> Found:
@@ -77,7 +84,28 @@ def search(documents: Sequence[Document], query: str, limit: int) -> Found:
         if (scores[position] or documents[position].name in named) and required <= weights.keys()
     ]
     matches.sort(key=lambda position: (documents[position].name not in named, -scores[position]))
-    return Found([documents[position].name for position in matches[: max(limit, 0)]])
+    is_close = _closeness(indexed, query)
+    close = {at for at in matches if required or documents[at].name in named or is_close(indexed[at])}
+    if not close:
+        return Found([], near=[documents[at].name for at in matches[:_FEW]])
+    # Words are a rough guide, so the first few go along on their rank alone.
+    chosen = [at for rank, at in enumerate(matches) if rank < _FEW or at in close]
+    return Found([documents[at].name for at in chosen[: max(limit, 0)]])
+
+
+def _closeness(indexed: list[dict[str, float]], query: str) -> Callable[[dict[str, float]], bool]:
+    """One common word, as in "pivot table", is no match. One that names few tools is."""
+    terms = set(_query_terms(query))
+    telling = {term for term in terms if sum(term in weights for weights in indexed) <= _FEW}
+    words = sum(word.strip(".,?!") not in _STOP_WORDS for word in query.casefold().split())
+
+    def is_close(weights: dict[str, float]) -> bool:
+        if words <= 1 or any(weights.get(term, 0) >= _NAME_WEIGHT for term in telling):
+            return True
+        shared = sum(any(weights.get(v, 0) >= 1 for v in _SYNONYMS.get(t, (t,))) for t in terms)
+        return shared > max(1, words / 3)
+
+    return is_close
 
 
 def _select(documents: Sequence[Document], wanted: str) -> Found:
@@ -137,7 +165,7 @@ def _index(document: Document) -> dict[str, float]:
     """A tool's terms, each weighted by the fields that hold it."""
     weights: dict[str, float] = {}
     for text, weight in (
-        (" ".join((document.name, *document.aliases)), 3.0),
+        (" ".join((document.name, *document.aliases)), _NAME_WEIGHT),
         (document.family, 1.0),
         (document.description, 1.0),
         (" ".join(document.parameters), 0.4),

@@ -165,6 +165,8 @@ def build_surface(
         )
     available = [entry.tool for entry in entries.values() if entry.state == "deferred"]
     start = AGENT_TYPES[filters.agent_type] or profile.start
+    if size != "small":  # It is told of the skills, so it can read one at once.
+        start = (*start[:4], "skill", *start[4:])
     if settings.plan_mode:
         start = (EXIT_PLAN_MODE, *start, "submit_plan", *_LOOKING)
     if has_a_database and "run_python" in start:

@@ -81,7 +81,7 @@ def basis_of(
 
 def _add_step(seen: _Seen, step: Step, namespace: Mapping[str, object]) -> None:
     """The model saw the output of a step that was replaced, as of a scratch step."""
-    if step.dropped or (step.made_figure and step.stands):
+    if step.dropped or ((step.made_figure or step.showed_more) and step.stands):
         names = seen.looked_at if step.scratch else seen.changed
         names |= _inputs(flow_of(step.source), namespace)
         paths = mentions.in_code(step.source, namespace).paths

@@ -30,7 +30,8 @@ def replay(session: SessionState, prompt: str, block: Block) -> Replay:
         other_inputs = inputs_differ(block.basis, session)
         ran = execute(turn, block.code)
         stale, outside = _why_stale(session, block, ran.execution.step, other_inputs), ran.outside
-        outcome = Replay(stale, ran.execution.error, outside.changes, outside.warnings)
+        changes = [*ran.reloads, *outside.changes]
+        outcome = Replay(stale, ran.execution.error, changes, outside.warnings)
         privacy, conversation = session.privacy, session.conversation
         title = shorten(privacy.redact(prompt), 200)
         known = any(entry.data.get("prompt") == title for entry in conversation.path())

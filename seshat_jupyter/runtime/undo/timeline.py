@@ -37,6 +37,7 @@ class Reversal:
         not_restored: What the turn did that stays as it is.
         others: The prompts of the other turns that went with it.
         next_change: If it had changed nothing, the way to the latest turn that had.
+        reloads: What it did about modules whose files it changed, a sentence each.
     """
 
     direction: Direction
@@ -46,6 +47,7 @@ class Reversal:
     not_restored: tuple[str, ...]
     others: tuple[str, ...] = ()
     next_change: str = ""
+    reloads: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         verb, back = ("Undid", "Redo") if self.direction == "undo" else ("Redid", "Undo")
@@ -56,6 +58,7 @@ class Reversal:
             lines.append(f"Restored {listed(self.restored)}.")
         elif not self.not_restored:
             lines.append(f"Nothing else had changed. {self.next_change}".strip())
+        lines += self.reloads
         if self.overwritten:
             lines.append(
                 f"Your later changes to {listed(self.overwritten)} were set aside. "

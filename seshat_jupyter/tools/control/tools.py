@@ -17,7 +17,7 @@ from seshat_jupyter.policy.grants import Access
 from seshat_jupyter.policy.places import Place, host_of
 from seshat_jupyter.runtime.execution.assets import find_asset, is_file_asset
 from seshat_jupyter.runtime.internals import turn_of
-from seshat_jupyter.runtime.tool_context import ToolContext
+from seshat_jupyter.runtime.tool_context import ToolContext, TurnContext
 
 MAX_REVEALED = 16
 
@@ -38,17 +38,25 @@ async def tool_search(context: ToolContext, query: str, max_results: int = 8) ->
     """
     from seshat_jupyter.runtime.toolset.search import Document, search
 
-    surface = turn_of(context).session.surface_for(context.settings, context.model)
-    entries = {entry.tool.name: entry for entry in surface.entries}
+    session, settings = turn_of(context).session, context.settings
+    surface = whole = session.surface_for(settings, context.model)
+    if settings.plan_mode:
+        whole = session.surface_for(settings.changed("a search", plan_mode=False), context.model)
+    now = {tool.name for tool in (*surface.tools, *surface.deferred)}
+    entries = {entry.tool.name: entry for entry in whole.entries}
     documents = [
         Document(t.name, t.family, tuple(t.aliases), t.signature.description, t.signature.names)
-        for t in (e.tool for e in entries.values() if e.state in ("loaded", "deferred", "disabled"))
+        for t, state in ((entry.tool, entry.state) for entry in entries.values())
+        if t.name in now or state in ("loaded", "deferred", "disabled")
     ]
     found = search(documents, query, min(max(max_results, 1), MAX_REVEALED))
     matches = [entries[name] for name in found.names[:MAX_REVEALED]]
-    usable = [entry.tool for entry in matches if entry.state != "disabled"]
-    turn_of(context).session.sent_tools.reveal(usable)
-    lines = ["You can now call:", *map(_summary, usable)] if usable else []
+    usable = [entry.tool for entry in matches if entry.tool.name in now]
+    session.sent_tools.reveal(usable)
+    lines = []
+    if later := [e.tool for e in matches if e.tool.name not in now and e.state != "disabled"]:
+        lines += ["These exist, and come after the user approves a plan:", *map(_summary, later)]
+    lines += ["You can now call:", *map(_summary, usable)] if usable else []
     lines += [f"{e.tool.name} is disabled. {e.reason}" for e in matches if e.state == "disabled"]
     if not query.startswith("select:"):
         # Ranking goes by words alone, and a model can tell from a name what it has missed.
@@ -56,7 +64,13 @@ async def tool_search(context: ToolContext, query: str, max_results: int = 8) ->
         others = [t.name for t in surface.deferred if t.family in families and t not in usable]
         lines += [f"Related, by select:name: {listed(others, 40)}"] if others else []
     lines += [unknown_name("tool", name, (d.name for d in documents)) for name in found.unknown]
-    return plain("\n".join(lines) or "No tool matches. Try other words, or select:tools_list.")
+    if not lines:
+        has_python = any(document.name == "run_python" for document in documents)
+        when = "" if "run_python" in now else " once a plan is approved"
+        lines = [f"No match; use run_python{when}." if has_python else "No match."]
+        names = [name for name in (*found.near, "tools_list") if name in now]
+        lines += [f"Nothing was loaded. By select:name: {listed(names)}"] * bool(names)
+    return plain("\n".join(lines))
 
 
 @tool(family="control", read_only=True)
@@ -219,3 +233,9 @@ async def emit_output(
         turn_of(context).outputs.append(piece.text)
         context.emit(piece)
     return plain("Shown. Do not repeat it.")
+
+
+def lasting_context(context: TurnContext) -> dict[str, str]:
+    from seshat_jupyter.tools.control.surroundings import surroundings
+
+    return surroundings(context)

@@ -69,7 +69,9 @@ async def notebook_read(
     opened = await open_notebook(context, notebook_path)
     document, privacy = opened.document, context.privacy
     chosen = select(document, cells) if cells else None
-    reading = Reading(document, lambda cell: cell["source"], privacy.redact, include_outputs)
+    reading = Reading(
+        document, lambda cell: cell["source"], privacy.redact, privacy.redact_data, include_outputs
+    )
     text, images = await asyncio.to_thread(reading.text, chosen, offset)
     lead = _LAST_SAVED if opened.is_host and not opened.bridge else ""
     structure = None

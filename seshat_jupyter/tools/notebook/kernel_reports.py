@@ -40,7 +40,8 @@ class Audience:
             else:
                 self._show(output["data"])
         elif self._room > 0:
-            text = strip_ansi(text_of(output)[: self._room]) + "\n" * (kind != "stream")
+            text = text_of(output, self._context.privacy.redact_data)
+            text = strip_ansi(text[: self._room]) + "\n" * (kind != "stream")
             self._room -= len(text)
             self._context.progress(text + "\n[… the rest is not shown …]\n" * (self._room <= 0))
 
@@ -59,7 +60,11 @@ class Audience:
 
 
 def report(
-    kernel: Kernel, runs: Sequence[tuple[str, Execution]], ending: str = "", failed: bool = False
+    context: ToolContext,
+    kernel: Kernel,
+    runs: Sequence[tuple[str, Execution]],
+    ending: str = "",
+    failed: bool = False,
 ) -> ToolResult:
     """Describe labelled runs. `ending` holds none of the user's data."""
     told, private = [f"Kernel {kernel.id} ({kernel.name})"], [f"Kernel {kernel.id}"]
@@ -68,7 +73,9 @@ def report(
     for label, run in runs:
         head = f"{label} {_ENDINGS[run.status]} ({run.seconds:.2f} s). {run.note}".strip()
         room = max(share, 100 if run.status == "ok" else 1_000)
-        text, found = render(run.outputs, room, MAX_IMAGES - len(images))
+        text, found = render(
+            run.outputs, room, MAX_IMAGES - len(images), context.privacy.redact_data
+        )
         images += found
         told += [head, text]
         names = (output.get("ename", "") for output in run.outputs)

@@ -73,7 +73,7 @@ async def notebook_run(
     _require_positive(timeout_sec)
     kernel = await _kernel(context, kernel_id, kernel_name or None)
     run = await _run(kernel, code, timeout_sec, Audience(context))
-    result = report(kernel, [("The code", run)])
+    result = report(context, kernel, [("The code", run)])
     if run.status == "interrupted":
         raise Interrupted(result)
     return result
@@ -184,7 +184,9 @@ async def notebook_execute(
         labelled = [
             (f"{capitalised(plan.name(n, values))}, index={n},", run) for n, run in runs.items()
         ]
-        return report(kernel, labelled, "\n".join([*plan.unrun(left, values), *notes]), failed)
+        return report(
+            context, kernel, labelled, "\n".join([*plan.unrun(left, values), *notes]), failed
+        )
 
     result = await asyncio.to_thread(
         lambda: replace(described(True), without_values=described(False).without_values)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import clip, count, replace_surrogates, shorten, strip_ansi
+from seshat_jupyter.data.displays import Redact
 from seshat_jupyter.documents.ipynb import Document, Json, joined
 
 BUDGET = 10_000
@@ -14,8 +15,6 @@ MAX_IMAGES = 4
 
 _OUTPUT_BUDGET = 1_500
 _LINE = 85
-_TEXT_TYPES = ("text/markdown", "text/plain", "text/latex", "text/html")
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 def select(document: Document, references: Sequence[str | int]) -> list[int]:
@@ -45,6 +44,7 @@ class Reading:
     document: Document
     source_of: Callable[[Json], str]
     redact: Callable[[str], str]
+    redact_data: Redact
     include_outputs: bool
 
     def text(self, chosen: list[int] | None, offset: int) -> tuple[str, list[Image]]:
@@ -98,7 +98,7 @@ class Reading:
         if len(source) > offset + limit:
             lines.append(f"[Cut. For the rest, read cells=[{index}], offset={offset + limit}.]")
         outputs = _outputs(self.document.cells[index]) if self.include_outputs else []
-        shown = [_shown(output) for output in outputs]
+        shown = [_shown(output, self.redact_data) for output in outputs]
         if shown:
             budget = BUDGET - 600 - len(lines[1]) if alone else _OUTPUT_BUDGET
             text = self.redact(strip_ansi("\n".join(text for text, _ in shown)))
@@ -143,8 +143,10 @@ def _failed(cell: Json) -> bool:
     return any(output.get("output_type") == "error" for output in _outputs(cell))
 
 
-def _shown(output: Json) -> tuple[str, tuple[str, str] | None]:
+def _shown(output: Json, redact: Redact) -> tuple[str, tuple[str, str] | None]:
     """Return an output's text, and the data and type of its picture."""
+    from seshat_jupyter.data.displays.bundles import bundle_text, picture_in
+
     if output.get("output_type") == "error":
         frames = output.get("traceback")
         trace = strip_ansi("\n".join(map(str, frames))) if isinstance(frames, list) else ""
@@ -154,13 +156,9 @@ def _shown(output: Json) -> tuple[str, tuple[str, str] | None]:
         # A progress bar redraws its line, and only the last state was ever left to see.
         lines = str(joined(output.get("text", ""))).rstrip().split("\n")
         return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines), None
-    data = {kind: text for kind, value in bundle.items() if isinstance(text := joined(value), str)}
-    if kind := next((kind for kind in _IMAGE_TYPES if kind in data), None):
-        return f"[{kind}]", (data[kind], kind)
-    kind = next((kind for kind in _TEXT_TYPES if kind in data), None)
-    text = re.sub(r";base64,[A-Za-z0-9+/=\n]+", ";base64,[left out]", data[kind]) if kind else ""
-    others = sorted(bundle.keys() - set(_TEXT_TYPES))
-    return f"{text}\n[{', '.join(others)} not shown]".lstrip() if others else text, None
+    if picture := picture_in(bundle):
+        return f"[{picture[1]}]", picture
+    return bundle_text(bundle, redact), None
 
 
 def _fitted(pictures: list[tuple[int, str, str]]) -> tuple[list[Image], list[str]]:

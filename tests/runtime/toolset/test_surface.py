@@ -150,6 +150,25 @@ def test_search_finds_the_right_tool_on_the_registry(full_client):
     assert [row for row in requests if not found(row)][len(requests) // 10 :] == []
 
 
+@pytest.mark.parametrize("query", ["fit a regression model", "pivot table", "remove duplicate rows"])
+def test_a_search_with_no_real_match_loads_nothing(full_client, model, query):
+    model.add(call("tool_search", query=query), "OK")
+    response = full_client().create_session().submit_message("go")
+    assert response.calls[0].result.text.startswith("No match; use run_python.")
+    assert model.requests[0].body["tools"] == model.requests[1].body["tools"]
+
+
+@pytest.mark.parametrize("query", ["write file", "select:write_file"])
+def test_a_search_in_plan_mode_names_what_comes_after_approval(full_client, model, query):
+    model.add(call("tool_search", query=query), "OK")
+    response = full_client(plan_mode=True).create_session().submit_message("go")
+    lead = "These exist, and come after the user approves a plan:\nwrite_file: "
+    assert response.calls[0].result.text.startswith(lead)
+    assert "write_file" not in [t["function"]["name"] for t in model.requests[1].body["tools"]]
+    barred = full_client(plan_mode=True, profile="review").create_session()
+    assert "write_file:" not in barred.call_tool("tool_search", {"query": query}).text
+
+
 def test_packages_add_tools_by_entry_point(tmp_path, monkeypatch):
     (tmp_path / "acme.py").write_text(
         "from seshat_jupyter import tool\nTOOLS = [tool(name='acme')(lambda: 7)]"

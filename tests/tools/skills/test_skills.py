@@ -42,13 +42,10 @@ def notices(session, model):
 
 def test_a_model_sees_the_list_once_and_can_load_a_skill(open_session, model):
     session = open_session(permission_mode="never")
-    model.add(
-        call("tool_search", query="select:skill"), call("skill", skill="compare-groups"), "OK"
-    )
+    model.add(call("skill", skill="compare-groups"), "OK")
     session.submit_message("Is B better?")
     assert all(f"- {name}: ".encode() in model.requests[0].raw for name in SHIPPED)
-    assert b"tool_search select:skill" in model.requests[0].raw
-    assert b"Welch" not in model.requests[1].raw and "skill" in tool_names(model.requests[1])
+    assert b"Welch" not in model.requests[0].raw and "skill" in tool_names(model.requests[0])
     assert "Find the independent unit" in results(model)[-1]
     notices(session, model)
     assert model.requests[-1].raw.count(b"<skills>") == 1
@@ -157,7 +154,7 @@ def test_the_list_is_bounded_and_long_skills_are_paged(open_session, model):
     session = open_session()
     notices(session, model)
     prompt = last_prompt(model)
-    assert len(prompt) < 4_500 and " more." in prompt and prompt.count("</skills>") == 1
+    assert len(prompt.partition("<skills>")[2]) < 4_500 and " more." in prompt and prompt.count("</skills>") == 1
     assert "offset=9000" in session.call_tool("skill", {"skill": "long"}).text
     assert "THE END" in session.call_tool("skill", {"skill": "long", "offset": 9_000}).text
 
