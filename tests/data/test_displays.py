@@ -76,7 +76,9 @@ def test_a_table_past_the_budget_says_what_it_left_out():
 
 def test_secrets_are_found_by_their_names_and_before_any_cut():
     key = "sk-ant-api03-" + "Zq7x" * 24
-    logins = pd.DataFrame({"a: b": ["p|q", "x" * 1980 + " " + key], "password": ["Zq7x!a", "Zq7x2"]})
+    logins = pd.DataFrame(
+        {"a: b": ["p|q", "x" * 1980 + " " + key], "password": ["Zq7x!a", "Zq7x2"]}
+    )
     text = html(logins.style.to_html()) + told({"application/json": [{"password": "Zq7x!a"}]})
     assert "p|q" in text and "Zq7x" not in text and "sk-ant" not in text
 
@@ -100,6 +102,8 @@ def test_a_plotly_chart_gives_its_kind_title_axes_and_ranges():
     assert "labels ['a', 'b']; values [3, 4]" in pie
     assert "z [1, -2, missing, 4]" in plotly_forms(px.imshow([[1, -2], [float("nan"), 4]]))[0]
     assert "before they are binned" in plotly_forms(px.histogram(SALES, "amount"))[0]
+    assert "y [3, 4]" in profile("f", px.bar(x=[1, 2], y=[3, 4])).text
+    assert "4" not in profile("f", px.bar(x=[1, 2], y=[3, 4]), disclosure=Disclosure(False)).text
     secret = px.bar(pd.DataFrame({"password": ["Zq7x!a"], "n": [1]}), "password", "n")
     assert "Zq7x" not in "".join(plotly_forms(secret))
 
@@ -113,6 +117,7 @@ def test_an_altair_chart_gives_the_values_that_are_drawn():
         "[Vega-Lite chart: bar] 'Takings'",
         "- x ['Leeds', 'York']; y [950, 1000]",
     ]
+    assert "y [950, 1000]" in profile("bars", bars).text
     both = told(bundle_of(bars | base.mark_line().encode(x="day", y="amount", color="shop")))
     assert "bar, line" in both and "color ['York']" in both and "y from 2.5 to 97.5" in both
     assert "before it filters" in told(bundle_of(bars.transform_filter("datum.amount > 5")))
@@ -138,5 +143,7 @@ def test_a_statsmodels_result_gives_its_coefficients_and_fit():
     assert "3 coefficients" in private and "York" not in private and "0." not in private
     arrays = sm.GLM(data.y.to_numpy(), data[["n"]].to_numpy(), sm.families.Poisson()).fit()
     assert f"\nx1|{arrays.params[0]:.6g}|" in profile("fit", arrays).text
+    mixed = sm.MixedLM.from_formula("y ~ 1", data, groups=data.n // 10).fit()
+    assert f"Group Var: {mixed.cov_re.iloc[0, 0]:.6g}" in profile("fit", mixed).text
     several = sm.MNLogit.from_formula("k ~ n", data).fit(disp=0)
     assert f"\nn (equation 1)|{several.params.loc['n', 1]:.6g}|" in profile("fit", several).text

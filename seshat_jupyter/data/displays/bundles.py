@@ -20,6 +20,7 @@ _IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _JSON = re.compile(r"application/((?!vnd\.jupyter\.widget).*\+)?json")
 _BARE_REPR = re.compile(r"<[^\n]*>|alt\.\w+\(\.\.\.\)")
 _EMBEDDED = re.compile(r";base64,[A-Za-z0-9+/=\n]+")
+_SCRIPT = re.compile(r"(?s)<(script|style)\b.*?(?:</\1>|\Z)")
 # How each library's HTML hands a chart to its script.
 _PLOTLY_CALL = re.compile(r"""Plotly\.newPlot\(\s*["'][^"']*["'],\s*(?=\[)""")
 _VEGA_CALL = re.compile(r'(?:\}\)\(|\bspec = )(?=\{\s*")')
@@ -61,19 +62,27 @@ def _words(text: str) -> set[str]:
 def _rich(bundle: Mapping[str, Any], texts: dict[str, str], redact: Redact) -> str:
     if markdown := texts.get("text/markdown"):
         return _EMBEDDED.sub(";base64,[left out]", markdown)
-    page = _EMBEDDED.sub("", texts.get("text/html") or texts.get("image/svg+xml", ""))
+    page = _slim(texts.get("text/html") or texts.get("image/svg+xml", ""))
     plain = html.escape(texts.get("text/plain", ""))
     # scikit-learn and xarray put their repr beside a folded diagram of the same.
     if plain and re.search(rf"<pre[^<>]*>{re.escape(plain[:500])}", page) and "fallback" in page:
         return ""
-    if len(page) > MAX_HTML:
-        whole_tags = page[:MAX_HTML].rpartition("<")[0]
-        return f"{html_text(whole_tags, redact)}\n[The rest is left out.]".lstrip()
-    if text := html_text(page, redact) or texts.get("text/latex"):
+    if text := _page_text(page, redact) or texts.get("text/latex"):
         return text
     if kind := next(filter(_JSON.fullmatch, bundle), None):
         return json.dumps(redact(bundle[kind]), ensure_ascii=False, default=str)
     return next((texts[kind] for kind in ("text/csv", "text/vnd.mermaid") if kind in texts), "")
+
+
+def _slim(page: str) -> str:
+    return _EMBEDDED.sub("", _SCRIPT.sub("", page))
+
+
+def _page_text(page: str, redact: Redact) -> str:
+    if len(page) <= MAX_HTML:
+        return html_text(page, redact)
+    whole_tags = page[:MAX_HTML].rpartition("<")[0]
+    return f"{html_text(whole_tags, redact)}\n[The rest is left out.]".lstrip()
 
 
 def _charts(bundle: Mapping[str, Any], texts: dict[str, str], redact: Redact) -> str:
@@ -89,7 +98,7 @@ def _charts(bundle: Mapping[str, Any], texts: dict[str, str], redact: Redact) ->
         found.append(plotly_text({"data": traces, "layout": layout}, redact))
     for call in _VEGA_CALL.finditer(page) if "vega-lite" in page else ():
         found.append(vega_text(read(page, call.end())[0], redact))
-    around = [html_text(page, redact)] if found else []
+    around = [_page_text(_slim(page), redact)] if found else []
     return "\n".join(filter(None, [*around, *found]))
 
 

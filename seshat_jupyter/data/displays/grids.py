@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from seshat_jupyter.core.text import count, listed
 from seshat_jupyter.data.displays import Redact
 
-ROOM = 8_000
+ROOM = 10_500
 
 _CELL_WIDTHS = (2_000, 500, 200, 100)
 _FEWEST_ROWS = 12

@@ -10,7 +10,16 @@ from seshat_jupyter.core.text import CHARS_PER_TOKEN, replace_surrogates, shorte
 from seshat_jupyter.data.brief import Lens, brief, literal, outline
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.data.kinds import Kind, kind_of
-from seshat_jupyter.data.profile import arrays, estimators, figures, fits, frames, lazy, objects
+from seshat_jupyter.data.profile import (
+    arrays,
+    charts,
+    estimators,
+    figures,
+    fits,
+    frames,
+    lazy,
+    objects,
+)
 from seshat_jupyter.data.profile.page import Page
 from seshat_jupyter.data.static import class_name, stored_items
 from seshat_jupyter.data.tables import table_of
@@ -92,6 +101,8 @@ def profile(
         try:
             if fits.is_fit(value):
                 fits.write_fit(page, value)
+            elif charts.chart_kind(value):
+                charts.write_chart(page, value)
             elif kind in _WRITERS:
                 _WRITERS[kind](page, value)
         except KeyboardInterrupt:

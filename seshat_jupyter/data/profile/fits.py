@@ -1,10 +1,12 @@
 """Profiles of fitted statistical models, such as those of statsmodels."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.brief import literal, number
+from seshat_jupyter.data.displays.series import is_number
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.data.profile.page import Page
 from seshat_jupyter.data.static import class_field, class_name, package_of
@@ -28,7 +30,7 @@ _COLUMNS = {"params": "estimate", "bse": "std err", "tvalues": "statistic", "pva
 
 
 def is_fit(value: object) -> bool:
-    bases = (base for base in class_field(type(value), "__mro__"))
+    bases = class_field(type(value), "__mro__")
     names = (class_name(base) for base in bases if package_of(base) == "statsmodels")
     is_result = any(name.endswith(("Results", "ResultsWrapper")) for name in names)
     return is_result and attempt(lambda: hasattr(value, "params"), False)
@@ -62,15 +64,21 @@ def write_fit(page: Page, fit: Any) -> None:
     ):
         page.add("The fit did not converge.")
     measures = {label: read(name) for name, label in _FIT.items()}
-    found = [f"{label} {number(v)}" for label, v in measures.items() if isinstance(v, int | float)]
+    found = [f"{label} {number(v)}" for label, v in measures.items() if is_number(v)]
     page.add_listing("Fit", found, len(found))
     if isinstance(errors := read("cov_type"), str):
         page.add(f"Standard errors: {errors}")
-    columns = {label: attempt(lambda n=n: _flat(read(n)), []) for n, label in _COLUMNS.items()}  # type: ignore[misc]
+    columns = {label: attempt(partial(_flat, read(name)), []) for name, label in _COLUMNS.items()}
     if len(fit.params) == len(terms):
         bounds = attempt(lambda: _flat(fit.conf_int()), [])
         columns |= {"95% low": bounds[::2], "95% high": bounds[1::2]}
     columns = {label: cells for label, cells in columns.items() if len(cells) == len(terms)}
+    if is_number(fixed := read("k_fe")):
+        # A mixed model holds its variances as multiples of the residual one.
+        for term, ratio in zip(terms[fixed:], columns["estimate"][fixed:], strict=True):
+            page.add(f"{term}: {number(ratio * fit.scale)}")
+        page.add(f"Residual variance: {number(fit.scale)}")
+        terms, columns = terms[:fixed], {label: cells[:fixed] for label, cells in columns.items()}
     page.add("|".join(["term", *columns]))
     page.add_lines(_rows(terms, list(columns.values())), len(terms), "coefficient")
 

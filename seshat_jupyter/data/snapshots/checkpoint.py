@@ -78,6 +78,7 @@ class VariableCheckpoint:
         self._saved = _Side()  # What a swap puts in place.
         self._expected = self._watch(self._saved, {})
         self._capture: Capture | None = None
+        self._included: set[str] = set()
         self._copied = 0
         self._born: set[int] = set()
         self._lost: dict[int, Any] = {}
@@ -88,7 +89,9 @@ class VariableCheckpoint:
     @property
     def names(self) -> set[str]:
         """The variables and settings that the turn changed, and that a swap fully restores."""
-        return set(self._saved.bindings).union(*self._saved.owners.values()) - self._lost_names
+        names = set(self._saved.bindings).union(*self._saved.owners.values()) - self._lost_names
+        whole = self._included & names
+        return {name for name in names if name.rpartition(".")[0] not in whole}
 
     @contextmanager
     def step(self, code: str | None) -> Iterator[Step]:
@@ -109,8 +112,12 @@ class VariableCheckpoint:
                 del before  # A traceback keeps this frame, and must not keep the copies.
 
     def include(self, name: str, *values: Any) -> None:
-        """During a step, save what is about to change although its code does not reach it."""
+        """During a step, save what is about to change although its code does not reach it.
+
+        In `names`, this one name then stands for all of a module's variables.
+        """
         if self._capture:
+            self._included.add(name)
             with quietly():
                 self._capture.include(name, values)
 

@@ -85,7 +85,9 @@ def search(documents: Sequence[Document], query: str, limit: int) -> Found:
     ]
     matches.sort(key=lambda position: (documents[position].name not in named, -scores[position]))
     is_close = _closeness(indexed, query)
-    close = {at for at in matches if required or documents[at].name in named or is_close(indexed[at])}
+    close = {
+        at for at in matches if required or documents[at].name in named or is_close(indexed[at])
+    }
     if not close:
         return Found([], near=[documents[at].name for at in matches[:_FEW]])
     # Words are a rough guide, so the first few go along on their rank alone.

@@ -106,7 +106,7 @@ def test_undo_takes_a_reload_back_with_the_state_that_it_reset(session, space, m
         return space["f"](), space["mine"].RATE, space["box"].size()
 
     assert state() == ("two", 2, 2)
-    session.undo()
+    assert session.undo().restored == ("Box", "box", "f", "mine", "mine.py")
     assert state() == ("one", 7, 1) and run(session, "f()").text == "'one'"
     session.redo()
     assert state() == ("two", 2, 2)

@@ -150,7 +150,9 @@ def test_search_finds_the_right_tool_on_the_registry(full_client):
     assert [row for row in requests if not found(row)][len(requests) // 10 :] == []
 
 
-@pytest.mark.parametrize("query", ["fit a regression model", "pivot table", "remove duplicate rows"])
+@pytest.mark.parametrize(
+    "query", ["fit a regression model", "pivot table", "remove duplicate rows"]
+)
 def test_a_search_with_no_real_match_loads_nothing(full_client, model, query):
     model.add(call("tool_search", query=query), "OK")
     response = full_client().create_session().submit_message("go")

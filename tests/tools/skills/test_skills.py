@@ -154,7 +154,11 @@ def test_the_list_is_bounded_and_long_skills_are_paged(open_session, model):
     session = open_session()
     notices(session, model)
     prompt = last_prompt(model)
-    assert len(prompt.partition("<skills>")[2]) < 4_500 and " more." in prompt and prompt.count("</skills>") == 1
+    assert (
+        len(prompt.partition("<skills>")[2]) < 4_500
+        and " more." in prompt
+        and prompt.count("</skills>") == 1
+    )
     assert "offset=9000" in session.call_tool("skill", {"skill": "long"}).text
     assert "THE END" in session.call_tool("skill", {"skill": "long", "offset": 9_000}).text
 
