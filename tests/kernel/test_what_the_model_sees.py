@@ -3,6 +3,7 @@ from pathlib import Path
 import nbformat
 import pytest
 from support.notebooks import Editor
+from support.outside import outside_agent
 from support.requests import everything_sent, results
 
 from seshat_jupyter.testing import call, reply
@@ -102,3 +103,12 @@ def test_kept_code_runs_an_edited_module_and_doubts_a_changed_display(kernel, mo
     assert "Stale" not in kernel.run(kept).text
     kernel.run("n = 2")
     assert "Stale" in kernel.run(kept).text
+
+
+@pytest.mark.parametrize("which", ["newest"])
+def test_outside_agents_and_other_kernels_get_the_same(kernel, open_session):
+    code = "from IPython.display import HTML\nHTML('<table><tr><th>a<th>b<tr><td>1<td>2')"
+    assert kernel.run("%agent_share").ok
+    with outside_agent() as agent:
+        assert agent.text("run_python", code=code).startswith("a|b\n1|2")
+    assert open_session().call_tool("notebook_run", {"code": code}).text.endswith("a|b\n1|2")
