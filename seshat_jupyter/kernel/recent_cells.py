@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from seshat_jupyter.analysis.magic_text import agent_cell, without_our_magics
 from seshat_jupyter.core.cell_ids import are_comparable, cell_id_in
 from seshat_jupyter.core.errors import SeshatError
+from seshat_jupyter.system.loaded_modules import own_modules
 
 if TYPE_CHECKING:
     from seshat_jupyter.runtime.execution.failures import Failure
@@ -82,6 +83,7 @@ class CellHistory:
                 if error and not isinstance(error, KeyboardInterrupt | SeshatError):
                     self.note_error(source, error, id)
             self.note_run(id, source)
+            own_modules()  # Notes what the cell imported, before anyone edits it.
 
     def forget_deleted(self, request: Mapping[str, Any]) -> None:
         """JupyterLab names the cells that were deleted since the request before."""

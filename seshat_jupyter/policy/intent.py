@@ -158,6 +158,8 @@ class Intent:
     def _may_match(self, rule: Rule) -> bool:
         if (pattern := rule.pattern) is None:
             return True
+        if not self.command and pattern in ("host:*", "path:*"):  # Not a program's name, then.
+            return bool(self.hosts if pattern == "host:*" else self.places)
         words = [w for part in self.command.parts for w in part[1:]] if self.command else []
         if rule.kind in (None, "command") and self.command and self.command.denied_by(pattern):
             return True

@@ -15,6 +15,7 @@ from types import FunctionType, ModuleType
 from seshat_jupyter.analysis.flow import Flow, flow_of
 from seshat_jupyter.core.results import CallRecord
 from seshat_jupyter.core.tool import Arguments, Tool
+from seshat_jupyter.data.connections import connections_in
 from seshat_jupyter.data.digest import digest
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.effects import mentions
@@ -49,6 +50,8 @@ def basis_of(
     namespace, workspace = session.host.runner.namespace, session.host.workspace
     variables = session.host.runner.variables()
     seen = _Seen(variables.keys() & re.findall(r"@(\w+)", prompt), set(turn.names))
+    if turn.steps or calls:  # Mentioning a connection gives its schema, and queries give the data.
+        seen.looked_at -= connections_in(variables).keys()
     seen.files += [word.rstrip(".:-") for word in re.findall(r"@([\w~./-]+)", prompt)]
     for step in turn.steps:
         _add_step(seen, step, namespace)

@@ -121,13 +121,14 @@ def test_it_asks_once_per_host_and_fetches_nothing_before(site, model, open_sess
     [
         ({"deny": ["*(host:a.test)"]}, "forbids"),
         ({"deny": ["web_fetch(a.test)"]}, "forbids"),
+        ({"deny": ["web_fetch(host:*)"]}, "forbids"),
         ({"deny": ["web_fetch"]}, "web_fetch is available"),
         ({"ask": ["web_fetch(a.test)"]}, "asks before"),
     ],
 )
 def test_what_restrains_a_fetch_restrains_a_load(site, model, open_session, rules, cause):
     model.add(call("load_table", path="http://a.test/", name="t"), "No.")
-    [record] = open_session(allow=["load_table(host:*)"], **rules).submit_message("Load.").calls
+    [record] = open_session(allow=["load_table(a.test)"], **rules).submit_message("Load.").calls
     assert cause in record.result.text and not site.visits
 
 
@@ -153,7 +154,7 @@ def test_schema_privacy_shows_the_columns_and_no_value(site, model, open_session
     loads = [call("load_table", path="http://a.test/", name="t", sheet=s) for s in ("mergers", "1")]
     model.add(*loads, call("inspect_variable", name="t"), "Done.")
     calls = (
-        open_session(privacy="schema", allow=["load_table(host:*)"]).submit_message("Load.").calls
+        open_session(privacy="schema", allow=["load_table(a.test)"]).submit_message("Load.").calls
     )
     assert [record.status for record in calls] == ["failed", "done", "done"]
     sent = str(model.requests[-1].body["messages"])
