@@ -16,7 +16,15 @@ MISSING = frozenset(
     | {"na", "n/a", "n.a.", "k.a.", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "<na>"}
     | {"#n/a", "#n/a n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
     | {"1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan"}
+    | {"/", "·", "−", "n.d.", "n/d", "n.p.", "n.v.", "n.c.", "(na)", "suppressed", "withheld"}
+    | {sign * times for sign in "*-." for times in range(1, 13)}
+    | {"#" * times for times in range(2, 21)}  # A spreadsheet's column was too narrow.
 )
+# What statistical offices print for a figure that they hold back. Elsewhere these are words.
+_FLAG = re.compile(r"x|\([DSXZNLcxsz]\)|\[[a-z]\]|: ?[a-z]{1,3}|\.\.[A-Z]|#|n[adp]|N[DP]")
+_LETTER_FLAG = re.compile(r"[XCSFMDcsz]")  # Also a chromosome, a grade or a size.
+_DOTTED = re.compile(r"\d{1,9}\.\d{1,9}", re.ASCII)
+_MOST_DOTTED = 2_000
 _WHOLE = r"-?(?:0|[1-9][0-9]{0,14})"
 _PLAIN = {
     "": re.compile(_WHOLE),
@@ -52,6 +60,10 @@ def kind_of(cell: object) -> str:
     return "text" if parse_date(text) is None else "date"
 
 
+def is_flag(cell: object) -> bool:
+    return isinstance(cell, str) and bool(_FLAG.fullmatch(cell.strip()))
+
+
 class Column:
     def __init__(self, name: str, position: int) -> None:
         self.name = name
@@ -60,6 +72,8 @@ class Column:
         self.stored: Counter[str] = Counter()  # Kinds of the values that the file itself types.
         self.examples: dict[str, Example] = {}  # The first value with each kind or trait.
         self.markers: set[str] = set()
+        self.flags: set[str] = set()  # Counted as text, until `take_flags_as_missing`.
+        self.dotted: dict[str, None] = {}  # The first spellings like 1.10, in order.
         self.has_gaps = False
         self.padding: set[str] = set()
         self.shared: set[str] | None = None  # Traits of every number.
@@ -67,6 +81,7 @@ class Column:
         self.fillers: set[str] = set()
         self.formats: dict[str, set[str]] = {order: set() for order in ORDERS}
         self._plain: str | None = None
+        self._seen = 0
 
     @property
     def kinds(self) -> Counter[str]:
@@ -74,12 +89,28 @@ class Column:
 
     def add(self, cells: Sequence[Any], lines: Sequence[int]) -> None:
         """Take in some cells, and the line of each."""
+        if len(self.dotted) < _MOST_DOTTED and not self.written["text"] and self._seen < 50_000:
+            self.dotted |= dict.fromkeys(filter(_DOTTED.fullmatch, map(str, cells)))
+        self._seen += len(cells)
         if set(map(type, cells)) != {str}:
             cells, lines = self._add_stored(cells, lines)
         # Built backwards, so that a repeated value keeps its first line.
         line_of = dict(zip(reversed(cells), reversed(lines), strict=True))
         for cell in sorted(self._telling(list(line_of)), key=line_of.__getitem__):
             self._add_text(cell, line_of[cell])
+
+    def take_flags_as_missing(self, *, may_be_codes: bool) -> None:
+        """Do so if the only words among numbers are such as x, (D) and [c]."""
+        kinds, seen = self.kinds, self.examples.keys()
+        if not self.flags or "unflagged" in seen or kinds.keys() != {"number", "text"}:
+            return
+        is_measured = bool({".", ",", "float"} & seen or self.fillers)
+        if may_be_codes or not (is_measured or all(map(is_flag, self.flags))):
+            return
+        if self.written["text"] <= max(50, self.written.total() / 2):  # Or some were not read.
+            del self.written["text"]
+            self.markers |= self.flags
+            self.has_gaps = True
 
     def _telling(self, cells: list[str]) -> list[str]:
         """Leave out the values that cannot change the outcome, which is most of a long column."""
@@ -130,6 +161,10 @@ class Column:
             kind = "bool"
         else:
             kind = "text"
+            if is_flag(text) or _LETTER_FLAG.fullmatch(text):
+                self.flags.add(cell)
+            else:
+                self._saw("unflagged", line, text)
             for trait, pattern in _TEXT_TRAITS.items():
                 if trait not in self.examples and pattern.search(text):
                     self._saw(trait, line, text)

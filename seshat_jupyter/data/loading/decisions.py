@@ -3,8 +3,10 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from seshat_jupyter.core.text import shorten
+from seshat_jupyter.data.loading.codes import is_named_as_codes, why_codes
 from seshat_jupyter.data.loading.columns import Column
 from seshat_jupyter.data.loading.dates import ORDERS, settled_formats
 from seshat_jupyter.data.loading.request import LoadError
@@ -12,6 +14,20 @@ from seshat_jupyter.data.loading.script import Script
 
 _ORDER_WORDS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|datum|fecha|day)(?![a-z])")
+_POINT_SIGNS = re.compile(r"(?<!R)\$|[£¥₹₩₪]")  # Written before numbers with a decimal point.
+_COMMA_SIGNS = frozenset({"€", "EUR", "kr", "SEK", "NOK", "DKK", "zł", "Kč", "₽", "₺", "R$"})
+
+
+class Convention(NamedTuple):
+    """The decimal mark that a file's form suggests."""
+
+    mark: str
+    reason: str
+
+
+COMMA_SEPARATED = Convention(".", "since commas separate the fields")
+# Too many files with decimal points have semicolons for these to decide alone.
+SEMICOLON_SEPARATED = Convention(",", "given the currency and the semicolons")
 
 
 @dataclass
@@ -34,11 +50,11 @@ class Decision:
 class Judge:
     """`place` is the word for a position in the file: line, row or record."""
 
-    def __init__(self, script: Script, place: str, *, comma_separated: bool = False) -> None:
+    def __init__(self, script: Script, place: str, convention: Convention | None = None) -> None:
         self.script = script
         self.request = script.request
         self.place = place
-        self.comma_separated = comma_separated
+        self.convention = convention
 
     def decide(self, columns: list[Column]) -> list[Decision]:
         decisions = [Decision(column, self._kind(column)) for column in columns]
@@ -60,6 +76,7 @@ class Judge:
         return "text"
 
     def _kind(self, column: Column) -> str:
+        column.take_flags_as_missing(may_be_codes=is_named_as_codes(column))
         kinds = column.kinds
         if "decomposed" in column.examples:
             self.script.note(
@@ -93,13 +110,9 @@ class Judge:
         return self._as_text(column, f"{where} is not {noun}")
 
     def _number_doubt(self, column: Column) -> str | None:
-        seen, shared = column.examples, column.shared or set()
-        if "zeros" in seen:
-            return "leading zeros"
-        if "long" in seen:
-            return "more than 15 digits"
-        if "code" in shared:
-            return "the values look like codes or phone numbers"
+        seen = column.examples
+        if reason := why_codes(column):
+            return reason
         if len(_decimals(column)) > 1:
             point, comma = self._at(column, "decimal ."), self._at(column, "decimal ,")
             return f"{point} has a decimal point and {comma} a decimal comma"
@@ -116,6 +129,10 @@ class Judge:
     def _date_doubt(self, column: Column) -> str | None:
         if "impossible" in column.examples:
             return f"{self._at(column, 'impossible')} is not a date between 1678 and 2261"
+        if is_named_as_codes(column) and any(
+            "%y" in f for f in set().union(*column.formats.values())
+        ):
+            return "its name says that the values are codes"
         if not _orders(column):
             day, month = self._at(column, "not mdy"), self._at(column, "not dmy")
             return f"{day} cannot be month first, and {month} cannot be day first"
@@ -139,8 +156,8 @@ class Judge:
         if len(elsewhere) == 1:
             (decimal,) = elsewhere
             reason = "as in the other columns"
-        elif self.comma_separated and marks == ["."] and not elsewhere:
-            decimal, reason = ".", "since commas separate the fields"
+        elif len(marks) == 1 and (found := self._convention(column, marks[0], bool(elsewhere))):
+            decimal, reason = found
         else:
             raise self._ambiguous(
                 column,
@@ -150,6 +167,25 @@ class Judge:
             )
         self.script.note(f"read with {decimal!r} as the decimal mark, {reason}", column.name)
         return decimal
+
+    def _convention(self, column: Column, mark: str, is_mixed: bool) -> Convention | None:
+        """Settle numbers whose one mark always stands before three digits."""
+        file, units = self.convention, column.units - {""}
+        sign_first = "sign first" in column.examples
+        sign = "".join(units) if sign_first else "" if units else column.name
+        if file == SEMICOLON_SEPARATED and not (
+            sign_first and mark == "," and _POINT_SIGNS.search(sign)
+        ):
+            is_local = units & _COMMA_SIGNS or (not units and "€" in column.name)
+            return file if is_local and (mark == "." or not sign_first) else None
+        if _POINT_SIGNS.search(sign) and (mark == "," or "$" not in sign):  # Pesos use either.
+            return Convention(".", "as is usual with that currency")
+        is_continental = bool(units & _COMMA_SIGNS) and (not sign_first or "R$" in units)
+        if is_mixed or (is_continental and mark == "," and file and file.mark == "."):
+            return None
+        if not file and is_continental and mark == ".":
+            return Convention(",", "as is usual with that currency")
+        return file
 
     def _settle_dates(self, decision: Decision, elsewhere: set[str]) -> None:
         column, asked = decision.column, self.request.date_order

@@ -1,4 +1,4 @@
-"""Writes the code that drops a footer. It goes by what the rows say, since the table may grow."""
+"""Writes the code that drops a footer and comments. It goes by their words: a table may grow."""
 
 import re
 from collections import defaultdict
@@ -10,6 +10,16 @@ from seshat_jupyter.data.loading.script import literal
 
 _FIRST_WORDS = re.compile(r"\S{1,40}(\s\S{1,40})?")
 _SEVERAL = "Several rows are labelled as the total. Use load_table on this file again."
+
+
+def drop_comments(grid: Grid) -> None:
+    """read_csv's own option would also cut a value short at a #."""
+    table = grid.script.request.name
+    keys = f"{table}[{literal(grid.columns[0].name)}]"
+    found = f"{keys}.str.match({literal(grid.comment_pattern)}, na=False)"
+    if not grid.is_any_comment:
+        found = f"({found} & {table}.count(axis=1).eq(1))"
+    grid.script.assign(f"{table}[~{found}]")
 
 
 def drop_footer(grid: Grid) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from seshat_jupyter.data.loading.conversions import conversion
 from seshat_jupyter.data.loading.decisions import Decision
-from seshat_jupyter.data.loading.footer import drop_footer
+from seshat_jupyter.data.loading.footer import drop_comments, drop_footer
 from seshat_jupyter.data.loading.grid import Grid
 from seshat_jupyter.data.loading.missing import missing_arguments, missing_spellings
 from seshat_jupyter.data.loading.script import literal
@@ -39,7 +39,7 @@ def write_types(
         mixed = bool(column.stored) and decision.kind != "text"
         is_plainly_text = decision.kind == "text" and "word" in column.examples
         is_iso = decision.kind == "date" and all(f.startswith("ISO") for f in decision.formats)
-        if large or grid.footer or column.stored or not (is_plainly_text or is_iso):
+        if large or grid.has_extras or column.stored or not (is_plainly_text or is_iso):
             dtypes[column.name] = "object" if mixed else "str"
         script.convert(column.name, conversion(decision, script, mixed=mixed))
     if dtypes:
@@ -47,6 +47,8 @@ def write_types(
         script.arguments["dtype"] = "str" if everywhere else dtypes
     spellings = missing_spellings(decisions, script)
     script.arguments.update(missing_arguments(decisions, spellings, complete=complete))
+    if grid.comments:
+        drop_comments(grid)
     if grid.footer:
         drop_footer(grid)
     grid.tidy(complete=complete)

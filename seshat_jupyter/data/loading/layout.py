@@ -1,4 +1,4 @@
-"""Finds the header among title rows, and the footer below the data."""
+"""Rows, what their shapes say, and which of them are a footer."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from seshat_jupyter.data.loading.columns import kind_of
+from seshat_jupyter.data.loading.columns import is_flag, kind_of
 from seshat_jupyter.data.loading.numbers import magnitude
 
 _TOTAL = re.compile(
@@ -15,16 +15,21 @@ _TOTAL = re.compile(
     r"|total général|suma|итого|合计|合計):?"
 )
 _REMARK = re.compile(
-    r"(?i)[*#©]|```|\(?\d+ (rows?|records?)\b|(sources?|notes?|quelle|stand)\s?:"
+    r"(?i)[*#©]|```|_{3,}|={3,}|\(?\d+ (rows?|records?)\b|(sources?|notes?|quelle|stand)\s?:"
     r"|(generated|exported|printed|end of) "
 )
-_UNIT = re.compile(r"[(\[].*[)\]]|:?-{2,}:?")
 
 
 class Row(NamedTuple):
     line: int  # As a person counts, from 1.
     record: int  # As pandas counts, from 0: a quoted line break does not start a new one.
     cells: Sequence[Any]
+    spread: Sequence[Any] | None = None  # With a merged cell's value in each of its places.
+    is_heading: bool = False  # The file itself marks it as a row of names.
+
+    @property
+    def positions(self) -> list[int]:
+        return [position for position, cell in enumerate(self.cells) if not is_blank(cell)]
 
     @property
     def filled(self) -> list[Any]:
@@ -38,99 +43,32 @@ def is_blank(cell: object) -> bool:
     return isinstance(cell, str) and not cell.strip()
 
 
-def _typed_columns(rows: Sequence[Row]) -> dict[int, str]:
+def typed_columns(rows: Sequence[Row]) -> dict[int, str]:
     """Return the kind of each column that holds mostly numbers, dates or booleans."""
     typed = {}
+    rows = rows[:20]
     for position in range(max((len(row.cells) for row in rows), default=0)):
-        kinds = Counter(kind_of(row.cell(position)) for row in rows[:20])
+        # In a tie the last row decides, since the first may belong to the header.
+        cells = (row.cell(position) for row in reversed(rows))
+        kinds = Counter(kind_of(cell) for cell in cells if not is_flag(cell))
         del kinds["missing"]
         if kinds and (kind := kinds.most_common(1)[0][0]) != "text":
             typed[position] = kind
     return typed
 
 
-def _labels_typed_columns(rows: Sequence[Row]) -> bool:
-    """Whether the first row has words above all of the numbers and dates below it."""
-    typed = _typed_columns(rows[1:])
-    return bool(typed) and all(kind_of(rows[0].cell(position)) == "text" for position in typed)
+def row_step(rows: Sequence[Row]) -> int:
+    """Return how far apart rows are: 2 where an empty line follows each."""
+    return min((b.record - a.record for a, b in pairwise(rows)), default=1)
 
 
-def find_start(rows: Sequence[Row]) -> tuple[int, bool]:
-    """Return where the table starts among rows that are not blank, and whether with a header."""
-    sizes = [len(row.filled) for row in rows]
-    common = Counter(sizes)
-    usual = max(common, key=lambda size: (size * common[size], size))
-    # Above an index, a header has an empty first cell.
-    wide = (
-        size + (is_blank(row.cells[0]) and usual == 2) > usual / 2
-        for size, row in zip(sizes, rows, strict=True)
-    )
-    start = list(wide).index(True)
-    for index in range(start + 1, min(len(rows), start + 30)):
-        above, row = rows[start:index], rows[index]
-        if sizes[index] >= usual and _is_preamble(above, row):
-            is_words = all(kind_of(cell) == "text" for cell in row.filled)
-            if is_words and _labels_typed_columns(rows[index:]):
-                start = index
-                break
-    if _is_header(rows[start], rows[start + 1 :]):
-        return start, True
-    # With no header, a sparse first row is data unless it is a lone title.
-    while start and (sizes[start - 1] > 1 or kind_of(rows[start - 1].filled[0]) != "text"):
-        start -= 1
-    return start, False
+def is_prose(row: Row, table: Sequence[Row]) -> bool:
+    """Whether it was split at the commas of a sentence: a space follows, unlike in the table."""
 
+    def is_spaced(other: Row) -> bool:
+        return any(str(cell).startswith(" ") for cell in other.filled[1:])
 
-def _is_preamble(above: Sequence[Row], header: Row) -> bool:
-    size = len(header.filled)
-    if all(re.search(r"^#|:\s*$", str(row.filled[0])) for row in above):
-        return True
-    after_gap = header.record > above[-1].record + 1
-    if len(above) == 1:
-        # Group names span columns, so they leave gaps or repeat.
-        is_groups = len(set(above[0].filled)) < size and len(set(header.filled)) == size
-        return after_gap or (is_groups and not any(map(_UNIT.fullmatch, map(str, header.filled))))
-    return after_gap and all(len(row.filled) < size for row in above)
-
-
-def _is_header(row: Row, below: Sequence[Row]) -> bool:
-    typed = _typed_columns(below)
-    kinds = {position: kind_of(row.cell(position)) for position in typed}
-    if set(kinds.values()) == {"missing"} and not any(is_blank(row.cell(p)) for p in typed):
-        return False
-    if not any(kind == typed[position] for position, kind in kinds.items()):
-        return bool(below) or any(kind_of(cell) == "text" for cell in row.filled)
-    if any(kind not in (typed[position], "missing") for position, kind in kinds.items()):
-        return True
-    # Years or a count can name columns, unless the next row looks the same.
-    return _is_series(row, list(typed)) and not _is_series(below[0], list(typed))
-
-
-def _is_series(row: Row, positions: list[int]) -> bool:
-    texts = [str(row.cell(position)).strip() for position in positions]
-    numbers = [int(text) for text in texts if text.isdecimal() and len(text) < 5]
-    if not numbers or len(numbers) < len([text for text in texts if text]):
-        return False
-    if all(1800 <= number <= 2100 for number in numbers):
-        return len(set(numbers)) == len(numbers)
-    is_count = all(b - a == 1 for a, b in pairwise(numbers))
-    has_corner = kind_of(row.cell(0)) != "number"
-    return is_count and len(numbers) > 2 and (numbers[0] == 0 or (numbers[0] == 1 and has_corner))
-
-
-def is_units_row(rows: Sequence[Row]) -> bool:
-    """Whether the first row below a header holds units, or a rule of dashes, and no data."""
-    row = rows[0]
-    if any(kind_of(cell) not in ("text", "missing") for cell in row.cells):
-        return False
-    typed = _typed_columns(rows[1:])
-    marked = [bool(_UNIT.fullmatch(cell.strip())) for cell in row.filled]
-    if all(marked) and (typed or "--" in row.filled[0]):
-        return True
-    words = {position for position, cell in enumerate(row.cells) if kind_of(cell) == "text"}
-    has_figures = any(re.search(r"\b\d", cell) for cell in row.cells)
-    is_table = len(rows) > 2 and len(row.cells) > 1
-    return bool(words) and words <= typed.keys() and is_table and not has_figures
+    return is_spaced(row) and not any(map(is_spaced, table))
 
 
 def total_labels(cells: Iterable[Any]) -> list[str]:
@@ -142,13 +80,14 @@ def has_total_label(cells: Sequence[Any]) -> bool:
 
 
 def is_total(row: Row) -> bool:
-    words = [cell for cell in row.cells if kind_of(cell) == "text"]
-    return len(words) == 1 and has_total_label(words)
+    words = {cell for cell in row.cells if kind_of(cell) == "text" and not is_flag(cell)}
+    return len(words) == 1 and has_total_label(list(words))
 
 
 def label_position(row: Row) -> int:
     """Return where the first words of a footer row stand."""
-    return next(position for position, cell in enumerate(row.cells) if kind_of(cell) == "text")
+    words = (position for position, cell in enumerate(row.cells) if kind_of(cell) == "text")
+    return next(words, row.positions[0])
 
 
 def remark_marker(text: str) -> str:
@@ -174,12 +113,16 @@ def is_remark(row: Row, data: Sequence[Row], width: int) -> bool:
         return False
     marked = bool(remark_marker(filled[0]))
     if len(filled) > 1:
-        return marked and len(row.cells) < width
+        is_sentence = is_prose(row, data[:-5] or data[:1]) and len(str(filled).split()) > 4
+        return (marked or is_sentence) and len(row.cells) < width
     if width == 1:
         return bool(filled[0] == "```")
     position = list(row.cells).index(filled[0])
     if position > 0 and not is_blank(data[0].cell(0)):
         return False
     after_gap = any(b.record > a.record + 1 for a, b in pairwise([*data[-4:], row]))
-    stands_out = after_gap or len(row.cells) < width or position in _typed_columns(data)
-    return marked or (stands_out and " " in filled[0].strip())
+    words = len(filled[0].split())
+    # Where rows leave off their last fields, a short one may be a name with no figures.
+    is_usual = words < 4 and any(1 < len(other.cells) < width for other in data)
+    is_short = len(row.cells) < width and not is_usual
+    return marked or (words > 1 and (after_gap or is_short or position in typed_columns(data)))

@@ -46,7 +46,8 @@ def missing_arguments(
     else:
         wanted = {name: found - _DEFAULT for name, found in spellings.items()}
     everywhere = set().union(*wanted.values())
-    if everywhere & kept:
+    # A flag such as x is a word in the other columns.
+    if everywhere & kept or any(d.column.flags & everywhere for d in decisions):
         arguments["na_values"] = {name: sorted(found) for name, found in wanted.items() if found}
     elif everywhere:
         arguments["na_values"] = sorted(everywhere)

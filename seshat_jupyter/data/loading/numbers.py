@@ -48,12 +48,18 @@ def parse_number(text: str) -> Number | None:
     if not decimals or sign is None:
         return None
     whole = digits.isdigit() and not match["exponent"]
+    is_padded = digits[0] == "0" and digits[1:2].isdigit()
     found = {
         sign: bool(sign),
         ".": "." in digits,
         ",": "," in digits,
         "float": bool(match["exponent"]),
-        "zeros": whole and digits[0] == "0" and len(digits) > 1,
+        "negative": bool(sign) or text[0] == "-",
+        "zeros": whole and is_padded,
+        "zeros and decimals": not whole and is_padded and text[0] == "0",
+        "dotted": "." in digits and not digits.endswith((".", ".0")),
+        "lettered": bool(match["exponent"]) and text.replace("E", "").isdigit(),
+        "sign first": bool(match["before"]),
         "long": whole and len(digits) > EXACT_DIGITS,
         "lakhs": "," in digits and bool(re.search(r",\d\d,", digits)),
         "tiny": len(digits) > 18 and digits[2:8] == "000000",

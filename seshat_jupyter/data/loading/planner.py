@@ -10,6 +10,7 @@ from seshat_jupyter.core.text import count
 from seshat_jupyter.data.loading import source
 from seshat_jupyter.data.loading.delimited import plan_delimited
 from seshat_jupyter.data.loading.encodings import EncodedText, with_encoding
+from seshat_jupyter.data.loading.html_tables import looks_like_markup, plan_html
 from seshat_jupyter.data.loading.records import looks_like_json, plan_records
 from seshat_jupyter.data.loading.request import LoadError, LoadPlan, LoadRequest, require
 from seshat_jupyter.data.loading.script import Script
@@ -36,7 +37,7 @@ def plan_load(
         name: The variable to bind.
         written_as: The path as the code should spell it.
         pandas: The name under which pandas is imported.
-        sheet: A workbook's sheet, or the key of a JSON list, by name or by position from 1.
+        sheet: A workbook's sheet, an HTML table or a JSON key, by name or by position from 1.
         date_order: Settles dates such as 03/04/2025.
         decimal: Settles numbers such as 1.234.
         separator: The character between fields.
@@ -98,6 +99,8 @@ def _check(request: LoadRequest) -> None:
 def _plan_text(request: LoadRequest, text: EncodedText) -> LoadPlan:
     if request.separator is None and looks_like_json(text.head, request.path):
         return plan_records(request, text)
+    if request.separator is None and looks_like_markup(text.head):
+        return plan_html(request, text)
     return plan_delimited(request, text)
 
 

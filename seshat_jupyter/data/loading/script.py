@@ -53,6 +53,8 @@ class Script:
     def __init__(self, request: LoadRequest, reader: str) -> None:
         self.request = request
         self.reader = reader
+        self.lead: list[str] = []  # Code that runs before the call.
+        self.source = literal(request.written_as)
         self.arguments: dict[str, object] = {}
         self.steps: list[str] = []
         self._conversions: dict[str, list[str]] = defaultdict(list)
@@ -79,12 +81,12 @@ class Script:
             f"{listed_briefly(names)} {text}" if names else text
             for text, names in self._notes.items()
         ]
-        code = "\n".join([self._call(), *self.steps, *self._conversion_lines()])
+        code = "\n".join([*self.lead, self._call(), *self.steps, *self._conversion_lines()])
         return LoadPlan(code, tuple(notes))
 
     def _call(self) -> str:
         start = f"{self.request.name} = {self.request.pandas}.{self.reader}("
-        path = literal(self.request.written_as)
+        path = self.source
         arguments = [f"{key}={literal(value)}" for key, value in self.arguments.items()]
         line = f"{start}{', '.join([path, *arguments])})"
         if len(line) <= WIDTH:

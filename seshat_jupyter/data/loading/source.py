@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from seshat_jupyter.data.loading.request import LoadError
+from seshat_jupyter.documents.sheet_spans import workbook_part
 
 HEAD_BYTES = 256 * 1024
 # How much text is examined. The code for a longer file checks the rest as it reads.
@@ -26,9 +27,7 @@ _OTHER_FILES = {
     rb"\x28\xb5\x2f\xfd": "compressed with Zstandard. Decompress it first",
     rb"(?s).{257}ustar": "a tar archive. Unpack it first",
     rb"version https://git-lfs": "a Git LFS pointer. Fetch the data with git lfs pull",
-    rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|table|\?xml|meta|head)\b": (
-        "HTML or XML. Use pandas.read_html or pandas.read_xml, or save it as CSV or xlsx"
-    ),
+    rb"(?i)MIME-Version:": "a web archive (MHTML). Save it as HTML, CSV or xlsx",
 }
 
 
@@ -104,8 +103,8 @@ def identify(path: Path) -> TableFile:
 def _identify_zip(path: Path) -> TableFile:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-    if {"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & {m.filename for m in members}:
-        return TableFile(path, "workbook")
+        if "content.xml" in archive.namelist() or workbook_part(archive):
+            return TableFile(path, "workbook")
     if len(members) != 1:
         raise LoadError(f"The zip archive has {len(members)} entries. Unpack it and name one.")
     if members[0].flag_bits & 1 or members[0].compress_type not in (0, 8, 12, 14):

@@ -10,14 +10,16 @@ from seshat_jupyter.data.loading.frames import write_types
 from seshat_jupyter.data.loading.grid import Grid
 from seshat_jupyter.data.loading.layout import Row
 from seshat_jupyter.data.loading.request import LoadError, LoadPlan, LoadRequest, require
-from seshat_jupyter.data.loading.script import Script, listed_briefly
+from seshat_jupyter.data.loading.script import BREAK, COLUMN, Script, listed_briefly, literal
+from seshat_jupyter.data.loading.sheet_details import SheetDetails, sheet_details
 from seshat_jupyter.data.loading.source import TableFile
 from seshat_jupyter.documents.sheet_spans import part_of, spanned_cells
 
 # A stray cell far from the table makes pandas build every empty cell up to it.
 _MOST_CELLS = 50_000_000
 _TOO_LARGE = "The sheet spans over 50 million cells. Clear stray ones, or save as CSV."
-_UNREADABLE = (b' t="e"', b"</f></c>", b"</f><v/>", b"</f><v />")
+_EMPTY = "The sheet is empty, or holds only formulas that were saved with no value."
+_TOP_ROWS = 250  # Where a header may be.
 
 
 def pick(asked: str | None, names: list[str], problem: str) -> str:
@@ -46,6 +48,7 @@ def plan_workbook(request: LoadRequest, file: TableFile) -> LoadPlan:
         # Given a stream, calamine goes by the content and not by the extension.
         with file.open() as stream, CalamineWorkbook.from_filelike(stream) as book:
             sheet = _choose_sheet(book, file, script)
+        details = sheet_details(file.path, sheet.name)
     except PasswordError:
         raise LoadError("The workbook has a password. Save a copy without one.") from None
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
@@ -58,11 +61,17 @@ def plan_workbook(request: LoadRequest, file: TableFile) -> LoadPlan:
     grid = Grid(script, "row")
     grid.read(_rows(sheet))
     grid.finish(complete=True)
-    if _has_unreadable_cells(file):
-        script.note("the workbook has formula errors or uncalculated formulas, read as missing")
-    if sheet.merged_cell_ranges:
+    for column in grid.columns:
+        for remark in details.remarks(column.position):
+            script.note(remark, column.name)
+    if any(end[0] >= grid.first for _, end in sheet.merged_cell_ranges or ()):
         script.note("merged cells give their value to their first row and column only")
     decisions = Judge(script, "row").decide(grid.columns)
+    shown = {
+        d.column.name: spelling
+        for d in decisions
+        if (spelling := _keep_shown_zeros(d, details, script))
+    }
     for decision in decisions:
         if decision.kind == "number" and decision.column.written:
             script.note("had numbers stored as text", decision.column.name)
@@ -70,23 +79,27 @@ def plan_workbook(request: LoadRequest, file: TableFile) -> LoadPlan:
             script.note("has over 15 digits, which a workbook rounds", decision.column.name)
     native = {d.column.name for d in decisions if _is_native(d) and not grid.footer}
     write_types(grid, decisions, native, complete=True)
+    for name, spelling in shown.items():
+        numbers = f'{request.pandas}.to_numeric({COLUMN}, errors="coerce")'
+        padded = f'{BREAK}.map({literal(spelling)}.format, na_action="ignore")'
+        script.convert(name, f"{numbers}{padded}{BREAK}.fillna({COLUMN})")
     return script.plan()
 
 
-def _has_unreadable_cells(file: TableFile) -> bool:
-    """calamine reports these as empty, so look in the XML of an xlsx file."""
-    if not zipfile.is_zipfile(file.path):
-        return False
-    with zipfile.ZipFile(file.path) as archive:
-        for name in archive.namelist():
-            if name.startswith("xl/worksheets/"):
-                with archive.open(name) as part:
-                    block = b""
-                    while more := part.read(1 << 20):
-                        block = block[-20:] + more
-                        if any(mark in block for mark in _UNREADABLE):
-                            return True
-    return False
+def _keep_shown_zeros(decision: Decision, details: SheetDetails, script: Script) -> str | None:
+    """A postcode is often stored as 1234 and shown as 01234. Return the format that spells it."""
+    column = decision.column
+    formats = details.padded.get(column.position)
+    if not formats or not column.stored["number"] or decision.kind not in ("number", "text"):
+        return None
+    spelling, cells = formats.most_common(1)[0]
+    would_round = "float" in column.examples and spelling.endswith(".0f}")
+    if cells < column.stored["number"] or would_round:
+        script.note("shows leading zeros in some cells, which are not stored", column.name)
+        return None
+    decision.kind = "text"
+    script.note("kept as text: the sheet shows leading zeros", column.name)
+    return spelling
 
 
 def _is_native(decision: Decision) -> bool:
@@ -99,9 +112,18 @@ def _is_native(decision: Decision) -> bool:
 def _rows(sheet: Any) -> Iterator[Row]:
     if (sheet.end[0] + 1) * (sheet.end[1] + 1) > _MOST_CELLS:
         raise LoadError(_TOO_LARGE)
+    merged = [(start, end) for start, end in sheet.merged_cell_ranges or () if start[0] < _TOP_ROWS]
+    top: list[list[Any]] = []
     for record, cells in enumerate(sheet.to_python(skip_empty_area=False)):
         whole = [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]
-        yield Row(record + 1, record, whole)
+        spread = None
+        if merged and record < _TOP_ROWS:
+            top.append(whole)
+            spread = list(whole)
+            for (row, first), (last_row, last) in merged:
+                if row <= record <= last_row and first < len(whole):
+                    spread[first : last + 1] = [top[row][first]] * len(spread[first : last + 1])
+        yield Row(record + 1, record, whole, spread)
 
 
 def _is_table(sheet: Any) -> bool:
@@ -141,11 +163,11 @@ def _choose_sheet(book: Any, file: TableFile, script: Script) -> Any:
             elif rank == top:
                 best.append(entry.name)
         if not best:
-            raise LoadError("The workbook is empty.")
+            raise LoadError(_EMPTY.replace("sheet", "workbook"))
         name = best[0] if len(best) == 1 else pick(None, names, f"{len(best)} sheets hold data")
         script.note(f"sheet {name!r} read: the others are empty, hidden or hold only notes")
     if len(book.sheet_names) > 1:
         script.arguments["sheet_name"] = name
     if not sheet.end:
-        raise LoadError("The sheet is empty." + (" Pass another sheet." if len(names) > 1 else ""))
+        raise LoadError(_EMPTY + (" Pass another sheet." if len(names) > 1 else ""))
     return sheet

@@ -96,7 +96,7 @@ def test_options_override_what_is_detected(load):
     assert load("a^b\n1^2\n", separator="^").values == {"a": [1], "b": [2]}
 
 
-@pytest.mark.parametrize("row", ["Secret,1,2,3", "Secret,1"])
+@pytest.mark.parametrize("row", ["Secret,1,2,3", "Secret,1.5"])
 def test_a_ragged_row_is_named(refusal, row):
     error = refusal(f'{HEADER}\n"a\nb",1,2\n{row}\n{BODY}')
     assert "Line 4" in str(error) and "Secret" in str(error)
