@@ -78,15 +78,13 @@ def plan_delimited(request: LoadRequest, text: EncodedText) -> LoadPlan:
             if not is_stray:
                 with contextlib.suppress(QuoteError):
                     return _plan(request, text, replace(dialect, backslashes=True))
-            # Tabs are seldom quoted. Otherwise, only a title may hold the quote.
-            in_data = is_stray or dialect.separator == "\t"
             with contextlib.suppress(QuoteError, RaggedError):
-                return _plan(request, text, replace(dialect, quotes=False), quotes_in_data=in_data)
+                return _plan(request, text, replace(dialect, quotes=False), is_stray=is_stray)
             raise
 
 
 def _plan(
-    request: LoadRequest, text: EncodedText, dialect: Dialect, *, quotes_in_data: bool = True
+    request: LoadRequest, text: EncodedText, dialect: Dialect, *, is_stray: bool = False
 ) -> LoadPlan:
     script = Script(request, "read_csv")
     dialect.describe(script)
@@ -102,8 +100,8 @@ def _plan(
         quotes.check(script)  # A stray quote may be the cause.
         raise
     quotes.check(script)
-    if not dialect.quotes:
-        quotes.check_as_text(grid, allowed_in_data=quotes_in_data)
+    if not dialect.quotes and not is_stray:
+        quotes.check_as_text(grid)
     grid.short.check_the_end(lines.unended)
     if grid.overhang > 1 and lines.complete:
         script.arguments["usecols"] = list(range(len(grid.columns)))

@@ -37,6 +37,7 @@ class Grid:
         self.short = ShortRows()
         self._keys_are_typed = False
         self._needed = 0
+        self._first_overhang = 0
         self._pending: list[Row] = []
         self._pending_spacers: list[tuple[int, int]] = []
         self._blank_spellings: set[str] = set()
@@ -205,8 +206,10 @@ class Grid:
                 f"column names taken from {self.place}{'s' * (len(block) > 1)} {where}"
             )
         else:
-            # The first row may leave off its last fields. One longer row alone is a fault.
-            widths = sorted(len(row.cells) for row in below if str(row.cells[0])[:1] != "#")
+            # The first row may leave off its last fields. But one longer row alone is a fault,
+            # and so is a sentence that fell apart at its commas.
+            whole = (r for r in below if not layout.is_prose(r, ()) and str(r.cells[0])[:1] != "#")
+            widths = sorted(len(row.cells) for row in whole)
             width = max([len(below[0].cells), *widths[-2:-1]])
             names = self._create_columns([f"column_{position + 1}" for position in range(width)])
             self.unnamed = set(names)
@@ -262,6 +265,10 @@ class Grid:
         width = len(self.columns)
         lines = [row.line for row in rows]
         cells = [row.cells if len(row.cells) == width else self._fit(row) for row in rows]
+        if not self.rows:
+            self._first_overhang = len(rows[0].cells) - width
+        if self.overhang > max(self._first_overhang, 0):
+            self.overhang = max(self.overhang, 2)  # pandas allows only what the first row has.
         if min(len(row.cells) for row in rows) < self._needed:
             self.short.add(rows, self._needed)
         for column, values in zip(self.columns, zip(*cells, strict=True), strict=True):

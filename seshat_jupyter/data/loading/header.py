@@ -11,7 +11,9 @@ from seshat_jupyter.data.loading.layout import Row, is_blank, is_prose, row_step
 
 COMMENT = re.compile(r"\s*(#+|//|%(?=\s|$))")
 _SENTENCE = re.compile(r"(?<!\S)(the|of|from|and|by|for|is|are|with)(?!\S)|:(\s|$)|=")
+_GOING_ON = re.compile(r"\s*(the|by|and|or|from|for|with|as) ")
 _LONGEST_PREAMBLE = 60
+_WIDER_THAN_PROSE = 12
 
 
 def find_header(rows: Sequence[Row]) -> tuple[int, int]:
@@ -66,10 +68,10 @@ def _leading_comments(rows: Sequence[Row]) -> int:
     if (lead := next(unmarked, 0)) == 0:
         return 0
     table = rows[lead : lead + 20]
-    width = max(len(row.cells) for row in table)
+    widths = {len(row.cells) for row in table if len(row.cells) > 1} or {1}
 
     def fits(row: Row) -> bool:
-        if len(row.cells) != width or (width > 1 and len(row.filled) == 1):
+        if len(row.cells) not in widths or len(row.filled) == 1 < len(row.cells):
             return False
         if is_prose(row, table):
             return False
@@ -98,6 +100,8 @@ def _first_full_row(rows: Sequence[Row]) -> int:
     start = next(index for index, row in enumerate(rows) if is_wide(row))
     for index in range(start + 1, min(len(rows) - 1, start + _LONGEST_PREAMBLE)):
         row, below = rows[index], rows[index + 1 : index + 21]
+        if sum(size >= max(usual, _WIDER_THAN_PROSE) for size in sizes[start:index]) > 3:
+            break
         if (
             is_wide(row)
             and _may_be_header(row, below)
@@ -124,9 +128,9 @@ def _may_be_header(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _is_preamble(above: Sequence[Row], header: Row, below: Sequence[Row]) -> bool:
-    if all(re.search(r"^#\s*\S|:\s*$", str(row.filled[0])) for row in above):
-        return not is_blank(header.cells[0]) or all(len(row.filled) < 3 for row in above)
     typed = typed_columns(below)
+    if typed and all(re.search(r"^#\s*\S|:\s*$", str(row.filled[0])) for row in above):
+        return not is_blank(header.cells[0]) or all(len(row.filled) < 3 for row in above)
     after_gap = header.record - above[-1].record > row_step(below)
     # More than a few rows that are wider than the header are a table of their own.
     others = [row for row in above if _covers(row, below) and not is_prose(row, below)]
@@ -135,6 +139,11 @@ def _is_preamble(above: Sequence[Row], header: Row, below: Sequence[Row]) -> boo
     if not typed or header.positions[0] > min(row.positions[0] for row in below):
         return False
     has_data = any(all(kind_of(r.cell(p)) == kind for p, kind in typed.items()) for r in above)
+    # A line of prose may have just as many commas. Names do not go on with "by" or "and".
+    has_stray = any(len(row.filled) == 1 and is_blank(row.cells[0]) for row in above)
+    goes_on = all(any(_GOING_ON.match(str(cell)) for cell in row.filled[1:]) for row in others)
+    if len(typed) > 1 and not has_data and (has_stray or goes_on):
+        return True
     if after_gap:
         return len(above) == 1 or not has_data
     # An instrument lists its settings as keys and values, above two columns of readings.

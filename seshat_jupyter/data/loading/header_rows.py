@@ -9,7 +9,7 @@ from seshat_jupyter.data.loading.columns import is_flag, kind_of
 from seshat_jupyter.data.loading.layout import Row, is_prose, row_step, typed_columns
 
 MOST_ROWS = 5
-_YEAR = re.compile(r"(18|19|20)\d\d|2100")
+_YEAR = re.compile(r"((18|19|20)\d\d|2100)(\.0+)?")
 _UNIT = re.compile(r"[(\[].*[)\]]|:?-{2,}:?")
 
 
@@ -32,6 +32,9 @@ def joined_names(block: Sequence[Row]) -> list[str]:
     """Return names such as "Sales 2023"."""
     columns = zip_longest(*map(_labels, block), fillvalue="")
     levels = [list(level) for level in zip(*columns, strict=True)]
+    if len(block) > 2 and block[-1].positions == [0]:  # Above an index's name are the levels'.
+        for level in levels[:-1]:
+            level[0] = ""
     for index, level in enumerate(levels[:-1]):
         # Where spans are spelled out, an empty cell belongs to no group.
         if not block[index].is_heading and not _has_repeats(level):
@@ -45,6 +48,7 @@ def joined_names(block: Sequence[Row]) -> list[str]:
 
 def _labels(row: Row, width: int = 0) -> list[str]:
     labels = [" ".join(str(cell).split()) for cell in row.spread or row.cells]
+    labels = [label[:4] if is_year(label) else label for label in labels]
     return labels + [""] * (width - len(labels))
 
 
@@ -96,7 +100,7 @@ def label_kind(row: Row, body: Sequence[Row]) -> str | None:
     below = [is_year(other.cell(p)) for other in data for p in alike]
     if len(cells) > 1 and all(is_year(cells[p]) for p in alike) and sum(below) * 2 < len(below):
         return "years"
-    return "numbers" if all(str(cells[p]).strip().isdecimal() for p in alike) else None
+    return "numbers"
 
 
 def is_legend(row: Row, body: Sequence[Row]) -> bool:
@@ -114,6 +118,8 @@ def is_legend(row: Row, body: Sequence[Row]) -> bool:
     if any(kind_of(cell) not in ("text", "missing") for cell in row.cells):
         return False
     if all(map(_UNIT.fullmatch, texts)) and (typed or "--" in texts[0]):
+        return True
+    if set(texts) == {"-"} and typed and 0 not in row.positions:  # No column has a unit.
         return True
     words = {position for position, cell in enumerate(row.cells) if kind_of(cell) == "text"}
     has_figures = any(re.search(r"\b\d", text) for text in texts)
@@ -146,7 +152,8 @@ class _Pair:
         top = self.block[0]
         if self.row.is_heading and len(self.row.filled) > 1:
             return not self.is_enough(self.upper) or self.kind not in (None, "numbers")
-        if self.row.record - self.block[-1].record > row_step(self.body):
+        is_apart = self.row.record - self.block[-1].record > row_step(self.body)
+        if is_apart and (self.has_own_stub or len(top.filled) < 3 or self.is_enough(self.upper)):
             return False
         if len(self.block) > 1 and self._names_the_stub():
             return True
@@ -162,14 +169,21 @@ class _Pair:
     def _names_the_stub(self) -> bool:
         """pandas puts an index's name on a row of its own. A section's heading would recur."""
         positions = self.row.positions
-        is_free = not any(self.upper[p] or p in self.typed for p in positions)
-        return is_free and not any(other.positions == positions for other in self.body)
+        levels = {_labels(row, self.stub + 1)[self.stub] for row in self.block}
+        has_levels = "" not in levels and len(levels) == len(self.block)
+        is_free = not any(self.upper[p] for p in positions) or (
+            has_levels and positions == [self.stub]
+        )
+        is_words = all(kind_of(cell) == "text" for cell in self.row.filled)
+        return is_free and is_words and not any(other.positions == positions for other in self.body)
 
     def _describes_the_columns(self) -> bool:
         labels = [self.lower[position] for position in self.typed]
         has_corner = bool(self.upper[self.stub])
         if self.kind == "years":
             return not self.has_own_stub or (not has_corner and len(set(labels)) == 1)
+        if self.kind == "words" and self.has_own_stub and self._is_index_named_below():
+            return True
         if self.kind != "words" or len(labels) < 2 or is_legend(self.row, self.body):
             return False
         if not self.has_own_stub:
@@ -179,6 +193,14 @@ class _Pair:
         own, *others = (bool(re.search(r"\d", key)) for key in keys)
         stands_out = not has_corner or (all(others) and not own)
         return stands_out and all(labels) and len(set(labels)) == len(labels)
+
+    def _is_index_named_below(self) -> bool:
+        row = self.body[0]
+        return (
+            row.positions == [self.stub]
+            and self.stub in self.typed
+            and kind_of(row.filled[0]) == "text"
+        )
 
     def _is_title(self) -> bool:
         marks = [position for position, label in enumerate(self.upper) if label]
@@ -209,7 +231,8 @@ class _Pair:
         if not any(self.lower[position] for position in unclear):
             return False
         is_labelled = all(self.stub in row.positions for row in self.body[-2:])
-        if not self.has_own_stub and is_labelled:
+        figures = (label for label in self.lower if kind_of(label) == "number")
+        if not self.has_own_stub and is_labelled and all(map(str.isdecimal, figures)):
             return True
         if self.kind in ("words", "years") and self.typed.keys() & set(unclear):
             return True

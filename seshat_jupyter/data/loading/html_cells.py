@@ -17,9 +17,10 @@ def _html_tables(path: str, encoding: str) -> list[Any]:
     parser = html.HTMLParser(encoding="utf-8", huge_tree=True)
     page = html.document_fromstring(Path(path).read_text(encoding).encode(), parser)
     hidden = "@hidden or contains(translate(@style, ' ', ''), 'display:none')"
-    for part in page.xpath(f"//table//*[{hidden} or self::script or self::style or self::sup//a]"):
+    unread = f"{hidden} or self::script or self::style or self::sup//a"
+    for part in page.xpath(f"/descendant::*[{unread}][ancestor::table]"):
         part.drop_tree()
-    for part in page.xpath("//sup | //br | //p | //div | //li | //td | //th"):
+    for part in page.iter("sup", "br", "p", "div", "li", "td", "th"):
         part.text = ("^" if part.tag == "sup" else " ") + (part.text or "")
         part.tail = ("" if part.tag == "sup" else " ") + (part.tail or "")
     return [*page.iter("table")]

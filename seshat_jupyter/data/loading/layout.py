@@ -125,4 +125,5 @@ def is_remark(row: Row, data: Sequence[Row], width: int) -> bool:
     # Where rows leave off their last fields, a short one may be a name with no figures.
     is_usual = words < 4 and any(1 < len(other.cells) < width for other in data)
     is_short = len(row.cells) < width and not is_usual
-    return marked or (words > 1 and (after_gap or is_short or position in typed_columns(data)))
+    is_phrase = words > 1 or filled[0].endswith(":")
+    return marked or (is_phrase and (after_gap or is_short or position in typed_columns(data)))

@@ -17,6 +17,10 @@ class StrayQuoteError(QuoteError):
     pass
 
 
+def _looks_quoted(row: Row) -> bool:
+    return any(cell.lstrip()[:1] == '"' for cell in row.cells) and row.cells[0][:1] != "#"
+
+
 class Quotes:
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
@@ -29,7 +33,7 @@ class Quotes:
         for row in rows:
             if row.line > last.line + 1 and last.line:
                 self._examine(last, before)
-            if not self._dialect.quotes and any(c.lstrip().startswith('"') for c in row.cells):
+            if not self._dialect.quotes and _looks_quoted(row):
                 self._last_quoted = row.record
             before, last = last, row
             yield row
@@ -43,16 +47,22 @@ class Quotes:
         if len(lines) < 2:
             return
         table = [line.split(None if separator == " " else separator) for line in lines]
-        widths = {len(cells) for cells in table}
-        fits = len(widths) == 1 and widths <= {len(row.cells), len(before.cells)} - {1}
-        if fits and (separator == "\t" or self._has_columns(table)):
+        width = max(len(row.cells), len(before.cells))
+        full = [cells for cells in table if len(cells) in (len(row.cells), len(before.cells))]
+        is_table = all(len(cells) <= width for cells in table) and width > 1
+        if separator == "\t":
+            has_tabs = any("\t" in cell and _BREAK.search(cell) for cell in row.cells)
+            is_table &= has_tabs and (table[0] in full or len(full) * 2 > len(table))
+        else:
+            is_table &= len(full) * 2 > len(table) and self._has_columns(full)
+        if is_table:
             self._like_rows.append(row.line)
         else:
             self._like_text += 1
 
     def _has_columns(self, table: list[list[str]]) -> bool:
         """Lines of an address may have as many commas as a row, by chance."""
-        kinds = [set(map(kind_of, cells)) - {"missing"} for cells in zip(*table, strict=True)]
+        kinds = [set(map(kind_of, cells)) - {"missing"} for cells in zip(*table, strict=False)]
         agreeing = sum(len(each) == 1 and each != {"text"} for each in kinds)
         clashing = sum(len(each) > 1 for each in kinds)
         is_prose = any(cell.startswith(" ") for cells in table for cell in cells)
@@ -65,14 +75,17 @@ class Quotes:
             return
         problem = f"{self._like_rows[0]:,} opens a quote that encloses lines which look like rows"
         if len(self._like_rows) > self._like_text:
-            raise StrayQuoteError(
+            raise (QuoteError if self._like_text else StrayQuoteError)(
                 f"Line {problem}. If the quote belongs to the value, double it and put the value "
                 "in quotes. If the value does have several lines, use pandas.read_csv."
             )
         script.note(f"line {problem}: they are read as one value, so check it")
 
-    def check_as_text(self, grid: Grid, *, allowed_in_data: bool) -> None:
-        """With quotes taken as text, a value that did need them falls apart."""
-        in_data = self._last_quoted >= grid.first - 1 and not allowed_in_data
-        if in_data or (grid.short.count and self._last_quoted >= grid.first):
+    def check_as_text(self, grid: Grid) -> None:
+        """Quotes that broke the rules may be text in a title, or between tabs.
+
+        Even there, a value that did need them would fall apart into short rows.
+        """
+        is_tabbed = self._dialect.separator == "\t" and not grid.short.count
+        if self._last_quoted >= grid.first - 1 and not is_tabbed:
             raise QuoteError("The quotes are not part of the values.")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.data.loading.columns import is_flag, kind_of
@@ -46,15 +47,21 @@ class ShortRows:
         self._first, self._width = self._first or short[0], width
         sizes = Counter(min(len(row.cells), width) for row in rows)
         usual = max(sizes, key=lambda size: (sizes[size], size))
-        odd = [row for row in short if len(row.cells) < usual][: _CHECKED - self._checked]
+        # After an empty line, a narrower table may start.
+        apart = {b.record for a, b in pairwise(rows) if b.record > a.record + 1}
+        odd = [row for row in short if len(row.cells) < usual or row.record in apart]
+        del odd[_CHECKED - self._checked :]
         if not odd:
             return
         self._checked += len(odd)
-        models = [row for row in rows if len(row.cells) >= usual][:_MODELS]
-        shapes = [{_shape(row.cells[p]) for row in models} - {"missing"} for p in range(usual)]
+        models = [row for row in rows if len(row.cells) >= usual and row.record not in apart]
+        shapes = [
+            {_shape(row.cells[p]) for row in models[:_MODELS]} - {"missing"} for p in range(usual)
+        ]
         for row in odd:
-            for position, shape in enumerate(map(_shape, row.cells)):
-                here, later = shapes[position], shapes[position + usual - len(row.cells)]
+            lost = max(usual - len(row.cells), 0)
+            for position, shape in enumerate(map(_shape, row.cells[:usual])):
+                here, later = shapes[position], shapes[position + lost]
                 fits = shape in (*here, "missing") or (shape == "number" and "fraction" in here)
                 if here and not fits and (shape == "text" or shape in later):
                     raise ragged(row, width)

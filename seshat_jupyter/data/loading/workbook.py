@@ -64,7 +64,7 @@ def plan_workbook(request: LoadRequest, file: TableFile) -> LoadPlan:
     for column in grid.columns:
         for remark in details.remarks(column.position):
             script.note(remark, column.name)
-    if any(end[0] >= grid.first for _, end in sheet.merged_cell_ranges or ()):
+    if any(end[0] >= grid.first for _, end in _merged(sheet)):
         script.note("merged cells give their value to their first row and column only")
     decisions = Judge(script, "row").decide(grid.columns)
     shown = {
@@ -109,10 +109,19 @@ def _is_native(decision: Decision) -> bool:
     return decision.kind != "text" and not column.written
 
 
+def _merged(sheet: Any) -> list[Any]:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return list(sheet.merged_cell_ranges)
+    except MergedCellsNotSupported:  # OpenDocument.
+        return []
+
+
 def _rows(sheet: Any) -> Iterator[Row]:
     if (sheet.end[0] + 1) * (sheet.end[1] + 1) > _MOST_CELLS:
         raise LoadError(_TOO_LARGE)
-    merged = [(start, end) for start, end in sheet.merged_cell_ranges or () if start[0] < _TOP_ROWS]
+    merged = [(start, end) for start, end in _merged(sheet) if start[0] < _TOP_ROWS]
     top: list[list[Any]] = []
     for record, cells in enumerate(sheet.to_python(skip_empty_area=False)):
         whole = [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]
@@ -133,12 +142,14 @@ def _is_table(sheet: Any) -> bool:
 
 
 def _load_sheet(book: Any, file: TableFile, name: str) -> Any:
+    has_merges = True
     if zipfile.is_zipfile(file.path):
         with zipfile.ZipFile(file.path) as archive:
+            has_merges = "content.xml" not in archive.namelist()  # calamine reads none in ods.
             part = part_of(archive, name)
             if part and spanned_cells(archive, part, _MOST_CELLS) > _MOST_CELLS:
                 raise LoadError(_TOO_LARGE)
-    return book.get_sheet_by_name(name, load_merged_cells=True)
+    return book.get_sheet_by_name(name, load_merged_cells=has_merges)
 
 
 def _choose_sheet(book: Any, file: TableFile, script: Script) -> Any:

@@ -38,6 +38,10 @@ def saved(request):
         ("Region,Sales,,Costs,\n,2023,2024,2023,2024\n,EUR,EUR,EUR,EUR\n", YEARS),
         ("Region,Sales,,Costs,\n,2023,2024,2023,2024\n1,2,3,4,5\n", YEARS),
         ("Region,,Sales,,Costs\n,2023,2024,2023,2024\n", YEARS),
+        ("Region,Sales,,Costs,\n,2023.0,2024.0,2023.0,2024.0\n", YEARS),
+        ("what,Sales,Sales,Costs,Costs\nyear,2023,2024,2023,2024\nRegion,,,,\n", YEARS),
+        ("Region,Sales,,Costs,\n\n,2023,2024,2023,2024\n", YEARS),
+        ("Region,A,,B,\n,0.5,1.5,0.5,1.5\n", ["Region", "A 0.5", "A 1.5", "B 0.5", "B 1.5"]),
         (",2023,,2024,\nRegion,Men,Women,Men,Women\n", SEXES),
         ("Region,2023,,2024,\n,Men,Women,Men,Women\n", SEXES),
         ("Region,Low,,High,\n,5,10,5,10\n", ["Region", "Low 5", "Low 10", "High 5", "High 10"]),
@@ -73,6 +77,11 @@ def test_an_office_table_with_unnamed_labels_and_units(load):
         "Geschlecht weiblich": [2, 4, 3],
         "Geschlecht Insgesamt": [3.5, None, 5],
     }
+
+
+def test_levels_above_an_index_of_dates(load):
+    loaded = load("Price,Close,High\nTicker,A,A\nDate,,\n2024-01-02,1.5,2\n2024-01-03,2.5,3\n")
+    assert list(loaded.values) == ["Date", "Close A", "High A"] and len(loaded.frame) == 2
 
 
 def test_codes_above_labels(load):
@@ -132,6 +141,8 @@ STAFF = "Name,Role,Age,Start\n" + "".join(f"P{n},clerk,3{n},2020-01-1{n}\n" for 
     [
         "Staff list,,,\nmade,by the,office,\n,,,draft\n",
         "made,by the,office,\n",
+        "made,by the,head,office\n",
+        "made,in,head,office\n,,,draft\n",
         "Staff list,,,Page 1\n",
         ",Staff list,,\n",
         "Staff, roles, ages, and dates\n",
@@ -203,12 +214,14 @@ def test_comments_are_not_the_table(load, lines, names):
     ("text", "values"),
     [
         ("#,name\n1,Ann\n2,Bo\n", {"#": [1, 2], "name": ["Ann", "Bo"]}),
+        ("# Lands\n#code\tname\nAD\tAndorra\nAE\tEmirates\n",
+         {"#code": ["AD", "AE"], "name": ["Andorra", "Emirates"]}),
         ("# of items,price\n1,5\n2,6\n", {"# of items": [1, 2], "price": [5, 6]}),
         ("tag,n\n#ff0,1\n# note\n#2,\nred,3\n", {"tag": ["#ff0", "#2", "red"], "n": [1, None, 3]}),
         ("n,tag\n1,a\n#N/A,b\n3,#c\n", {"n": [1, None, 3], "tag": ["a", "b", "#c"]}),
         ("room\nRoom 1\nRoom 2\nRoom 3\n", {"room": ["Room 1", "Room 2", "Room 3"]}),
     ],
-)
+)  # fmt: skip
 def test_what_only_looks_like_comments_or_columns(load, text, values):
     assert load(text).values == values
 

@@ -60,6 +60,7 @@ def test_the_table_is_found(load, text, note, ending):
         (",a\n0,5\n1,6\n", {"Unnamed: 0": [0, 1], "a": [5, 6]}),
         ("Oslo,NA\nRome,4\n", {"column_1": ["Oslo", "Rome"], "column_2": [None, 4]}),
         ("a,b\nabout 3,\n1,2\n3,4\n", {"a": ["about 3", "1", "3"], "b": [None, 2, 4]}),
+        ("a,b\n1,2\n3,4,\n", {"a": [1, 3], "b": [2, 4]}),
         ("a,b\n", {"a": [], "b": []}),
         ("a,b\n1,\n2,\n", {"a": [1, 2], "b": [None, None]}),
         ("price\n1,5\n22,75\n", {"price": [1.5, 22.75]}),

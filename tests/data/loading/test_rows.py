@@ -34,6 +34,12 @@ def test_a_value_may_have_several_lines(load, text, value):
     assert load(text).values["text"] == [value, "b"]
 
 
+@pytest.mark.parametrize("separator", "\t,")
+def test_stray_quotes_among_short_rows(load, separator):
+    text = 'id_text_n\n1_"so good_5\n2_plain\n3_size 12"_7\n'.replace("_", separator)
+    assert load(text).values["n"] == [5, None, 7]
+
+
 def test_stray_quotes_beside_needed_ones_are_named(refusal):
     error = refusal('id,text,n\n1,"a, b",4\n2,"so good,5\n3,plain,6\n4,size 12",7\n')
     assert "Line 3 opens a quote" in error.without_values
@@ -66,6 +72,9 @@ def test_rows_may_leave_off_their_last_fields(load, text, last):
         ("name,age,town\nAnn,3,Oslo\nBo,Rome\nCy,5,Lima\n", "Line 3"),
         ("name,town,age\nAnn,Oslo,3\nBo,4\nCy,Lima,5\n", "Line 3"),
         ("a  b  c\n1  2  3\n4     6\n7  8  9\n1  2  3\n4  5  6\n", "Line 3"),
+        ("#id,name\n1,Office, Oslo\n2,Navy\n3,Survey, Rome\n4,Post\n", "Line 2"),
+        ("1,Navy\n2,Office, Oslo\n3,Survey, Rome\n4,Post\n", "Line 2"),
+        ("lat,lon,height,zone\n52.5,13.4,38.0,GMT\n\ntime,temp\n1,1.5\n2,2.5\n", "Line 4"),
         ("name,a,b\nAnn,10,20\nBo,1", "cut short"),
     ],
 )

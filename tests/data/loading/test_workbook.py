@@ -101,6 +101,22 @@ def test_formula_errors_and_day_numbers_are_pointed_out(load):
     assert load(xlsx(Sales=TABLE)).notes == ""
 
 
+def test_an_opendocument_sheet(load):
+    def cell(value):
+        if isinstance(value, str):
+            opening = '<table:table-cell office:value-type="string">'
+            return f"{opening}<text:p>{value}</text:p></table:table-cell>"
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    rows = [["code", "n"], ["01.17", 4], ["1.17", 5]]
+    xml = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    with zipfile.ZipFile("a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f'<d><table:table table:name="S">{xml}</table:table></d>')
+    assert load(Path("a.ods")).values == {"code": ["01.17", "1.17"], "n": [4, 5]}
+
+
 def test_years_name_columns_as_text(load):
     rows = [["land", 2019, 2020], ["Peru", 5, 6]]
     assert load(xlsx(Sales=rows)).values == {"land": ["Peru"], "2019": [5], "2020": [6]}
