@@ -14,6 +14,7 @@ from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.documents.ipynb.edits import changes
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import write_file
+from seshat_jupyter.tools.code.mentions import list_mentions
 from seshat_jupyter.tools.code.project import Project, Texts
 from seshat_jupyter.tools.code.report import Report
 from seshat_jupyter.tools.files.file_changes import FileChange, apply_changes, diff_preview
@@ -57,6 +58,8 @@ async def prepare(context: ToolContext, given: Arguments) -> Prepared:
     report, changed = await project.ask(path=str(focus), **question)
     if given["operation"] == "find_refs":
         return Prepared(Preview(f"Find the references to {question['name']}", "text"), Plan(report))
+    if given["operation"] == "rename":
+        await asyncio.to_thread(list_mentions, context, project, question["name"], report)
     plan = await asyncio.to_thread(
         _plan, context, project, focus, report, _within(project, report, changed, given)
     )

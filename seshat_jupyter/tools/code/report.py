@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from seshat_jupyter.core.results import ToolResult
-from seshat_jupyter.core.text import clip
+from seshat_jupyter.core.text import clip, listed
 
 BUDGET = 20_000
 
@@ -32,3 +32,18 @@ class Report:
     def result(self, is_error: bool = False) -> ToolResult:
         text, bare = (clip("\n".join(lines), BUDGET) for lines in (self.full, self.bare))
         return ToolResult(text, is_error, without_values=bare)
+
+
+def places_section(
+    report: Report, title: str, rows: Sequence[tuple[str, str]], most: int
+) -> Report:
+    """Quote the first places, and give the rest as lines by file, so that each can be found."""
+    report.section(title, rows, most)
+    lines: dict[str, dict[str, None]] = {}
+    for place, _ in rows[most:]:
+        file, line, _ = place.rsplit(":", 2)
+        lines.setdefault(file, {})[line] = None
+    if lines:
+        files = [f"{file}:{listed(numbers, 30)}" for file, numbers in lines.items()]
+        report.add("    " + clip("; ".join(files), BUDGET // 12))
+    return report

@@ -112,7 +112,7 @@ def test_rename_in_a_notebook_goes_through_magics():
     changed, said = rename({"n.ipynb": [c.replace("OLD", "df") for c in cells]}, "df", "sales")
     assert changed == {"n.ipynb": [cell.replace("OLD", "sales") for cell in cells]}
     assert "syntax errors: n.ipynb cell 8 [index 7]" in said
-    assert "strings that hold the name (1):\n  n.ipynb cell 1 [index 0]:2:6" in said
+    assert "strings that hold the name (1):\n  n.ipynb cell 1 [index 0]:2:7" in said
 
 
 @pytest.mark.parametrize(
@@ -345,3 +345,44 @@ def test_dependencies_between_cells():
         "late in cell 5",
     ]
     assert "change to cell 3: 4, 5." in ask({"n.ipynb": cells}, "cells", "n.ipynb", cell=2)[1]
+
+
+def test_rename_lists_all_that_it_left_alone():
+    core = '''\
+def groupby(key):
+    """Like groupby in SQL.
+
+    >>> groupby(len)
+    <groupby>
+    """
+def other(frame):  # Calls groupby.
+    groupby = getattr(frame, "groupby")
+'''
+    files = {
+        "core.py": core,
+        "curried.py": "import core\ngroupby = curry(core.groupby)\n",
+        "wrapped.py": "from core import groupby as g\ndef groupby(k):\n    return g(k)\n",
+        "user.py": "from curried import groupby\n" + "groupby(1)\n" * 25,
+    }
+    changed, said = rename(files, "core.groupby", "group_by")
+    assert changed["curried.py"].endswith("groupby = curry(core.group_by)\n")
+    sections = dict(part.split("):\n", 1) for part in said.split("\nNot changed: ")[1:])
+    places = {
+        title: [line.split()[0] for line in text.splitlines()] for title, text in sections.items()
+    }
+    made = "the same name, given to something made from it; check them (28"
+    assert places.pop(made)[:2] == ["curried.py:2:1", "wrapped.py:2:5"]
+    assert sections[made].endswith("user.py:19, 20, 21, 22, 23, 24, 25, 26")
+    assert places == {
+        "doctests that use the name (2": ["core.py:4:9", "core.py:5:6"],
+        "strings that hold the name (1": ["core.py:8:31"],
+        "comments, docstrings and other text (2": ["core.py:2:13", "core.py:7:28"],
+        "other things of the same name (1": ["core.py:8:5"],
+    }
+
+
+def test_renaming_a_parameter_lists_doctests_that_pass_it():
+    files = {"m.py": "def f(size): ...\n# size\n", "t.py": '""">>> f(size=1)"""\n'}
+    _, said = rename(files, "f.size", "n")
+    assert "doctests that use the name (1):\n  t.py:1:10" in said
+    assert "comments" not in said

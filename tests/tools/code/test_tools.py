@@ -257,3 +257,19 @@ def test_completions_count_towards_the_caps(completer):
     assert session.usage.total_tokens == 901
     assert "max_session_tokens" in refused(session, "code_complete", prompt="x", max_tokens=200)
     assert len(completer.seen) == 1
+
+
+def test_a_rename_lists_manuals_and_settings_that_it_may_read(put, open_session):
+    put(
+        {
+            "m.py": "def load(): ...\n",
+            "README.rst": "To load:\n\n>>> m.load()\n",
+            "pyproject.toml": 'run = "m:load"\nreload = 1\n',
+            "private.md": "load",
+        }
+    )
+    session = open_session(deny=["*(private.md)"])
+    arguments = {"operation": "rename", "old_name": "load", "new_name": "read"}
+    said = session.call_tool("refactor", arguments).text
+    assert "settings (3):\n  README.rst:3:7" in said and "pyproject.toml:1:10" in said
+    assert "private" not in said

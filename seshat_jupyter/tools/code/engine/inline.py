@@ -5,8 +5,9 @@ import builtins
 
 from seshat_jupyter.core.text import count
 from seshat_jupyter.tools.code.engine.index import Index, Symbol
+from seshat_jupyter.tools.code.engine.leftovers import leftovers
 from seshat_jupyter.tools.code.engine.names import Comprehension, Name, Names
-from seshat_jupyter.tools.code.engine.rename import Refactoring, applied, leftovers, require_ours
+from seshat_jupyter.tools.code.engine.rename import Refactoring, applied, require_ours
 from seshat_jupyter.tools.code.engine.source import Edit, Point, Refusal, Source
 from seshat_jupyter.tools.code.report import Report
 

@@ -1,15 +1,13 @@
 """Renaming one symbol, and the checks that every refactoring shares."""
 
-import ast
 import keyword
-import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.tools.code.engine.index import Index, Symbol
+from seshat_jupyter.tools.code.engine.leftovers import leftovers
 from seshat_jupyter.tools.code.engine.names import Name, Names
-from seshat_jupyter.tools.code.engine.queries import rows
 from seshat_jupyter.tools.code.engine.source import Edit, Refusal, Source
 from seshat_jupyter.tools.code.report import Report
 
@@ -67,27 +65,6 @@ def rename(index: Index, symbol: Symbol, new_name: str) -> Refactoring:
         f"{count(len(changed), 'file')}."
     )
     return Refactoring(changed, leftovers(index, symbol, report))
-
-
-def leftovers(index: Index, symbol: Symbol, report: Report) -> Report:
-    """List what may mean the symbol and stays as it is."""
-    first = symbol.first
-    unsure = index.unresolved(symbol)
-    report.section("Not changed, because what they mean is unknown; check them", rows(unsure), 20)
-    is_local = first.home and first.home.parent and not first.home.is_class
-    word, quoted = re.compile(rf"\b{re.escape(first.text)}\b"), []
-    for source in [first.source] if is_local else index.sources.values():
-        if source.tree and source.mentions(first.text):
-            names = index.names(source)
-            known = {name.node for name in names.all if name.form == "quoted"}
-            for node, parent in names.parents.items():
-                is_text = isinstance(node, ast.Constant) and isinstance(node.value, str)
-                if is_text and node not in known and not isinstance(parent, ast.Expr):
-                    start = source.start(node)
-                    if word.search(ast.unparse(node)):
-                        line = shorten(source.rows[start[0] - 1].text, 140)
-                        quoted.append((source.place(start), line))
-    return report.section("Not changed: strings that hold the name", quoted, 10)
 
 
 def _require_same_bindings(old: Names, new: Names, new_name: str) -> None:
