@@ -3,8 +3,10 @@
 import asyncio
 import base64
 import io
+import json
 import mimetypes
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ from seshat_jupyter.core.text import replace_surrogates, shorten
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.data.lookup import resolve
 from seshat_jupyter.data.profile import profile
+from seshat_jupyter.data.static import is_a
 from seshat_jupyter.policy.redaction import Redactor
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.system.decoding import encoding_of
@@ -34,6 +37,13 @@ class Attachment(NamedTuple):
     source: str
 
 
+class _Chart(NamedTuple):
+    """A Plotly figure, as it was when its secrets were checked."""
+
+    name: str
+    specification: dict[str, Any]
+
+
 def refuse_secrets(redactor: Redactor, text: str, where: str) -> None:
     if redactor.redact(text) != text:
         raise NotifyError(f"Nothing was sent: {where} holds what looks like a secret. Take it out.")
@@ -45,7 +55,9 @@ async def gather(context: ToolContext, names: list[str]) -> list[Attachment]:
     redactor, found = context.privacy.redactor, []
     for name in names:
         attachment = await context.on_main_thread(partial(_figure, context, name))
-        if attachment is None:
+        if isinstance(attachment, _Chart):
+            attachment = await asyncio.to_thread(_drawn, attachment)
+        elif attachment is None:
             attachment = await asyncio.to_thread(_file, name, context.real_path(name), redactor)
         found.append(attachment)
         if sum(len(each.data) for each in found) > MAX_BYTES:
@@ -53,21 +65,68 @@ async def gather(context: ToolContext, names: list[str]) -> list[Attachment]:
     return found
 
 
-def _figure(context: ToolContext, name: str) -> Attachment | None:
+def _figure(context: ToolContext, name: str) -> Attachment | _Chart | None:
     try:
         value: Any = resolve(context.variables(), name)
     except SeshatError:
         return None
+    plotly = sys.modules.get("plotly.basedatatypes")
+    if plotly and is_a(value, plotly.BaseFigure):
+        chart = _Chart(name, json.loads(value.to_json()))
+        words = "\n".join(_strings(chart.specification))
+        refuse_secrets(context.privacy.redactor, words, f"the figure {name}")
+        return chart
     if kind_of(value) not in ("figure", "axes"):
-        return None
+        if context.real_path(name).is_file():
+            return None
+        raise NotifyError(
+            f"The variable {name} is not a matplotlib or Plotly figure. Save it to a file, and "
+            "attach that."
+        )
     if not (images := profile(name, value).images):
         raise NotifyError(f"The figure {name} could not be drawn.")
     labels = value.figure.figure.findobj(lambda artist: hasattr(artist, "get_text"))
     words = "\n".join(str(label.get_text()) for label in labels)
     refuse_secrets(context.privacy.redactor, words, f"the figure {name}")
-    stem, kind = re.sub(r"\W+", "_", name).strip("_"), images[0].media_type
-    data = base64.b64decode(images[0].data)
+    return _picture(name, images[0].media_type, base64.b64decode(images[0].data))
+
+
+def _picture(name: str, kind: str, data: bytes) -> Attachment:
+    stem = re.sub(r"\W+", "_", name).strip("_")
     return Attachment(f"{stem}.{kind.partition('/')[2]}", kind, data, f"the figure {name}")
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        # Packed numbers are noise that may look like a key.
+        yield from _strings([part for key, part in value.items() if key != "bdata"])
+    elif isinstance(value, list):
+        for part in value:
+            yield from _strings(part)
+
+
+def _drawn(chart: _Chart) -> Attachment:
+    instead = f'or attach the file that {chart.name}.write_html("chart.html") saves'
+    try:
+        from kaleido import calc_fig_sync
+        from kaleido.errors import ChromeNotFoundError
+    except ImportError:
+        raise NotifyError(
+            f"Drawing the Plotly figure {chart.name} needs kaleido 1 or later, and Chrome or "
+            f"Chromium. Run pip install -U kaleido, {instead}."
+        ) from None
+    try:
+        # Plotly's own to_image would fetch MathJax from the web for every figure.
+        data = calc_fig_sync(chart.specification, opts={"format": "png"}, kopts={"mathjax": False})
+    except ChromeNotFoundError:
+        problem = "kaleido found no Chrome or Chromium. Install one"
+    except Exception as error:  # It and the browser have many, whose text may quote the data.
+        problem = f"{type(error).__name__}. Run {chart.name}.to_image() to see why"
+    else:
+        return _picture(chart.name, "image/png", data)
+    raise NotifyError(f"The figure {chart.name} was not drawn: {problem}, {instead}.")
 
 
 def _file(given: str, path: Path, redactor: Redactor) -> Attachment:

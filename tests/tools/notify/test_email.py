@@ -1,6 +1,7 @@
 import gzip
 import os
 import pickle
+import sys
 import zipfile
 from pathlib import Path
 
@@ -141,3 +142,29 @@ def test_one_address_gets_one_copy_and_host_rules_hold(send, smtp):
     assert "forbids" in send({"deny": ["*(host:127.0.0.1)"]}).text
     assert not send(to=["Bo@example.test", "bo@example.test"]).is_error
     assert len(smtp.got) == 1
+
+
+@pytest.fixture
+def chart():
+    objects = pytest.importorskip("plotly.graph_objects")
+    return objects.Figure(objects.Bar(x=["a", "b"], y=[1, 2]))
+
+
+@pytest.mark.browser
+def test_a_plotly_figure_goes_as_a_picture(send, smtp, chart):
+    pytest.importorskip("kaleido")
+    result = send({"namespace": {"figs": {"sales": chart}}}, attachments=['figs["sales"]'])
+    assert not result.is_error, result.text
+    [picture] = smtp.got[0][1].iter_attachments()
+    assert picture.get_filename() == "figs_sales.png"
+    assert picture.get_payload(decode=True).startswith(b"\x89PNG")
+
+
+def test_what_a_figure_lacks_is_said(send, smtp, chart, monkeypatch):
+    options = {"namespace": {"fig": chart, "table": [1], "db_password": SECRET}}
+    monkeypatch.setitem(sys.modules, "kaleido", None)
+    assert "pip install -U kaleido" in send(options, attachments=["fig"]).text
+    assert "not a matplotlib or Plotly figure" in send(options, attachments=["table"]).text
+    chart.update_traces(text=[SECRET, ""])
+    assert "looks like a secret" in send(options, attachments=["fig"]).text
+    assert not smtp.got
