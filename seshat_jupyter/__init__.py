@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from seshat_jupyter.core.errors import ToolError as ToolError
     from seshat_jupyter.core.errors import TurnError as TurnError
     from seshat_jupyter.core.messages import Usage as Usage
+    from seshat_jupyter.core.numbers import Number as Number
     from seshat_jupyter.core.results import Prepared as Prepared
     from seshat_jupyter.core.results import Preview as Preview
     from seshat_jupyter.core.results import Response as Response
@@ -39,6 +40,7 @@ _EXPORTS = {
     "core.approval": ["ApprovalRequest", "Decision", "Question"],
     "core.errors": ["ConfigError", "ModelError", "SeshatError", "ToolError", "TurnError"],
     "core.messages": ["Usage"],
+    "core.numbers": ["Number"],
     "core.results": ["Prepared", "Preview", "Response", "ToolResult"],
     "core.tool": ["Tool", "tool"],
     "kernel.extension": ["current_session"],

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 from seshat_jupyter.core.approval import ApprovalRequest
 from seshat_jupyter.core.boards import Board
 from seshat_jupyter.core.messages import ToolCall
+from seshat_jupyter.core.numbers import Number
 from seshat_jupyter.core.results import CallRecord, Preview, Response
 
 
@@ -62,6 +63,7 @@ class ReplyEnded(Event):
 
     type: ClassVar[str] = "response.completed"
     text: str
+    numbers: tuple[Number, ...] = field(default=(), repr=False)
 
 
 @dataclass(slots=True)
@@ -71,6 +73,7 @@ class Output(Event):
     type: ClassVar[str] = "response.output"
     text: str
     asset: object = field(default=None, repr=False)
+    numbers: tuple[Number, ...] = field(default=(), repr=False)
 
 
 @dataclass(slots=True)

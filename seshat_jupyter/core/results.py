@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from seshat_jupyter.core.messages import Image, Reason, ToolCall, Usage
+from seshat_jupyter.core.numbers import Number
 
 CallStatus = Literal["done", "failed", "invalid", "denied", "interrupted", "not_run"]
 
@@ -146,6 +147,7 @@ class Response:
     calls: tuple[CallRecord, ...] = field(default=(), repr=False)
     seconds: float = field(default=0.0, repr=False)
     detail: str = ""
+    numbers: tuple[Number, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         return self.text

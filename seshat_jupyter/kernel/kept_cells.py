@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from seshat_jupyter.core.cell_ids import are_comparable
 from seshat_jupyter.core.errors import ConfigError, TurnError
+from seshat_jupyter.core.numbers import Number, from_the_log, remark_on
 from seshat_jupyter.core.results import CallRecord, Preview, Response
 from seshat_jupyter.kernel.asking import Asking
 from seshat_jupyter.kernel.cell_blocks import CellRun, with_block
@@ -111,12 +112,23 @@ class AgentCell:
             raise outcome.error
         if outcome.stale:
             self._show(note(outcome.stale, AMBER))
+        numbers = self._numbers_in(block.answer)
         if block.answer.strip():
-            self._show(answer(block.answer))
+            self._show(answer(block.answer, numbers))
+        if remark := remark_on(numbers):
+            self._show(note(remark))
         self._show(
             note("Kept code ran, with no model. Edit the prompt or add --fresh to ask again.")
         )
-        return Response(block.answer, "end_turn", detail=outcome.stale)
+        return Response(block.answer, "end_turn", detail=outcome.stale, numbers=numbers)
+
+    def _numbers_in(self, kept: str) -> tuple[Number, ...]:
+        """The block holds plain text, but the conversation knows what was found at the time."""
+        words = kept.split()
+        for entry in self._session.conversation.path():
+            if "numbers" in entry.data and entry.message and entry.message.text.split() == words:
+                return from_the_log(entry.data, kept)
+        return ()
 
     def keep_unfinished(self, run: CellRun, block: Block) -> str:
         """Write the block of a turn that stopped. This is called after its cell has ended."""

@@ -13,6 +13,7 @@ from seshat_jupyter.testing.script import (
     raw_call,
     raw_response,
     reply,
+    when_sent_back,
 )
 from seshat_jupyter.testing.server import ScriptedModel
 
@@ -24,4 +25,5 @@ __all__ = [
     "raw_call",
     "raw_response",
     "reply",
+    "when_sent_back",
 ]

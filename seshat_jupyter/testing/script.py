@@ -54,7 +54,22 @@ class RawResponse:
 
 
 Answer = str | Call | Reply | Error | RawResponse
+
+
+@dataclass(frozen=True)
+class WhenSentBack:
+    step: Answer | Callable[[RecordedRequest], Answer]
+
+    def __call__(self, request: RecordedRequest) -> Answer:
+        return self.step(request) if callable(self.step) else self.step
+
+
 Step = Answer | Callable[[RecordedRequest], Answer]
+
+
+def when_sent_back(step: Step) -> Step:
+    """The reply to being sent back for a number with no source, in place of the same answer."""
+    return WhenSentBack(step)
 
 
 def call(name: str, /, **arguments: Any) -> Call:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
+from seshat_jupyter.core.numbers import SENT_BACK
 from seshat_jupyter.testing.checks import BadRequestError, Json
 from seshat_jupyter.testing.connection import Listener, Response
 from seshat_jupyter.testing.script import (
@@ -18,6 +19,7 @@ from seshat_jupyter.testing.script import (
     RecordedRequest,
     Reply,
     Step,
+    WhenSentBack,
     reply,
 )
 from seshat_jupyter.testing.streams import FORMATS, WireFormat
@@ -31,7 +33,8 @@ class ScriptedModel:
     Each request takes the next reply: text, a `call`, `raw_call`, `reply`, `error` or
     `raw_response`, or a function from the `RecordedRequest` to one of those. What such a function
     raises is raised again when the `with` block ends. A history that the real APIs would refuse
-    gets a 400 and takes no reply.
+    gets a 400 and takes no reply. Sent back for a number with no source, it stands by its answer
+    and takes no reply either, unless the next is a `when_sent_back`.
 
     Args:
         require_key: Answer 401 to a request that does not carry `api_key`.
@@ -57,6 +60,7 @@ class ScriptedModel:
         }
         self._script: deque[Step] = deque()
         self._own_scripts: dict[str, deque[Step]] = {}
+        self._last_answers: dict[int, Answer] = {}  # By the id of a script.
         self._require_key = require_key
         self._record = record
         self._call_numbers = itertools.count(1)
@@ -156,12 +160,18 @@ class ScriptedModel:
         return next((s for words, s in own if json.dumps(words)[1:-1] in opening), self._script)
 
     def _next_answer(self, request: RecordedRequest, body: Json) -> Answer:
+        script = self._script_for(body)
+        last = self._last_answers.get(id(script))
+        if last and _sends_back(body) and not (script and isinstance(script[0], WhenSentBack)):
+            return last
         try:
-            step = self._script_for(body).popleft()
+            step = script.popleft()
         except IndexError:
             return Error(400, "The scripted model has no replies left.", _NO_RETRY)
         try:
-            return _require_answer(step(request)) if callable(step) else step
+            answer = _require_answer(step(request)) if callable(step) else step
+            self._last_answers[id(script)] = answer
+            return answer
         except BaseException as failure:  # pytest's own failures are not `Exception`s
             self._failures.append(failure)
             return Error(400, f"A function in the script raised {failure!r}", _NO_RETRY)
@@ -186,6 +196,11 @@ class ScriptedModel:
         if isinstance(part, str):
             return part
         return replace(part, id=f"call_{next(self._call_numbers)}")
+
+
+def _sends_back(body: Json) -> bool:
+    items = body.get("messages") or body.get("input") or ()
+    return not isinstance(items, str) and f'"{SENT_BACK}' in json.dumps(items[-1:])
 
 
 def _require_step(step: Step) -> Step:

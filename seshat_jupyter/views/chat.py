@@ -1,19 +1,21 @@
 """Turns events, and the log of a resumed conversation, into the sidebar's items."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from seshat_jupyter.core import events
 from seshat_jupyter.core.approval import ApprovalRequest, Question
 from seshat_jupyter.core.messages import QUESTION_LABEL, CallResult, Message, Text, ToolCall
+from seshat_jupyter.core.numbers import SENT_BACK, Number, from_the_log, remark_on
 from seshat_jupyter.core.results import CallRecord, CallStatus, Preview, Response, ToolResult
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.store.log import Entry
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.ask_cards import approval_card, question_card
 from seshat_jupyter.views.html import Bundle
+from seshat_jupyter.views.marks import marked
 from seshat_jupyter.views.transcript import Transcript
 
 Json = dict[str, Any]
@@ -38,13 +40,13 @@ class ChatView:
                 self._stream("reasoning", text)
             case events.TurnStarted(prompt):
                 self.add("prompt", **{"text": prompt} | self.prompt)
-            case events.ReplyEnded(text):
-                self._settle(text)
+            case events.ReplyEnded(text, numbers):
+                self._settle(text, numbers)
             case events.Retrying():
                 self._settle("")
                 self.add("notice", text=cards.retrying(event))
-            case events.Output(text, None):
-                self.add("answer", text=text)
+            case events.Output(text, None, numbers):
+                self.add("answer", **_answer(text, numbers))
             case events.Output(_, asset):
                 self._show(asset)
             case events.Notice(text, level):
@@ -80,12 +82,12 @@ class ChatView:
         id = self._open.get(kind) or self._place(kind, kind, text="", streaming=True)
         self._transcript.append(id, text)
 
-    def _settle(self, text: str | None) -> None:
+    def _settle(self, text: str | None, numbers: Sequence[Number] = ()) -> None:
         """End the reply with exactly `text`, or with None as far as it came."""
         if id := self._open.pop("reasoning", None):
             self._transcript.change(id, streaming=False)
         if text is not None and text.strip():
-            self._place("answer", "answer", text=text)
+            self._place("answer", "answer", **_answer(text, numbers))
         if (id := self._open.pop("answer", None)) and text is not None and not text.strip():
             self._transcript.drop(id)
         elif id:
@@ -133,6 +135,10 @@ class ChatView:
             self.add("footer", text=footer)
 
 
+def _answer(text: str, numbers: Sequence[Number]) -> Json:
+    return {"text": text} | ({"marked": asdict(marked(text, numbers))} if numbers else {})
+
+
 def _display(data: Bundle) -> Json:
     return {"output_type": "display_data", "data": data, "metadata": {}}
 
@@ -154,6 +160,7 @@ def logged_items(entries: Iterable[Entry], tools: Registry) -> list[Json]:
     """Rebuild items from the log, oldest first. It holds what the model saw, so no tables."""
     items: list[Json] = []
     calls: dict[str, ToolCall] = {}
+    before_reply = 0
     for entry in entries:
         if (message := entry.message) is None:
             continue
@@ -161,12 +168,22 @@ def logged_items(entries: Iterable[Entry], tools: Registry) -> list[Json]:
             items.append({"kind": "prompt", "text": _typed(message, entry.data.get("prompt", ""))})
         elif entry.kind == "reply":
             calls = {call.id: call for call in message.calls}
-            items += [{"kind": "answer", "text": message.text}] if message.text.strip() else []
+            before_reply = len(items)
+            items += _logged_answer(message.text, from_the_log(entry.data, message.text))
+        elif entry.kind == "note" and message.text.startswith(SENT_BACK):
+            del items[before_reply:]
         elif entry.kind == "result":
             for block in message.blocks:
                 if isinstance(block, CallResult) and (call := calls.get(block.call_id)):
                     items += _logged_call(call, block, entry.data.get("status", "done"), tools)
     return items
+
+
+def _logged_answer(text: str, numbers: Sequence[Number]) -> Iterator[Json]:
+    if text.strip():
+        yield {"kind": "answer", **_answer(text, numbers)}
+    if remark := remark_on(numbers):
+        yield {"kind": "notice", "text": remark}
 
 
 def _typed(message: Message, title: str) -> str:

@@ -2,12 +2,14 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from seshat_jupyter.core.numbers import Number
 from seshat_jupyter.core.text import replace_surrogates
 from seshat_jupyter.views.html import TINT, Bundle, block, bundle, escape, highlight
+from seshat_jupyter.views.marks import Mark, Marked, marked
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -18,18 +20,21 @@ _ACTIVE_TEX = re.compile(
     r"\\(href|url|style|class|cssId|data|bbox|require|unicode|mmlToken|[gex]?def|let|(re)?new)"
 )
 _STYLES = {
-    "background-color", "color", "line-height", "margin", "margin-left", "overflow-wrap",
-    "padding", "text-align", "white-space",
+    "background-color", "border-bottom", "color", "cursor", "line-height", "margin", "margin-left",
+    "overflow-wrap", "padding", "text-align", "white-space",
 }  # fmt: skip
 
 
-def answer(text: str) -> Bundle:
+def answer(text: str, numbers: Sequence[Number] = ()) -> Bundle:
     import nh3
 
+    keyed = marked(text, numbers)
+    markup = _parser().render(replace_surrogates(keyed.text), {"marked": keyed})
     markup = nh3.clean(
-        _parser().render(replace_surrogates(text)),
+        # A key is left where the parser found code or an address.
+        replace_surrogates(_restored(markup, keyed, html.escape)),
         tags=nh3.ALLOWED_TAGS - {"img"},
-        attributes={"*": {"style"}, "a": {"href"}, "ol": {"start"}},
+        attributes={"*": {"style"}, "a": {"href"}, "ol": {"start"}, "span": {"title"}},
         filter_style_properties=_STYLES,
         url_schemes={"http", "https", "mailto"},
     )
@@ -52,15 +57,15 @@ def _parser() -> "MarkdownIt":
         double_inline=True,
     )
     parser.use(texmath_plugin, delimiters="brackets")
-    renderers = {
-        "text": lambda token: escape(token.content),
-        "image": _image,
-        "fence": _code,
-        "code_block": _code,
-        "table_open": lambda token: '<table style="margin-left:0">',
-        "math_inline": lambda token: _math(token, "\\(", "\\)"),
-        "math_inline_double": lambda token: _math(token, "\\[", "\\]"),
-        "math_block": lambda token: "<p>" + _math(token, "\\[", "\\]") + "</p>",
+    renderers: dict[str, Callable[[Token, Marked], str]] = {
+        "text": _text,
+        "image": lambda token, keyed: _image(token),
+        "fence": lambda token, keyed: _code(token),
+        "code_block": lambda token, keyed: _code(token),
+        "table_open": lambda token, keyed: '<table style="margin-left:0">',
+        "math_inline": lambda token, keyed: _math(token, keyed, "\\(", "\\)"),
+        "math_inline_double": lambda token, keyed: _math(token, keyed, "\\[", "\\]"),
+        "math_block": lambda token, keyed: "<p>" + _math(token, keyed, "\\[", "\\]") + "</p>",
     }
     renderers["math_block_eqno"] = renderers["math_block"]
     for name, render in renderers.items():
@@ -68,10 +73,27 @@ def _parser() -> "MarkdownIt":
         def rule(
             _: object, tokens: Sequence["Token"], at: int, *rest: Any, to: Any = render
         ) -> str:
-            return str(to(tokens[at]))
+            return str(to(tokens[at], rest[-1]["marked"]))
 
         parser.add_render_rule(name, rule)
     return parser
+
+
+def _restored(text: str, keyed: Marked, as_markup: Callable[[str], str] = str) -> str:
+    return re.sub(keyed.pattern, lambda key: as_markup(keyed.marks[key[0]].text), text)
+
+
+def _pointable(markup: str, marks: Sequence[Mark], keyed: Marked) -> str:
+    title = html.escape("\n\n".join(dict.fromkeys(mark.title for mark in marks)))
+    style = keyed.styles[all(mark.sourced for mark in marks)]
+    return f'<span title="{title}" style="{style}">{markup}</span>'
+
+
+def _text(token: "Token", keyed: Marked) -> str:
+    def pointable(key: re.Match[str]) -> str:
+        return _pointable(escape((mark := keyed.marks[key[0]]).text), [mark], keyed)
+
+    return re.sub(keyed.pattern, pointable, escape(token.content))
 
 
 def _image(token: "Token") -> str:
@@ -84,11 +106,13 @@ def _code(token: "Token") -> str:
     return block(code, f"background-color:{TINT};margin:0 0 1em")
 
 
-def _math(token: "Token", opening: str, closing: str) -> str:
+def _math(token: "Token", keyed: Marked, opening: str, closing: str) -> str:
+    """A formula is typeset in one piece, so it is marked in one."""
     formula = html.escape(token.content)
-    if _ACTIVE_TEX.search(token.content):
-        return f"<code>{formula}</code>"
-    return f"<span>{opening}{formula}{closing}</span>"
+    active = _ACTIVE_TEX.search(token.content)
+    markup = f"<code>{formula}</code>" if active else f"<span>{opening}{formula}{closing}</span>"
+    marks = [keyed.marks[key] for key in re.findall(keyed.pattern, token.content)]
+    return _pointable(markup, marks, keyed) if marks else markup
 
 
 def last_break(text: str) -> int:

@@ -28,7 +28,10 @@ _SCOPES: dict[str, Scope] = {
 
 
 class TerminalView:
-    """An event listener. The answer goes to `out`, and everything else to `log`."""
+    """An event listener. The answer goes to `out`, and everything else to `log`.
+
+    A program that reads `out` gets each reply once it stands, as one may be taken back.
+    """
 
     def __init__(
         self, *, shows_code_output: bool, out: TextIO | None = None, log: TextIO | None = None
@@ -36,6 +39,8 @@ class TerminalView:
         self._seen: cards.Seen = "output" if shows_code_output else "nothing"
         self._out = out or sys.stdout
         self._log = log or self._out
+        self._streams = self._out is self._log or self._out.isatty()
+        self._chunks: list[str] = []
         self._open_line: TextIO | None = None
         self._announced: dict[str, str] = {}
         self._boards: dict[str, set[tuple[str, str]]] = {}
@@ -43,15 +48,35 @@ class TerminalView:
     def __call__(self, event: events.Event) -> None:
         match event:
             case events.TextChunk(text):
-                self._write(self._out, text)
-            case events.ReplyEnded():
-                self._end_line()
+                self._chunks.append(text)
+                if self._streams:
+                    self._write(self._out, text)
+            case events.ReplyEnded(text):
+                self._end_reply(text)
             case events.Output(text, asset):
                 self._write(self._out, f"{text if asset is None else asset}\n")
             case events.Retrying():
+                self._chunks.clear()
                 self._say(cards.retrying(event))
             case events.Notice(text):
                 self._say(text)
+            case events.TurnEnded(response):
+                self._end_reply("".join(self._chunks))
+                if footer := cards.footer(response):
+                    self._say(footer)
+            case _:
+                self._show_work(event)
+
+    def _end_reply(self, text: str) -> None:
+        streamed = "".join(self._chunks) if self._streams else ""
+        if "".join(text.split()) not in "".join(streamed.split()):
+            self._end_line()
+            self._write(self._out, text)
+        self._chunks.clear()
+        self._end_line()
+
+    def _show_work(self, event: events.Event) -> None:
+        match event:
             case events.Progress():
                 self._progress(event)
             case events.BoardChanged(board):
@@ -62,8 +87,6 @@ class TerminalView:
                 self.add(draw_card(cards.card(call.name, preview, "running")))
             case events.ToolEnded(record):
                 self._result(record)
-            case events.TurnEnded(response) if footer := cards.footer(response):
-                self._say(footer)
 
     def add(self, content: Bundle) -> None:
         self._say(content["text/plain"])

@@ -1,7 +1,9 @@
 // An answer as it streams in. Only its last block is drawn again, so the cost stays flat.
 
 import { lumino } from "./jupyter.js";
+import { withMarks } from "./marks.js";
 
+/** @import { Marked } from "./marks.js" */
 /** @import { Renderer } from "./render.js" */
 
 const PAUSE_MS = 100;
@@ -11,6 +13,7 @@ export class AnswerView extends lumino.Panel {
   #renderer;
   #open;
   #closedLength = 0;
+  /** @type {{text: string, streaming: boolean, marked?: Marked}} */
   #wanted = { text: "", streaming: false };
   #drawing = false;
 
@@ -21,9 +24,9 @@ export class AnswerView extends lumino.Panel {
     this.#open = this.#addBlock();
   }
 
-  /** @param {{text: string, streaming?: boolean}} item */
-  present({ text, streaming = false }) {
-    this.#wanted = { text, streaming };
+  /** @param {{text: string, streaming?: boolean, marked?: Marked}} item */
+  present({ text, streaming = false, marked }) {
+    this.#wanted = { text, streaming, marked };
     this.node.setAttribute("aria-busy", String(streaming));
     if (!this.#drawing) void this.#draw();
   }
@@ -33,9 +36,7 @@ export class AnswerView extends lumino.Panel {
     for (let drawn = null; drawn !== this.#wanted && !this.isDisposed; ) {
       drawn = this.#wanted;
       const started = performance.now();
-      await (drawn.streaming ? this.#drawEnd(drawn.text) : this.#drawWhole(drawn.text)).catch(
-        () => {},
-      );
+      await (drawn.streaming ? this.#drawEnd(drawn.text) : this.#drawWhole(drawn)).catch(() => {});
       const pause = Math.max(PAUSE_MS, 3 * (performance.now() - started));
       if (drawn.streaming) await new Promise((resume) => setTimeout(resume, pause));
     }
@@ -54,15 +55,20 @@ export class AnswerView extends lumino.Panel {
     await this.#open.show(rest.slice(cut));
   }
 
-  /** Blocks can refer to each other, as a list's numbers do, so the end result is one block. */
-  async #drawWhole(/** @type {string} */ text) {
-    await this.#open.show(text);
+  /**
+   * Blocks can refer to each other, as a list's numbers do, so the end result is one block.
+   * @param {{text: string, marked?: Marked}} answer
+   */
+  async #drawWhole({ text, marked }) {
+    if (marked) this.#open = this.#addBlock((html) => withMarks(html, marked));
+    await this.#open.show(marked?.text ?? text);
     for (const block of [...this.widgets]) if (block !== this.#open.widget) block.dispose();
     this.#closedLength = 0;
   }
 
-  #addBlock() {
-    const block = this.#renderer.markdown();
+  /** @param {(html: string) => string} [finish] */
+  #addBlock(finish) {
+    const block = this.#renderer.markdown(finish);
     this.addWidget(block.widget);
     return block;
   }

@@ -48,9 +48,16 @@ export class Renderer {
     this.#languages = languages;
   }
 
-  /** A widget, and the function that gives it its text. */
-  markdown() {
-    const widget = this.#registry.createRenderer("text/markdown");
+  /**
+   * A widget, and the function that gives it its text.
+   * @param {(html: string) => string} [finish] Changes the sanitised HTML before it is typeset.
+   */
+  markdown(finish) {
+    const { sanitizer } = this.#registry;
+    /** @type {IRenderMime.ISanitizer | undefined} */
+    const finishing = finish && { sanitize: (...given) => finish(sanitizer.sanitize(...given)) };
+    const registry = finishing ? this.#registry.clone({ sanitizer: finishing }) : this.#registry;
+    const widget = registry.createRenderer("text/markdown");
     /** @param {string} text */
     const show = (text) => {
       const data = { "text/markdown": withPrices(text) };

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from seshat_jupyter.core.messages import ToolCall
 from seshat_jupyter.core.model import Reply
+from seshat_jupyter.core.numbers import Number
 from seshat_jupyter.core.results import CallRecord, StopReason, ToolResult
 from seshat_jupyter.runtime.state.session_state import TurnState
 from seshat_jupyter.runtime.toolset.surface import ToolSurface
@@ -46,6 +47,10 @@ class Extension:
         """Return what the model is told of a call. `told` has passed the privacy setting."""
         return told
 
+    def numbers(self, answer: Reply) -> tuple[Number, ...]:
+        """Say where the numbers in a reply without calls come from."""
+        return ()
+
     def hold_back(self, answer: Reply, ending: Ending | None) -> FollowUp | None:
         """Keep a reply without calls from counting as the answer."""
         return None
@@ -53,6 +58,10 @@ class Extension:
     def after_answer(self, ending: Ending) -> Ending | None:
         """Say how the turn ends, or with None send the model back to work."""
         return ending
+
+    def fall_back(self) -> Reply | None:
+        """A limit or a failure keeps the model from replying. Give a reply to end with."""
+        return None
 
     def end(self, ending: Ending) -> None:
         """The turn is over, however that came about."""

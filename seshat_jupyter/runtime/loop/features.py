@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from seshat_jupyter.runtime.loop.extension import Extension
 from seshat_jupyter.runtime.loop.limits import Limits
 from seshat_jupyter.runtime.loop.task import MustRun, Task
+from seshat_jupyter.runtime.numbers.check import NumberCheck
 from seshat_jupyter.runtime.planning import uses_agenda
 from seshat_jupyter.runtime.prompt.unseen_images import UnseenImages
 from seshat_jupyter.runtime.state.session_state import TurnState
@@ -46,6 +47,7 @@ class Features:
             yield Coach
         if self._task.already_ran is not None:
             yield MustRun
+        yield NumberCheck
         if uses_agenda(turn.session):
             from seshat_jupyter.runtime.planning.goals import GoalLoop
 

@@ -9,10 +9,11 @@ from dataclasses import asdict
 from functools import partial
 from typing import TypeVar
 
-from seshat_jupyter.core.errors import SeshatError
+from seshat_jupyter.core.errors import ModelError, SeshatError
 from seshat_jupyter.core.events import Notice, ReplyEnded, TurnEnded, TurnStarted
 from seshat_jupyter.core.messages import CallResult, Message, ToolCall
 from seshat_jupyter.core.model import Finish, Reply
+from seshat_jupyter.core.numbers import Number, for_the_log
 from seshat_jupyter.core.results import CallRecord, Response, ToolResult
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.runtime.calls.auto_mode import doubt_about
@@ -25,6 +26,7 @@ from seshat_jupyter.runtime.loop.features import Features
 from seshat_jupyter.runtime.loop.limits import out_of_time
 from seshat_jupyter.runtime.loop.requests import Requester, connect
 from seshat_jupyter.runtime.loop.task import Task
+from seshat_jupyter.runtime.numbers.check import numbers_of
 from seshat_jupyter.runtime.prompt.kernel_state import brief
 from seshat_jupyter.runtime.prompt.lasting_context import lasting_blocks
 from seshat_jupyter.runtime.state.session_state import TurnState
@@ -52,6 +54,7 @@ class Turn:
         self._features = Features(turn, task)
         self._asked = False
         self._answer = ""
+        self._numbers: tuple[Number, ...] = ()
 
     async def run(self) -> Response:
         """Run to the end. Whatever happens, every call has a result and `TurnEnded` is sent."""
@@ -97,6 +100,20 @@ class Turn:
         return requester
 
     async def _converse(self, requester: Requester) -> Ending:
+        try:
+            ending = await self._exchange(requester)
+        except (ModelError, OverBudget):
+            if last := await self._fall_back():
+                return last
+            raise
+        last = await self._fall_back()
+        return last if last and ending.reason != "halted" else ending
+
+    async def _fall_back(self) -> Ending | None:
+        reply = _first(feature.fall_back() for feature in self._features)
+        return await self._act_on(reply) if reply else None
+
+    async def _exchange(self, requester: Requester) -> Ending:
         turn = self._turn
         while True:
             self._features.update()
@@ -121,9 +138,11 @@ class Turn:
             reply = feature.revise(reply)
         calls, ending = reply.message.calls, _ENDINGS.get(reply.finish)
         held = None if calls else _first(f.hold_back(reply, ending) for f in self._features)
-        self._conversation.add_reply(reply.message, reply.usage)
-        self._answer = "" if held else reply.message.text
-        self._turn.emit(ReplyEnded(self._answer))
+        numbers = () if calls else tuple(n for f in self._features for n in f.numbers(reply))
+        facts = {"usage": asdict(reply.usage), **for_the_log(numbers)}
+        self._conversation.add("reply", reply.message, **facts)
+        self._answer, self._numbers = ("", ()) if held else (reply.message.text, numbers)
+        self._turn.emit(ReplyEnded(self._answer, self._numbers))
         if calls:
             await run_calls(self._turn, calls, self._report, partial(self._objection, cut_off))
             return None
@@ -150,9 +169,9 @@ class Turn:
         turn, conversation = self._turn, self._conversation
         label = turn.model.label if turn.model else ""
         text = "\n\n".join(filter(None, [*turn.outputs, self._answer]))
-        response = Response(
-            text, ending.reason, turn.spent, label, tuple(turn.records), turn.seconds, ending.detail
-        )
+        numbers = numbers_of(turn, text) if turn.outputs else self._numbers
+        calls, (reason, detail) = tuple(turn.records), ending
+        response = Response(text, reason, turn.spent, label, calls, turn.seconds, detail, numbers)
         if turn.replies or (self._asked and ending.reason == "interrupted"):
             conversation.add(
                 "end", stop_reason=ending.reason, model=label, spent=asdict(turn.spent)

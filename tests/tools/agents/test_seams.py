@@ -139,17 +139,17 @@ def test_a_role_and_nickname_from_before_schema_privacy_are_not_sent_again(sessi
 
 def test_the_person_gets_a_report_that_the_model_may_not_read(session, model):
     gate = threading.Event()
-    model.add_for("the errand", lambda request: gate.wait(20) and "It is 91000.")
+    model.add_for("the errand", lambda request: gate.wait(20) and "It is Zanzibar.")
     session.call_tool("spawn_agent", {"prompt": "the errand"})
     until(lambda: not model.remaining)
     model.add("Hello.")
     session.submit_message("Hi", privacy="schema")
     gate.set()
     until(lambda: threads(state_of(session)))
-    assert "It is 91000." in threads(state_of(session))[0].messages[0].text
+    assert "It is Zanzibar." in threads(state_of(session))[0].messages[0].text
     model.add(call("read_channel_thread", thread_root_message_id=1), "Done.")
     session.submit_message("Read it", privacy="schema")
-    assert "91000" not in everything_sent(model)
+    assert "Zanzibar" not in everything_sent(model)
 
 
 def test_a_new_conversation_starts_without_the_notes_and_reports_of_the_last(session, model):

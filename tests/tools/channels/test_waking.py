@@ -33,23 +33,23 @@ def test_nothing_starts_a_turn_unless_it_is_switched_on(open_session, model, sai
 
 
 def test_an_agent_answers_in_the_thread_that_started_it(open_session, model, said):
-    model.add(call("emit_output", content="Looking."), "Refunds.", "412 of them.")
+    model.add(call("emit_output", content="Looking."), "Refunds.", "Most of them.")
     session = open_session(**ON)
     post_as_person(state_of(session), "Why the dip?")
     assert said(session, 3) == [["Why the dip?", "Looking.", "Refunds."]]
     assert "Why the dip?" in last_prompt(model)
     post_as_person(state_of(session), "How many?", 1)
-    assert said(session, 5)[0][3:] == ["How many?", "412 of them."]
+    assert said(session, 5)[0][3:] == ["How many?", "Most of them."]
     authors = [message.author for message in posts.threads(state_of(session))[0].messages]
     assert authors == ["user", "agent-1", "agent-1", "user", "agent-2"]
     assert agents_started(session) == 2
 
 
 def test_a_finished_background_agent_reports_in_a_new_thread(open_session, model, said):
-    model.add(call("emit_output", content="12 rows."), "That is all.")
+    model.add(call("emit_output", content="A dozen rows."), "That is all.")
     (session := open_session(**ON)).call_tool("spawn_agent", {"prompt": "Count the rows"})
     [[report]] = said(session, 1)
-    assert all(part in report for part in ("Count the rows", "12 rows.", "That is all."))
+    assert all(part in report for part in ("Count the rows", "A dozen rows.", "That is all."))
     assert agents_started(session) == 1
 
 

@@ -1,0 +1,1 @@
+"""Finds the source of each number in an answer. `check.py` plugs that into a turn."""

@@ -1,0 +1,117 @@
+"""A text that figures may come from, with its numbers ready to be looked up."""
+
+import re
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from seshat_jupyter.runtime.numbers.notation import (
+    NUMERAL,
+    PERCENT,
+    is_negative,
+    parts_of,
+    readings,
+    scale_at,
+)
+
+# An output was computed, a prompt or the context was given, and code is the model's own.
+Role = Literal["output", "given", "code"]
+
+_NO_NUMBERS = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*)?|\b(?:u?int|float|datetime|timedelta|complex)\d+"
+    r"|\b0x[0-9a-f]+|\bIn \[\d+\]|\b(?:line|agent step) \d+|\b(?=[a-f]*\d+[a-f]+\d)[0-9a-f]{10,}\b"
+)
+_DURATION = re.compile(r"\b(\d{1,6}) days?,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
+_AROUND = 45
+
+
+class Value(NamedTuple):
+    value: float
+    start: int
+    end: int
+
+
+class Passage:
+    """Its text is read only once a figure is looked for. Numbers in `without` are left out."""
+
+    def __init__(self, text: str, role: Role, without: Collection[float] = ()) -> None:
+        self.role = role
+        self._text = text
+        self._without = without
+
+    @cached_property
+    def text(self) -> str:
+        text = self._text
+        for value, start, end in values_in(text, self.role) if self._without else ():
+            if abs(value) in self._without:
+                text = text[:start] + "?" * (end - start) + text[end:]
+        return text
+
+    def __len__(self) -> int:
+        return len(self._sorted[0])
+
+    def values(self) -> Iterator[Value]:
+        return map(Value, *self._sorted)
+
+    def between(self, low: float, high: float, most: int = 20) -> list[Value]:
+        values, starts, ends = self._sorted
+        places = range(bisect_left(values, low), bisect_right(values, high))
+        return [Value(values[n], starts[n], ends[n]) for n in places[:most]]
+
+    def count_near(self, size: float) -> int:
+        values = self._sorted[0]
+        return bisect_right(values, size * 2) - bisect_left(values, size / 2)
+
+    def around(self, value: Value) -> str:
+        """The part of its line that a value stands in."""
+        before = self.text[max(0, value.start - _AROUND - 1) : value.start].rpartition("\n")[2]
+        after = self.text[value.end : value.end + _AROUND + 1].partition("\n")[0]
+        before = "…" + before.partition(" ")[2] if len(before) > _AROUND else before
+        after = after.rpartition(" ")[0] + "…" if len(after) > _AROUND else after
+        return " ".join(f"{before}{self.text[value.start : value.end]}{after}".split())
+
+    @cached_property
+    def _sorted(self) -> tuple["array[float]", "array[int]", "array[int]"]:
+        found = sorted(values_in(self.text, self.role))
+        values, starts, ends = zip(*found, strict=True) if found else ((), (), ())
+        return array("d", values), array("L", starts), array("L", ends)
+
+
+def stands_alone(text: str, value: Value) -> bool:
+    """It is no part of a name, as in `q3` or `store_12`."""
+    return not re.match(r"[A-Za-z_]", text[value.start - 1 : value.start])
+
+
+def values_in(text: str, role: Role = "given") -> Iterator[Value]:
+    for span in _DURATION.finditer(text):
+        days, hours, minutes, seconds = (float(part or 0) for part in span.groups())
+        minutes += (days * 24 + hours) * 60 + seconds / 60
+        yield from (Value(minutes / size, *span.span()) for size in (1, 60, 1440))
+    for numeral in NUMERAL.finditer(_NO_NUMBERS.sub(lambda found: "\0" * len(found[0]), text)):
+        yield from _values(numeral, role)
+
+
+def _values(numeral: re.Match[str], role: Role) -> Iterator[Value]:
+    text, (start, end), digits = numeral.string, numeral.span(), numeral["digits"]
+    negative = is_negative(text, start)
+    sign, first = -1 if negative else 1, start - negative
+    # Commas group thousands, except in a line of comma-separated values.
+    in_a_row = text[start - 1 : start] == "," or re.match(r",\S", text[end : end + 2])
+    is_one = not in_a_row and re.fullmatch(r"\d{1,3}(,\d{3})+(\.\d+)?", digits)
+    parts = () if is_one else (found for part in parts_of(numeral) for found in _values(part, role))
+    if " " in digits:  # In an output, that is likelier to be two columns than one number.
+        yield from parts
+    if version := re.match(r"\d+\.\d+(?=\.\d)", digits):
+        yield Value(float(version[0]), start, end)
+    # Python writes 4.201 for four and a bit, but a person may mean four thousand.
+    found = [(float(digits), 1.0)] if numeral[0].isdecimal() else readings(numeral)
+    for value, _ in found if role == "given" else found[:1]:
+        yield Value(sign * value, first, end)
+        if text[end : end + 2].strip(" \n,0123456789"):
+            if percent := PERCENT.match(text, end):
+                yield Value(sign * value / 100, first, percent.end())
+            elif (scale := scale_at(text, end))[0] > 1:
+                yield Value(sign * value * scale[0], first, scale[1])
+    yield from parts
