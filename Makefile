@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python
 TEST_MODELS := smollm2-360m smollm2-1.7b embeddings
 BENCHMARKS := startup agent_loop notebook_run install_size responsiveness scale checkpoints \
-  data_diff files sql outside_agent retrieval sidebar
+  data_diff files sql outside_agent retrieval sidebar inline_completion sourced_numbers
 COLAB_PINS := ipython==7.34.0 ipykernel==6.17.1 ipywidgets==7.7.1 jupyter_client==7.4.9 \
   traitlets==5.7.1 pandas==2.2.3 numpy==2.1.3 sqlglot==25.20.2
 

@@ -1,10 +1,12 @@
 """Shows a turn in a cell's output, as it happens."""
 
 import time
+from collections.abc import Sequence
 
 from seshat_jupyter.core import events
 from seshat_jupyter.core.boards import Board
 from seshat_jupyter.core.messages import ToolCall
+from seshat_jupyter.core.numbers import Number
 from seshat_jupyter.core.results import CallRecord, Preview, Response
 from seshat_jupyter.views import cards
 from seshat_jupyter.views.boards import board_card
@@ -51,14 +53,14 @@ class CellView:
                 self._thinking.append(text)
             case events.RequestStarted():
                 self._placeholder("Thinking…")
-            case events.ReplyEnded(text):
-                self._settle_reply(text)
+            case events.ReplyEnded(text, numbers):
+                self._settle_reply(text, numbers)
             case events.Retrying():
                 self._thinking.clear()
                 self._settle_reply("")
                 self._placeholder(cards.retrying(event))
-            case events.Output(text, asset):
-                self.add(answer(text) if asset is None else self.screen.render(asset))
+            case events.Output(text, asset, numbers):
+                self.add(answer(text, numbers) if asset is None else self.screen.render(asset))
             case events.Notice(text, level):
                 self.add(note(text, AMBER if level == "warning" else GREY))
             case events.TurnEnded(response):
@@ -127,10 +129,10 @@ class CellView:
             self.add(draw_reasoning(text))
         self._thinking.clear()
 
-    def _settle_reply(self, text: str) -> None:
+    def _settle_reply(self, text: str, numbers: Sequence[Number] = ()) -> None:
         """Leave exactly `text` in place of whatever was streamed."""
         closed = "".join(self._closed_text)
-        keep = len(self._closed_text) if text.startswith(closed) else 0
+        keep = len(self._closed_text) if text.startswith(closed) and not numbers else 0
         rest = text[len(closed) :] if keep else text
         for key in self._blocks[keep + 1 :] if rest.strip() else self._blocks[keep:]:
             self.screen.draw(key, EMPTY, True)
@@ -138,7 +140,7 @@ class CellView:
         if not self._blocks:
             self._draw_thinking()
         if rest.strip():
-            self.add(answer(rest))
+            self.add(answer(rest, numbers))
         self._blocks, self._closed_text, self._open_text = [], [], ""
         self._chunks.clear()
         self._thinking.clear()

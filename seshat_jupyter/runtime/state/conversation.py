@@ -1,7 +1,7 @@
 """The history that the model sees, derived from entries that are only ever added."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from seshat_jupyter.core.messages import (
@@ -61,9 +61,6 @@ class Conversation:
 
     def add(self, kind: str, message: Message | None = None, **data: Any) -> None:
         self._apply(self._append(self.head, kind, message, data))
-
-    def add_reply(self, message: Message, usage: Usage) -> None:
-        self.add("reply", message, usage=asdict(usage))
 
     def add_note(self, text: str) -> None:
         self.add("note", Message("user", (Text(text),)))

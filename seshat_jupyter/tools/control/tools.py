@@ -17,6 +17,7 @@ from seshat_jupyter.policy.grants import Access
 from seshat_jupyter.policy.places import Place, host_of
 from seshat_jupyter.runtime.execution.assets import find_asset, is_file_asset
 from seshat_jupyter.runtime.internals import turn_of
+from seshat_jupyter.runtime.numbers.check import numbers_of
 from seshat_jupyter.runtime.tool_context import ToolContext, TurnContext
 
 MAX_REVEALED = 16
@@ -231,6 +232,7 @@ async def emit_output(
             return plain(f"{posted} Do not repeat it.")
     for piece in pieces:
         turn_of(context).outputs.append(piece.text)
+        piece.numbers = () if context.direct else numbers_of(turn_of(context), piece.text)
         context.emit(piece)
     return plain("Shown. Do not repeat it.")
 
