@@ -65,6 +65,7 @@ class Request:
         on_lost: Is handed what an attempt that gave no reply may be billed for.
         before_retry: Returns the request to send next, or raises to stop the attempts.
         counted_tokens: The prompt's size, where that rests on a count of the provider's.
+        thinks: False asks the model to answer at once, where its API has a way to say so.
     """
 
     system: str
@@ -76,6 +77,7 @@ class Request:
     on_lost: Callable[[Usage], None] = lambda usage: None
     before_retry: Callable[["Request"], Awaitable["Request"]] = _unchanged
     counted_tokens: int = 0
+    thinks: bool = True
 
 
 @dataclass(frozen=True, slots=True)

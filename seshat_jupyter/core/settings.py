@@ -153,8 +153,9 @@ class Settings:
     formatters: Commands = _setting((), commands_by_suffix, "Run on a file after it is written.")
     shell_sandbox: bool = _setting(False, switch, "Whether commands run under bubblewrap.")
     language_servers: Commands = _setting((), commands_by_suffix, "The servers for lsp.")
-    completion_model: str | None = _setting(None, text, "The fill-in-the-middle model.")
-    completion_base_url: str | None = _setting(None, text, "The address of its API.")
+    inline_completion: bool = _setting(False, switch, "Whether a model suggests code as you type.")
+    completion_model: str | None = _setting(None, text, "The model that completes code.")
+    completion_base_url: str | None = _setting(None, text, "Its fill-in-the-middle API, if any.")
     completion_api_key: str | None = _setting(None, text, "The key for that API.", secret=True)
 
     mcp_servers: tuple[McpServer, ...] = _setting(

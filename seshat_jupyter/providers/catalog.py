@@ -23,6 +23,7 @@ class Preset:
         context_window: Assumed for a model about which nothing more is known.
         seeing_models: Only models with this in their name are sent images.
         regional: The address follows from a region. Such a provider is never detected.
+        small_model: A quick and cheap one, for inline completion.
     """
 
     title: str
@@ -36,6 +37,7 @@ class Preset:
     context_window: int = 128_000
     seeing_models: str = ""
     regional: bool = False
+    small_model: str = ""
 
     @property
     def needs_base_url(self) -> bool:
@@ -51,6 +53,7 @@ PRESETS: dict[str, Preset] = {
         ("ANTHROPIC_BASE_URL",),
         ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         price_list="anthropic",
+        small_model="claude-haiku-5-5",
         context_window=200_000,
     ),
     "openai": Preset(
@@ -61,6 +64,7 @@ PRESETS: dict[str, Preset] = {
         ("OPENAI_BASE_URL",),
         ("OPENAI_API_KEY",),
         price_list="openai",
+        small_model="gpt-6-luna",
     ),
     "gemini": Preset(
         "Gemini",
@@ -70,6 +74,7 @@ PRESETS: dict[str, Preset] = {
         ("GEMINI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"),
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         price_list="google",
+        small_model="gemini-3.5-flash-lite",
     ),
     "openrouter": Preset(
         "OpenRouter",
@@ -79,6 +84,7 @@ PRESETS: dict[str, Preset] = {
         ("OPENROUTER_BASE_URL",),
         ("OPENROUTER_API_KEY",),
         price_list="openrouter",
+        small_model="anthropic/claude-haiku-5.5",
     ),
     "azure": Preset(
         "Azure OpenAI",
@@ -95,6 +101,7 @@ PRESETS: dict[str, Preset] = {
         ("DEEPSEEK_BASE_URL",),
         ("DEEPSEEK_API_KEY",),
         price_list="deepseek",
+        small_model="deepseek-flash",
         seeing_models="flash",
     ),
     "bedrock": Preset(
@@ -105,6 +112,7 @@ PRESETS: dict[str, Preset] = {
         key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
         needs_key=False,
         price_list="aws",
+        small_model="global.anthropic.claude-haiku-5-5",
         context_window=200_000,
         regional=True,
     ),
@@ -115,6 +123,7 @@ PRESETS: dict[str, Preset] = {
         base_url_variables=("ANTHROPIC_VERTEX_BASE_URL",),
         needs_key=False,
         price_list="google",
+        small_model="claude-haiku-5-5",
         context_window=200_000,
         regional=True,
     ),

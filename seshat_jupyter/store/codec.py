@@ -36,6 +36,7 @@ _REQUIRED: dict[str, Json] = {
     "tools_withdrawn": {"names": list},
 }
 _OPTIONAL: Json = {"prompt": str, "clip": int | None, "stays": list, "undone": int}
+_OPTIONAL |= {"words": str, "suggested_by": str}
 
 
 def encode_message(message: Message, images: Path, redact: Redact) -> Json:

@@ -11,7 +11,6 @@ import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -182,11 +181,18 @@ def list_sessions() -> Iterator[Listing]:
 
 
 def _first_request(file: IO[bytes]) -> str:
-    """A log may begin with a setting or a call of the host's."""
-    entries = (_header(line).get("data") for line in islice(file, 50))
-    found = [data for data in entries if isinstance(data, dict)]
-    titles = (data[key] for key in ("prompt", "tool") for data in found if data.get(key))
-    return str(next(titles, ""))[:200]
+    """Any number of settings, suggestions and calls may come before a prompt, or none come."""
+    called = ""
+    for line in file:
+        if b'"prompt"' not in line and (called or b'"tool"' not in line):
+            continue
+        if not isinstance(data := _header(line).get("data"), dict):
+            continue
+        if data.get("prompt"):
+            return str(data["prompt"])[:200]
+        if not called and data.get("tool"):
+            called = f"{data.get('caller', '%agent_call')} {data['tool']}"[:200]
+    return called or "No prompt yet"
 
 
 def is_saved(id: str) -> bool:

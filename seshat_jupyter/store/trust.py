@@ -21,6 +21,7 @@ _STRICTEST = {
     "save_sessions": False,
     "shell_sandbox": True,
     "channel_turns": False,
+    "inline_completion": False,
 }
 _WRITTEN_BY_HOOKS = (".log", ".jsonl", ".out")
 _PROJECT_VARIABLE = re.compile(r"\$\{?(SESHAT_PROJECT_DIR|SESHAT_CWD|CLAUDE_PROJECT_DIR|PWD)\}?")

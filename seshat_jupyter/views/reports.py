@@ -52,6 +52,14 @@ def usage_report(session: Session) -> Bundle:
         [str(number), turn["model"], *figures(Usage(**turn["spent"])), turn["stop_reason"]]
         for number, turn in list(enumerate(turns, 1))[-_LISTED_TURNS:]
     ]
+    suggested: dict[str, list[Usage]] = {}
+    for entry in state_of(session).conversation.entries.values():
+        if model := entry.data.get("suggested_by"):
+            suggested.setdefault(model, []).append(Usage(**entry.data["usage"]))
+    rows += [
+        ["Inline completion", model, *figures(sum(each, Usage())), count(len(each), "request")]
+        for model, each in suggested.items()
+    ]
     rows.append(["Total", count(len(turns), "turn"), *figures(session.usage), ""])
     spent = table(["Turn", "Model", "Input", "Of it cached", "Output", "Cost", "Ended"], rows)
     return stacked(spent, calls) if calls else spent

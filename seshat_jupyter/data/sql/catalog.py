@@ -11,6 +11,7 @@ from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.core.text import count, listed, shorten
 from seshat_jupyter.data.connections import title_of
 from seshat_jupyter.data.sql.database import Database, Table
+from seshat_jupyter.data.sql.known import note_columns, note_tables
 from seshat_jupyter.data.sql.statements import Statement
 from seshat_jupyter.data.sql.veil import NO_VEIL, Veil
 
@@ -23,6 +24,7 @@ _WITH_BACKTICKS = ("spark", "databricks", "hive", "mysql", "bigquery")
 
 def overview(database: Database, wanted: str | None, veil: Veil = NO_VEIL) -> str:
     tables = veil.tables(database)
+    note_tables(database, tables)
     if wanted is None:
         heading = (
             f"{database.variable}: {title_of(database.dialect)}, {count(len(tables), 'table')}"
@@ -77,6 +79,7 @@ def _written(database: Database, *names: str) -> str:
 
 def _in_full(database: Database, table: Table, veil: Veil) -> str:
     found = database.describe(table)
+    note_columns(database, table, found.columns)
     shown = [column for column in found.columns if veil.shows(table, column)]
     if withheld := len(found.columns) - len(shown):
         found.columns, found.keys = shown, [f"{count(withheld, 'column name')} withheld."]

@@ -7,7 +7,7 @@ from typing import Any
 
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.data.connections import connections_in, dialect_of
-from seshat_jupyter.data.sql import catalog
+from seshat_jupyter.data.sql import catalog, known
 from seshat_jupyter.data.sql.opening import opened
 from seshat_jupyter.data.sql.veil import Veil
 from seshat_jupyter.data.sql.waiting import within
@@ -50,5 +50,7 @@ def table_names(variables: Mapping[str, Any], start: str) -> list[str]:
 
 def _listed(name: str, connection: object) -> list[str]:
     with contextlib.suppress(Exception), opened(name, {name: connection}) as found:
-        return list(map(str, within(_COMPLETION_SECONDS, found.database, found.database.tables)))
+        tables = within(_COMPLETION_SECONDS, found.database, found.database.tables)
+        known.note_tables(found.database, tables)
+        return list(map(str, tables))
     return []

@@ -8,6 +8,7 @@ from typing import Any
 
 from seshat_jupyter.core.errors import PlainError
 from seshat_jupyter.data.connections import dialect_of, driver_of
+from seshat_jupyter.data.sql import known
 from seshat_jupyter.data.sql.database import Database, literal
 from seshat_jupyter.data.sql.statements import Statement
 
@@ -64,6 +65,7 @@ def opened(variable: str, namespace: dict[str, Any]) -> Iterator[Opened]:
     from seshat_jupyter.data.sql import mysql, others
 
     source = namespace[variable]
+    known.follow(variable, source)
     if driver_of(source) == "sqlalchemy":
         with _drivers_connection(source) as connection:
             database = _direct(variable, connection, namespace)

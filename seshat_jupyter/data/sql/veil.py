@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 
 from seshat_jupyter.data.sql.database import Column, Database, Table
+from seshat_jupyter.data.sql.known import Catalogue
 
 _MAKES_TABLES = re.compile(
     r"to_sql|register\(|create(\s|or|_table|_view)|write_database|saveastable|to_table"
@@ -22,7 +23,7 @@ class Veil:
         self._making = [s for s in map(str.lower, sources or ()) if _MAKES_TABLES.search(s)]
         self._is_on = sources is not None
 
-    def tables(self, database: Database) -> list[Table]:
+    def tables(self, database: Database | Catalogue) -> list[Table]:
         tables = database.tables()
         if not self._is_on:
             return tables

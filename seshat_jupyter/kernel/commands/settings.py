@@ -2,11 +2,13 @@
 
 import getpass
 from functools import partial
+from pathlib import Path
 
 from seshat_jupyter.analysis.flags import flags_and_words, without_comment
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.settings import THIS_SESSION
 from seshat_jupyter.kernel.host import KernelHost
+from seshat_jupyter.kernel.sidebar.wording import pointing_to
 from seshat_jupyter.runtime.doctor import check_model
 from seshat_jupyter.runtime.state.models import (
     choose_model,
@@ -72,7 +74,10 @@ def use_model_from_form(
     """A form shows an address without its credentials, and must not set it like that."""
     held = host.state.settings.base_url
     address = held if held and address == without_credentials(held) else address
-    return use_model(host, name, address, key, save)
+    try:
+        return pointing_to("above", use_model(host, name, address, key, save))
+    except ConfigError as error:
+        raise ConfigError(pointing_to("above", str(error))) from None
 
 
 def use_model(
@@ -82,10 +87,13 @@ def use_model(
     session.configure(model=name, base_url=base_url, api_key=key)
     choice = choose_model(host.state.settings)
     said = f"Model: {check_model(choice).detail}"
-    if not save:
-        return said
+    return f"{said}\nSaved in {save_model(host).parent}." if save else said
+
+
+def save_model(host: KernelHost) -> Path:
+    choice = choose_model(host.state.settings)
     path = save_user_settings({"model": choice.label, "base_url": choice.base_url})
     # A key from the environment is already kept somewhere, and is not copied.
     if host.state.settings.sources.get("api_key") == THIS_SESSION:
         save_key(choice)
-    return f"{said}\nSaved in {path.parent}."
+    return path

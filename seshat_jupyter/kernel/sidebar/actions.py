@@ -1,11 +1,13 @@
 """What a tab sends as an execute request, so that it queues behind cells and can be stopped."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.errors import SeshatError, TurnError
-from seshat_jupyter.core.events import Event, Notice, ToolEnded, TurnEnded
+from seshat_jupyter.core.events import Event, Notice, ToolEnded, TurnEnded, TurnStarted
+from seshat_jupyter.kernel.commands.settings import save_model
 from seshat_jupyter.kernel.failed_cell import part_that_stands
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
@@ -13,6 +15,8 @@ from seshat_jupyter.kernel.person import Person
 from seshat_jupyter.kernel.sidebar.feed import Watch
 from seshat_jupyter.kernel.sidebar.new_cells import NewCells
 from seshat_jupyter.kernel.sidebar.notebook_state import with_open_notebook
+from seshat_jupyter.kernel.sidebar.pasted import pasted_images
+from seshat_jupyter.kernel.sidebar.wording import pointing_to
 from seshat_jupyter.runtime.doctor import ping
 from seshat_jupyter.runtime.loop.repair import repair_task
 from seshat_jupyter.runtime.loop.start import run_task
@@ -41,9 +45,16 @@ def act(host: KernelHost, action: Json) -> None:
         feed.transcript.flush()
 
 
-def ask(host: KernelHost, ticket: str, prompt: str, focus: Json, plan: bool = False) -> None:
-    task = with_open_notebook(host, Task(prompt), focus)
-    _turn(host, task, ticket, prompt, plan=plan)
+def ask(
+    host: KernelHost,
+    ticket: str,
+    prompt: str,
+    focus: Json,
+    plan: bool = False,
+    images: list[Json] | None = None,
+) -> None:
+    task = Task(prompt, images=pasted_images(images, host.state.settings) if images else ())
+    _turn(host, with_open_notebook(host, task, focus), ticket, plan=plan)
 
 
 def call(host: KernelHost, ticket: str, tool: str, arguments: Json) -> None:
@@ -60,16 +71,11 @@ def fix(host: KernelHost, ticket: str, prompt: str, focus: Json, error: str) -> 
     failure = failed[1] if failed and failed[0] == source else error
     ran = part_that_stands(host, source)
     task = repair_task(source, failure, ran, "", host.shell.user_ns)
-    _turn(host, task, ticket, prompt, repairing=focus)
+    _turn(host, replace(task, words=prompt), ticket, repairing=focus)
 
 
 def _turn(
-    host: KernelHost,
-    task: Task,
-    ticket: str,
-    shown: str,
-    repairing: Json | None = None,
-    plan: bool = False,
+    host: KernelHost, task: Task, ticket: str, repairing: Json | None = None, plan: bool = False
 ) -> None:
     session = host.state
     session.require_idle()
@@ -77,8 +83,8 @@ def _turn(
     host.remember_session()
     earlier = session.timeline.done[-1:]
     with host.person.watching_in_sidebar() as watch:
-        watch.view.prompt = {"text": shown, "ticket": ticket}
-        listener = _Listener(watch, NewCells(host, watch, task, repairing), host.person)
+        watch.view.prompt = {"ticket": ticket}
+        listener = _Listener(watch, NewCells(host, watch, task, repairing), host.person, task)
         try:
             run_task(session, task, listener, {"plan_mode": plan or None})
         except (SeshatError, KeyboardInterrupt):
@@ -91,11 +97,12 @@ def _turn(
 
 
 class _Listener:
-    def __init__(self, watch: Watch, landing: NewCells, person: Person) -> None:
+    def __init__(self, watch: Watch, landing: NewCells, person: Person, task: Task) -> None:
         self.ended = self.finished = False
         self._person = person
         self._watch = watch
         self._landing = landing
+        self._images = task.images
 
     def redraw(self) -> None:
         self._watch.redraw()
@@ -108,7 +115,12 @@ class _Listener:
             except KeyboardInterrupt:
                 self._watch.view.add("notice", text=_CUT_SHORT, level="warning")
             self.ended, self.finished = True, event.response.stop_reason == "end_turn"
+            detail = pointing_to("in Settings", event.response.detail)
+            event = replace(event, response=replace(event.response, detail=detail))
         self._watch(event)
+        for image in self._images if isinstance(event, TurnStarted) else ():
+            shown = {"output_type": "display_data", "data": {image.media_type: image.data}}
+            self._watch.view.add("output", output=shown | {"metadata": {}})
         if isinstance(event, ToolEnded):
             self._landing.after_call()
 
@@ -127,8 +139,22 @@ def reverse(
         host.follow().refuse(said, direction if refusal.overwrites else None, turn)
 
 
-def connect(host: KernelHost, ticket: str) -> None:
-    """Check that the model answers. The embedded one is downloaded first, if the person agrees."""
+def connect(host: KernelHost, ticket: str, save: bool = False) -> None:
+    """Tell the form how its model did. Only one that answers is saved."""
+    problem = "Stopped."
+    try:
+        _ping(host)
+        if save:
+            save_model(host)
+        problem = ""
+    except SeshatError as error:
+        problem = pointing_to("above", str(error))
+    finally:
+        host.follow().link.send("tried", ticket=ticket, problem=problem)
+
+
+def _ping(host: KernelHost) -> None:
+    """The embedded model is downloaded first, if the person agrees."""
     session = host.state
     thread: ThreadBridge[None] = ThreadBridge()
 

@@ -5,13 +5,14 @@ from itertools import islice
 from typing import Any
 
 from seshat_jupyter.core.errors import SeshatError
-from seshat_jupyter.core.settings import MODES, RULES
+from seshat_jupyter.core.settings import MODES, RULES, Settings
 from seshat_jupyter.core.values import dollars_or_free
 from seshat_jupyter.kernel import setting_changes
 from seshat_jupyter.kernel.commands.settings import use_model_from_form
 from seshat_jupyter.kernel.completion import file_names, table_mentions
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.link import Json
+from seshat_jupyter.kernel.sidebar.wording import pointing_to
 from seshat_jupyter.policy.agent_guard import as_person
 from seshat_jupyter.providers.catalog import PRESETS
 from seshat_jupyter.runtime.doctor import check_model
@@ -19,7 +20,14 @@ from seshat_jupyter.runtime.state.models import choose_model, without_credential
 from seshat_jupyter.store.log import list_sessions
 
 CAPS = ("max_turn_cost", "max_session_cost", "max_turn_tokens", "max_session_tokens", "max_steps")
-_CHANGEABLE = ("permission_mode", "privacy", "profile", *CAPS)
+_CHANGEABLE = (
+    "permission_mode",
+    "privacy",
+    "profile",
+    "inline_completion",
+    "completion_model",
+    *CAPS,
+)
 _LISTED = 50
 # A tool in any other state has no switch.
 _SWITCHES = {"loaded": True, "deferred": True, "removed": False}
@@ -107,9 +115,38 @@ def settings(host: KernelHost) -> Json:
             "name": choice.name,
             "address": without_credentials(choice.base_url or ""),
             "ready": check.status == "ok",
-            "detail": check.detail,
+            "detail": pointing_to("below", check.detail),
         },
+        "suggester": _suggester(now),
     }
+
+
+def _suggester(now: Settings) -> str:
+    from seshat_jupyter.runtime.suggestions.choice import choose_suggester
+
+    try:
+        return f"What you type in a code cell is sent to {choose_suggester(now).label}."
+    except SeshatError as error:
+        return str(error)
+
+
+def prepare_to_suggest(host: KernelHost) -> None:
+    from seshat_jupyter.kernel.sidebar.suggestions import suggestions_of
+
+    suggestions_of(host)
+
+
+def suggest(host: KernelHost, id: str, before: str, after: str, above: list[str]) -> None:
+    from seshat_jupyter.kernel.sidebar.suggestions import suggestions_of
+
+    host.state_as_it_was.reload_settings()  # A file that turns it off counts from the next key.
+    suggestions_of(host).suggest(id, before, after, above)
+
+
+def drop_suggestion(host: KernelHost, id: str) -> None:
+    from seshat_jupyter.kernel.sidebar.suggestions import suggestions_of
+
+    suggestions_of(host).cancel(id)
 
 
 def configure(host: KernelHost, name: str, value: str, save: bool) -> str:
@@ -193,5 +230,6 @@ _METHODS: dict[str, Callable[..., Any]] = {
     for method in (
         *(sync, complete, tools, switch_tool, settings, configure, choose, revoke),
         *(remove_rule, price, press, sessions, resume, threads, post, react, share),
+        *(prepare_to_suggest, suggest, drop_suggestion),
     )
 }

@@ -1,6 +1,7 @@
 // Where the person writes.
 
 import { box, button, element } from "./dom.js";
+import { Images } from "./images.js";
 import { Mentions } from "./mentions.js";
 
 /** @import { Chat } from "./chat.js" */
@@ -10,7 +11,7 @@ const PLAN = "Explore without changing anything, and go on once you approve a pl
 export class Composer {
   field = element("textarea", {
     rows: 2,
-    placeholder: "Ask. Type @ to attach.",
+    placeholder: "Ask. Type @ to attach, or paste an image.",
     "aria-label": "Prompt",
   });
   #plan = element("input", { type: "checkbox" });
@@ -29,10 +30,12 @@ export class Composer {
     this.#chat = chat;
     this.#onSend = onSend;
     this.#mentions = new Mentions(this.field, chat);
+    this.images = new Images(chat.outbox, this.field);
     this.#send.title = "Send (Enter). Shift+Enter starts a new line.";
     this.node = box(
       "composer",
       this.#mentions.node,
+      this.images.node,
       this.field,
       box(
         "row",
@@ -47,6 +50,9 @@ export class Composer {
       this.#facts,
     );
     this.field.addEventListener("keydown", (event) => this.#onKey(event));
+    this.#plan.addEventListener("change", () => {
+      chat.outbox.plan = this.#plan.checked;
+    });
     this.field.addEventListener("input", () => {
       chat.outbox.draft = this.field.value;
       this.#send.disabled = !this.field.value.trim();
@@ -56,6 +62,8 @@ export class Composer {
   update() {
     const { outbox, state } = this.#chat;
     if (this.field.value !== outbox.draft) this.field.value = outbox.draft;
+    this.#plan.checked = outbox.plan;
+    this.images.update();
     this.#send.disabled = !outbox.draft.trim();
     if (!state?.working && document.activeElement === this.#stop) this.field.focus();
     this.#stop.hidden = !state?.working;
@@ -84,12 +92,14 @@ export class Composer {
     this.update();
   }
 
-  #submit() {
-    const prompt = this.field.value.trim();
-    if (!prompt) return;
-    this.#chat.outbox.draft = "";
-    this.#chat.ask(prompt, { plan: this.#plan.checked });
-    this.#plan.checked = false;
+  async #submit() {
+    if (this.images.reading && !(await this.images.reading)) return;
+    const { outbox } = this.#chat;
+    const [prompt, { plan, images }] = [this.field.value.trim(), outbox];
+    if (!prompt || this.images.areTooMany) return;
+    Object.assign(outbox, { draft: "", plan: false, images: [] });
+    this.images.say("");
+    this.#chat.ask(prompt, { plan, ...(images.length ? { images } : {}) });
     this.field.focus();
     this.#onSend();
   }

@@ -2,6 +2,7 @@
 
 /** @import { DocumentRegistry } from "@jupyterlab/docregistry" */
 /** @import { Action } from "./types" */
+/** @typedef {{name: string, url: string}} Picture */
 
 const VERSION = 1;
 
@@ -9,6 +10,11 @@ export class Outbox {
   /** @type {{action: Action, sent: boolean}[]} */
   #queue = [];
   #draft = "";
+  #plan = false;
+  /** @type {Picture[]} */
+  #images = [];
+  /** Whether a reload lost images, which the browser had no room to store. */
+  lostImages = false;
   #key;
   /** @type {string[]} */
   #untracked = [];
@@ -18,7 +24,7 @@ export class Outbox {
     this.#key = keyOf(context.path);
     try {
       const saved = JSON.parse(sessionStorage.getItem(this.#key) ?? "{}");
-      if (saved.version === VERSION) [this.#draft, this.#queue] = [saved.draft, saved.queue];
+      if (saved.version === VERSION) this.#restore(saved);
     } catch {
       // Without storage, the text lasts as long as the page.
     }
@@ -27,6 +33,7 @@ export class Outbox {
       const old = this.#key;
       this.#key = keyOf(path);
       this.#save(old);
+      this.#saveImages(old);
     });
   }
 
@@ -39,6 +46,25 @@ export class Outbox {
     this.#save();
   }
 
+  get plan() {
+    return this.#plan;
+  }
+
+  set plan(plan) {
+    this.#plan = plan;
+    this.#save();
+  }
+
+  get images() {
+    return this.#images;
+  }
+
+  set images(images) {
+    this.#images = images;
+    this.#save();
+    this.#saveImages();
+  }
+
   get queued() {
     return this.#queue.map(({ action }) => action);
   }
@@ -47,6 +73,7 @@ export class Outbox {
   add(action) {
     this.#queue.push({ action, sent: false });
     this.#save();
+    if (action.images) this.#saveImages();
   }
 
   /** @param {string} ticket */
@@ -75,6 +102,7 @@ export class Outbox {
     const found = this.#queue.find(({ action }) => action.ticket === ticket);
     this.#queue = this.#queue.filter((entry) => entry !== found);
     this.#save();
+    if (found?.action.images) this.#saveImages();
     return found?.action;
   }
 
@@ -83,21 +111,53 @@ export class Outbox {
     const action = this.remove(ticket);
     if (action?.name !== "ask") return false;
     this.draft = [action.prompt, this.draft].filter(Boolean).join("\n\n");
+    this.plan ||= !!action.plan;
+    if (action.images) this.images = [.../** @type {Picture[]} */ (action.images), ...this.images];
     return true;
   }
 
-  #save(outdated = this.#key) {
-    const queue = this.#queue.filter(({ action }) => action.prompt);
-    try {
-      sessionStorage.removeItem(outdated);
-      if (!this.#draft && !queue.length) return;
-      sessionStorage.setItem(
-        this.#key,
-        JSON.stringify({ version: VERSION, draft: this.#draft, queue }),
-      );
-    } catch {
-      // As above.
+  /** @param {any} saved In it, `images` only says that there were some. */
+  #restore(saved) {
+    [this.#draft, this.#plan, this.#queue] = [saved.draft, !!saved.plan, saved.queue];
+    const stored = JSON.parse(sessionStorage.getItem(`${this.#key}:images`) ?? "{}");
+    this.#images = stored.draft ?? [];
+    this.lostImages = !!saved.images && !stored.draft;
+    const illustrated = this.#queue.filter(({ action }) => action.images);
+    for (const { action } of illustrated) action.images = stored[action.ticket];
+    for (const { action, sent } of illustrated) {
+      this.lostImages ||= !action.images;
+      if (!action.images && !sent) this.giveBack(action.ticket);
     }
+  }
+
+  /** Apart from the text, which is stored at every key and must fit even if these do not. */
+  #saveImages(outdated = this.#key) {
+    const held = this.queued.filter(({ images }) => images).map((a) => [a.ticket, a.images]);
+    if (this.#images.length) held.push(["draft", this.#images]);
+    store(`${outdated}:images`, `${this.#key}:images`, held.length && Object.fromEntries(held));
+  }
+
+  #save(outdated = this.#key) {
+    const queue = this.#queue
+      .filter(({ action }) => action.prompt)
+      .map(({ action, sent }) => ({ action: { ...action, images: action.images && true }, sent }));
+    const [draft, plan, images] = [this.#draft, this.#plan, this.#images.length > 0];
+    const any = draft || plan || images || queue.length;
+    store(outdated, this.#key, any && { version: VERSION, draft, plan, images, queue });
+  }
+}
+
+/**
+ * @param {string} outdated
+ * @param {string} key
+ * @param {unknown} value
+ */
+function store(outdated, key, value) {
+  try {
+    sessionStorage.removeItem(outdated);
+    if (value) sessionStorage.setItem(key, JSON.stringify(value));
+  } catch {
+    // Without storage, or without room, it lasts as long as the page.
   }
 }
 

@@ -1,7 +1,7 @@
 // The model, when the agent asks, what it may see, and what it may spend.
 
 import { box, button, element, field, fill, input, select } from "./dom.js";
-import { modelForm } from "./model-form.js";
+import { ModelForm } from "./model-form.js";
 import { RemotePage } from "./remote-page.js";
 
 /** @import { Chat } from "./chat.js" */
@@ -27,9 +27,8 @@ export class SettingsPage extends RemotePage {
   #model = element("div");
   #rest = element("div");
   #priceFields = element("div");
-  #shownModel = "";
   #shownPrice = "";
-  #showChat;
+  #form;
 
   /**
    * @param {Chat} chat
@@ -37,23 +36,15 @@ export class SettingsPage extends RemotePage {
    */
   constructor(chat, showChat) {
     super(chat, "settings");
-    this.#showChat = showChat;
+    this.#form = new ModelForm(chat, showChat, showChat);
   }
 
   /** @param {Settings} settings */
   draw(settings) {
     if (!this.#model.isConnected)
-      fill(this.body, element("h3", {}, "Model"), this.#model, this.#rest);
-    // Drawn only when it changes, so that a half-typed key is not lost.
-    if (this.#shownModel !== JSON.stringify(settings.model)) {
-      this.#shownModel = JSON.stringify(settings.model);
-      const { ready, detail } = settings.model;
-      fill(
-        this.#model,
-        box(ready ? "hint" : "warning", detail),
-        modelForm(this.chat, settings, this.#showChat),
-      );
-    }
+      fill(this.body, element("h3", {}, "Model"), this.#model, this.#form.node, this.#rest);
+    fill(this.#model, box(settings.model.ready ? "hint" : "warning", settings.model.detail));
+    this.#form.show(settings);
     const focused = /** @type {HTMLInputElement | null} */ (this.#rest.querySelector(":focus"));
     const { values, modes, profiles, grants, rules } = settings;
     fill(
@@ -86,6 +77,7 @@ export class SettingsPage extends RemotePage {
           ),
         ),
       ),
+      ...this.#completion(settings),
       element("h3", {}, "Outside agents"),
       element(
         "label",
@@ -120,6 +112,24 @@ export class SettingsPage extends RemotePage {
     /** @type {HTMLElement | null} */ (
       focused?.name ? this.#rest.querySelector(`[name=${focused.name}]`) : null
     )?.focus();
+  }
+
+  /** @param {Settings} settings */
+  #completion({ values, suggester }) {
+    const [name, checked] = ["inline_completion", !!values.inline_completion];
+    const onchange = () =>
+      this.change("configure", { name, value: String(!checked), save: this.#save.checked });
+    const model = input({ value: values.completion_model ?? "", placeholder: "provider:name" });
+    return [
+      element("h3", {}, "Inline completion"),
+      element(
+        "label",
+        { className: "seshat-check" },
+        element("input", { type: "checkbox", name, checked, onchange }),
+        "Suggest code as I type",
+      ),
+      field("Completion model", this.#setting("completion_model", model), suggester),
+    ];
   }
 
   /** @param {Settings} settings */

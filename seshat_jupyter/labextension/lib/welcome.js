@@ -2,7 +2,7 @@
 
 import { box, button, element, fill } from "./dom.js";
 import { lumino } from "./jupyter.js";
-import { modelForm } from "./model-form.js";
+import { ModelForm } from "./model-form.js";
 
 /** @import { Chat } from "./chat.js" */
 /** @import { Settings } from "./types" */
@@ -16,11 +16,16 @@ const EXAMPLES = [
 export class Welcome extends lumino.Widget {
   #chat;
   #shownFor = "";
+  #form;
 
   /** @param {Chat} chat */
   constructor(chat) {
     super();
     this.#chat = chat;
+    this.#form = new ModelForm(chat, () => {
+      this.#shownFor = "";
+      this.refresh();
+    });
     this.addClass("seshat-welcome");
     this.hide();
   }
@@ -33,7 +38,7 @@ export class Welcome extends lumino.Widget {
       state && !begun && !state.working ? `${state.conversation} ${state.model} ${items.size}` : "";
     if (key === this.#shownFor) return;
     this.#shownFor = key;
-    if (!key) return this.hide();
+    if (!key) return this.setHidden(begun || !this.#form.isUnsettled);
     this.#chat.link.request("settings").then(
       (settings) => key === this.#shownFor && this.#show(settings),
       () => {},
@@ -44,17 +49,12 @@ export class Welcome extends lumino.Widget {
   #show(settings) {
     const chat = this.#chat;
     const prompted = [...chat.items.values()].some(({ kind }) => kind === "prompt");
-    const failed =
-      [...chat.items.values()].findLast((item) => item.kind === "notice")?.level === "error";
-    if (!settings.model.ready || (failed && !prompted)) {
+    this.#form.show(settings);
+    if (this.#form.isUnsettled) return this.show();
+    if (!settings.model.ready) {
       const lead =
         "Use your own API key, a server of yours, or a small model that runs on this computer.";
-      fill(
-        this.node,
-        element("h3", {}, "Choose a model"),
-        element("p", {}, lead),
-        modelForm(chat, settings),
-      );
+      fill(this.node, element("h3", {}, "Choose a model"), element("p", {}, lead), this.#form.node);
     } else if (prompted) {
       return this.hide();
     } else {

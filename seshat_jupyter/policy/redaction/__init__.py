@@ -26,6 +26,7 @@ __all__ = ["Redactor", "has_placeholder", "is_secret_name"]
 _PLACEHOLDER = rf"\[REDACTED:([A-Za-z0-9_.-]{{1,{MAX_NAME}}})\]"
 _MAX_FROM_VARIABLES = 200
 _MAX_PASSES = 5
+_LEAST_PART = 4
 _MAX_CLEAN_KEYS = 1_000
 
 
@@ -93,6 +94,16 @@ class Redactor:
     def redact(self, text: str) -> str:
         """Return text without its secrets. Redacting the result again changes nothing."""
         return self._redact(text, alone=True)
+
+    def ends_with_part_of_a_secret(self, text: str) -> bool:
+        """Tell whether a secret that is known may be half typed there."""
+        for form in self._forms:
+            start = text.find(form[:_LEAST_PART], -len(form))
+            while start >= 0:
+                if form.startswith(text[start:]):
+                    return True
+                start = text.find(form[:_LEAST_PART], start + 1)
+        return False
 
     def _redact(self, text: str, alone: bool) -> str:
         # A placeholder can expose a secret that was glued to the one it replaced.

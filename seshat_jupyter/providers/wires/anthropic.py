@@ -90,11 +90,12 @@ class AnthropicWire(Wire):
     def settings(self, request: Request) -> Json:
         settings: Json = {"model": self.endpoint.name, "stream": True}
         settings["max_tokens"] = self._limit(request)
-        cached = {} if "cache_control" in self.rejected else _CACHED
+        # Writing to the cache costs extra, and a quick question is never asked twice.
+        cached = {} if "cache_control" in self.rejected or not request.thinks else _CACHED
         if request.system.strip():
             # The mark on the request moves with the history. This one also serves new sessions.
             settings["system"] = [{"type": "text", "text": request.system} | cached]
-        if "thinking" not in self.rejected:
+        if request.thinks and "thinking" not in self.rejected:
             settings["thinking"] = {"type": "adaptive", "display": "summarized"}
         return settings | cached
 

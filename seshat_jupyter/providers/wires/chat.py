@@ -93,8 +93,10 @@ class ChatWire(Wire):
             settings["max_completion_tokens" if newer else "max_tokens"] = request.max_output_tokens
         if "default_effort" in self.rejected:
             settings["reasoning_effort"] = "none"
+        if provider == "deepseek" and not request.thinks:
+            settings["thinking"] = {"type": "disabled"}
         claude = provider == "openrouter" and self._name.startswith("anthropic/")
-        if claude and "cache_control" not in self.rejected:
+        if claude and request.thinks and "cache_control" not in self.rejected:
             settings["cache_control"] = {"type": "ephemeral"}
         return settings
 

@@ -66,7 +66,8 @@ class OllamaWire(Wire):
         limit = request.max_output_tokens or self.max_output_tokens
         options = {"num_ctx": self.facts.context_window, "num_predict": limit}
         whole_context = {"truncate": False, "shift": False}
-        return {"model": self.endpoint.name, "stream": True, "options": options, **whole_context}
+        settings = {"model": self.endpoint.name, "stream": True, "options": options}
+        return settings | whole_context | ({} if request.thinks else {"think": False})
 
     def opening(self, request: Request) -> list[Json]:
         return [{"role": "system", "content": request.system}] if request.system else []

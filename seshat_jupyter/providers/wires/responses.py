@@ -34,6 +34,7 @@ class ResponsesWire(Wire):
     messages_field = "input"
     adds_tools_in_place = True
     options: ClassVar[dict[str, str]] = {
+        "no_effort": r"reasoning\.effort|unsupported value.{0,4}none",
         "summary": r"reasoning\.summary|reasoning summar|parameter.{0,6}reasoning",
         "include": r"encrypted content is not supported|^include\b| include$|.include.[:.]",
         "cache_key": "prompt_cache_key",
@@ -47,7 +48,9 @@ class ResponsesWire(Wire):
             settings["max_output_tokens"] = max(16, request.max_output_tokens)
         if request.cache_key and "cache_key" not in self.rejected:
             settings["prompt_cache_key"] = request.cache_key[:64]
-        if "summary" not in self.rejected:
+        if not request.thinks:
+            settings |= {} if "no_effort" in self.rejected else {"reasoning": {"effort": "none"}}
+        elif "summary" not in self.rejected:
             settings["reasoning"] = {"summary": "auto"}
         if "include" not in self.rejected:
             settings["include"] = ["reasoning.encrypted_content"]

@@ -37,7 +37,8 @@ def repair_task(
             parts.append(_frame_variables(error, namespace, privacy))
         return "\n\n".join(filter(None, parts))
 
-    return Task(f"{PROMPT} {hint}".strip(), background, already_ran=ran)
+    words = f"%agent_fix {hint}".strip()
+    return Task(f"{PROMPT} {hint}".strip(), background, already_ran=ran, words=words)
 
 
 def repaired_code(task: Task, kept: Kept) -> str:

@@ -26,6 +26,7 @@ _SCALES: dict[str, tuple[object, ...]] = {
     "permission_mode": ("never", "granular", "on_request", "accept_edits", "auto", "bypass"),
     "plan_mode": (True, False),
     "shell_sandbox": (True, False),
+    "inline_completion": (False, True),
     "sandbox_approval": (False, True),
     "rules_approval": (False, True),
     "skill_approval": (False, True),

@@ -1,0 +1,1 @@
+"""Inline completion: what a model is told of the cell being typed, and what it may suggest."""
