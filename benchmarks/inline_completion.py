@@ -62,6 +62,7 @@ def ghost_text(lab, browser, model, privacy):
     for number in range(RUNS + 1):
         model.add(f"```python\nresult_{number} = frame_3.describe()\n```")
         page.keyboard.press("Control+A")
+        page.keyboard.press("Backspace")
         page.keyboard.insert_text(f"result_{number} = frame_3.")
         page.wait_for_function("n => delays.length > n", arg=number, polling=100)
     first, *later = page.evaluate("delays")

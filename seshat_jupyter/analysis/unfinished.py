@@ -57,14 +57,16 @@ def missing_brackets(code: str) -> str:
     return "".join(reversed(wanted))
 
 
-def up_to_closing(before: str, addition: str) -> str:
-    """Cut `addition` where it would end the string or bracket that `before` leaves open."""
+def up_to_closing(before: str, addition: str, closer: str) -> str:
+    """Cut `addition` where it would write `closer`, which ends what `before` leaves open."""
+    start = 0
     if (string := literal_at(before, len(before))) and string.quote:
         whole = next(literals(before[string.start :] + addition))
-        end = string.start + whole.end - len(whole.quote) * whole.is_closed
-        return addition[: max(0, end - len(before))]
+        start = max(0, string.start + whole.end - len(before))
+        if closer in whole.quote:
+            return addition[: max(0, start - len(whole.quote) * whole.is_closed)]
     depth = 0
-    for piece in _PIECE.finditer(addition):
+    for piece in _PIECE.finditer(addition, start):
         depth += (piece[0] in _CLOSERS) - (piece[0] in _CLOSERS.values())
         if depth < 0:
             return addition[: piece.start()]

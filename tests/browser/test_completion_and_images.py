@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 
 import pytest
 from PIL import Image
@@ -24,11 +23,6 @@ GIVE = """(target, [how, name, type, data]) => {
         ? new ClipboardEvent(how, {...usual, clipboardData: files})
         : new DragEvent(how, {...usual, dataTransfer: files}));
 }"""
-
-
-def shot(page, name):
-    if os.path.isdir("/tmp/inl/shots"):
-        page.screenshot(path=f"/tmp/inl/shots/{name}.png")  # SHOT
 
 
 def give(target, how, name, kind, content):
@@ -57,7 +51,6 @@ def test_ghost_text_streams_is_accepted_and_never_outlives_its_place(
     expect(ghost).to_have_text("upby('region') .amount .sum()")
     expect(page.locator(".jp-GhostText-streamingIndicator")).to_have_count(0)
     assert b"amount (int" in model.requests[0].raw
-    shot(page, "ghost")  # SHOT
     keys.type("up")
     expect(ghost).to_have_text("by('region') .amount .sum()")
     page.wait_for_timeout(400)
@@ -65,14 +58,14 @@ def test_ghost_text_streams_is_accepted_and_never_outlives_its_place(
     keys.press("Tab")
     assert notebook.sources()[1] == "sales.groupby('region') .amount .sum()"
 
-    model.add_for("total =", reply("total = " + "1 + " * 100, chunk_delay=0.05))
+    model.add(reply("total = " + "1 + " * 100, chunk_delay=0.05))
     notebook.type_in(2, "total =")
     expect(ghost).to_contain_text("1 + 1")
     keys.press("Enter")
     assert model.hung_up.wait(30)
     expect(ghost).to_have_count(0)
 
-    model.add_for("sales['<CURSOR>", "sales['amount']")
+    model.add("sales['amount']")
     notebook.type_in(3, "")
     keys.press("ArrowLeft")
     keys.insert_text("'")
@@ -87,17 +80,15 @@ def test_ghost_text_streams_is_accepted_and_never_outlives_its_place(
     page.wait_for_timeout(500)
     go.touch()
     notebook.wait_until_idle()
-    model.add_for("busy =", error(401, "No such key"))
+    model.add(error(401, "No such key"))
     keys.insert_text(" =")
     expect(page.locator(".jp-toast-message", has_text="rejected the API key")).to_be_visible()
     assert len(model.requests) == asked + 1
-    shot(page, "toast")  # SHOT
 
     sidebar = Sidebar(notebook)
     sidebar.tab("Settings")
     sidebar.panel.get_by_label("Suggest code as I type").uncheck()
     expect(sidebar.panel).to_contain_text("is sent to compat:scripted")
-    shot(page, "settings")  # SHOT
 
 
 def test_the_model_form_and_the_composer_lose_nothing(open_notebook, model, tmp_path):
@@ -116,7 +107,6 @@ def test_the_model_form_and_the_composer_lose_nothing(open_notebook, model, tmp_
     expect(key).to_be_focused()
     expect(remember).to_be_checked()
     assert not (tmp_path / "keys.json").exists()
-    shot(page, "form")  # SHOT
     key.fill(model.api_key)
     key.press("Enter")
     expect(sidebar.log).to_contain_text("Ask about your data")
@@ -129,7 +119,6 @@ def test_the_model_form_and_the_composer_lose_nothing(open_notebook, model, tmp_
     give(sidebar.log, "drop", "cut.png", "image/png", b"not one")
     expect(composer).to_contain_text("cut.png cannot be read")
     expect(composer.locator("img")).to_have_count(2)
-    shot(page, "composer")  # SHOT
     notebook.run(0)
     (plan := composer.get_by_label("Plan first")).check()
     sidebar.ask("What is this?")
@@ -160,7 +149,6 @@ def test_the_model_form_and_the_composer_lose_nothing(open_notebook, model, tmp_
     sidebar.prompt.press("Enter")
     sidebar.finishes_with("A teal square.")
     expect(sidebar.log.locator(".seshat-output img")).to_have_count(2)
-    shot(page, "sent")  # SHOT
     parts = model.requests[2].body["messages"][-1]["content"]
     urls = [part["image_url"]["url"] for part in parts if "image_url" in part]
     sizes = [Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2]))).size for url in urls]

@@ -125,7 +125,7 @@ def _suggester(now: Settings) -> str:
     from seshat_jupyter.runtime.suggestions.choice import choose_suggester
 
     try:
-        return f"What you type in a code cell is sent to {choose_suggester(now).label}."
+        return f"While it is on, what you type is sent to {choose_suggester(now).label}."
     except SeshatError as error:
         return str(error)
 

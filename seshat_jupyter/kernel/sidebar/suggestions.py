@@ -13,7 +13,8 @@ from seshat_jupyter.runtime.suggestions.suggester import Suggester
 
 # Under Run All, the next cell comes sooner than this.
 _IDLE_SECONDS = 0.1
-_SLICE_SECONDS = 0.001
+# The gaps let the thread that reads the socket pass a cell on.
+_SLICE_SECONDS, _GAP_SECONDS = 0.001, 0.002
 
 
 class Suggestions:
@@ -116,7 +117,7 @@ class Suggestions:
         try:
             for _ in self._looking[1]:
                 if time.monotonic() > deadline:
-                    self._loop.add_callback(self._look_on, scene)
+                    self._loop.call_later(_GAP_SECONDS, self._look_on, scene)
                     return
         except Exception:  # Its secrets may be unknown, so it stays quiet until the next cell.
             self._forget()

@@ -30,7 +30,7 @@ MAX_PROMPT_CHARACTERS = 1_000_000
 def run_task(
     session: SessionState, task: Task, on_event: Emit | None, settings: Mapping[str, object]
 ) -> Response:
-    with exclusive(session, task.prompt, settings) as turn:
+    with exclusive(session, task.shown, settings) as turn:
         turn.already_ran = task.already_ran
         turn.checkpoint.inputs = {} if task.keeps_answer else None
         response: Response = turn.thread.serve(serving(turn, Turn(turn, task).run()), on_event)

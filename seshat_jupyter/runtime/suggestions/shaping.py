@@ -64,5 +64,5 @@ def insertion(written: str, excerpt: Excerpt, is_whole: bool) -> tuple[str, bool
 def _within_line(before: str, written: str, rest: str) -> str:
     """Some models stop at what follows the cursor, and others write it again."""
     if rest[0] in ")]}\"'":
-        return up_to_closing(before, written).rstrip()
+        return up_to_closing(before, written, rest[0]).rstrip()
     return written.rstrip().removesuffix(rest).rstrip()

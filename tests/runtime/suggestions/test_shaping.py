@@ -25,6 +25,7 @@ def fenced(code):
         ("a = |\nprint(a)", fenced("a = 1\nprint(a)\nb = 2"), "1"),
         ('df["am|"]', fenced('df["amount"].sum()'), "ount"),
         ("print(|)", fenced("print(x.sum(')'))"), "x.sum(')')"),
+        ("df['am|]", fenced("df['amount'].sum()"), "ount'"),
         ("print(|)", fenced("print(x.sum()"), "x.sum()"),
         ("if |:", fenced("if ready:\n    go()"), "ready"),
         ("log_in(|", fenced("log_in(user, '[REDACTED:password]')"), "user, '"),
