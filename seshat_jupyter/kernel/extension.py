@@ -48,7 +48,10 @@ class Extension:
     def _answer(self, method: str, arguments: dict[str, Any]) -> object:
         # A tab whose sidebar is closed must not cost this kernel the import of the agent.
         if method == "sync" and not (arguments["wake"] or "host" in vars(self)):
-            return None
+            from seshat_jupyter.kernel.sidebar.waking import completes_inline
+
+            if not completes_inline():
+                return None
         from seshat_jupyter.kernel.sidebar.requests import serve
 
         return serve(self.host, method, arguments)

@@ -7,7 +7,7 @@ from typing import Any
 
 from seshat_jupyter.core import events
 from seshat_jupyter.core.approval import ApprovalRequest, Question
-from seshat_jupyter.core.messages import QUESTION_LABEL, CallResult, Message, Text, ToolCall
+from seshat_jupyter.core.messages import QUESTION_LABEL, CallResult, Image, Message, Text, ToolCall
 from seshat_jupyter.core.numbers import SENT_BACK, Number, from_the_log, remark_on
 from seshat_jupyter.core.results import CallRecord, CallStatus, Preview, Response, ToolResult
 from seshat_jupyter.runtime.toolset.registry import Registry
@@ -165,7 +165,10 @@ def logged_items(entries: Iterable[Entry], tools: Registry) -> list[Json]:
         if (message := entry.message) is None:
             continue
         if entry.kind == "prompt":
-            items.append({"kind": "prompt", "text": _typed(message, entry.data.get("prompt", ""))})
+            text = entry.data.get("words") or _typed(message, entry.data.get("prompt", ""))
+            items.append({"kind": "prompt", "text": text})
+            for image in (block for block in message.blocks if isinstance(block, Image)):
+                items.append({"kind": "output", "output": _display({image.media_type: image.data})})
         elif entry.kind == "reply":
             calls = {call.id: call for call in message.calls}
             before_reply = len(items)

@@ -90,6 +90,7 @@ class Feed:
             "model": self._model_label(),
             "mode": "plan mode" if session.settings.plan_mode else self._public.permission_mode,
             "privacy": session.settings.privacy,
+            "suggests": session.settings.inline_completion,
         }
         if self._refusal and self._refusal[1] != session.timeline.stamp:
             self._close_refusal()

@@ -64,6 +64,7 @@ export class ChatPage extends lumino.Panel {
       this.#spoken,
     );
     this.addClass("seshat-chat");
+    this.#composer.images.takeDrops(this.node);
     this.addWidget(this.#transcript);
     for (const node of [waiting, this.#composer.node]) this.addWidget(new lumino.Widget({ node }));
     chat.changed.connect(this.#update, this);

@@ -9,12 +9,14 @@ import {
   application,
   apputils,
   codemirror,
+  completer,
   notebook,
   settingregistry,
   statusbar,
 } from "./jupyter.js";
 import { Sidebar } from "./sidebar.js";
 import { StatusItem } from "./status.js";
+import { Suggestions } from "./suggestions.js";
 
 /** @import { NotebookPanel } from "@jupyterlab/notebook" */
 
@@ -28,13 +30,15 @@ const ID = "seshat-jupyter:plugin";
  * @param {import("@jupyterlab/codemirror").IEditorLanguageRegistry | null} languages
  * @param {import("@jupyterlab/settingregistry").ISettingRegistry | null} registry
  * @param {import("@jupyterlab/statusbar").IStatusBar | null} statusBar
+ * @param {any} completions
  */
-function activate(app, tracker, restorer, palette, languages, registry, statusBar) {
+function activate(app, tracker, restorer, palette, languages, registry, statusBar, completions) {
   document.head.append(
     element("link", { rel: "stylesheet", href: new URL("style.css", import.meta.url) }),
   );
   /** @type {Map<NotebookPanel["context"], Chat>} */
   const chats = new Map();
+  const suggestions = new Suggestions(completions);
   const sidebar = new Sidebar(languages);
   const commands = addCommands(app, sidebar);
   const status = new StatusItem((chat) => {
@@ -58,6 +62,7 @@ function activate(app, tracker, restorer, palette, languages, registry, statusBa
       chat = new Chat(panel);
       chats.set(panel.context, chat);
       chat.changed.connect(reflect);
+      suggestions.follow(chat);
     }
     return chat;
   };
@@ -119,6 +124,7 @@ export default [
       codemirror.IEditorLanguageRegistry,
       settingregistry.ISettingRegistry,
       statusbar.IStatusBar,
+      completer.ICompletionProviderManager,
     ],
     activate,
   },

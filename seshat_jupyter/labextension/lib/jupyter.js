@@ -15,6 +15,7 @@ export const application = await shared("@jupyterlab/application");
 export const apputils = await shared("@jupyterlab/apputils");
 /** @type {typeof import("@jupyterlab/codemirror")} */
 export const codemirror = await shared("@jupyterlab/codemirror");
+export const completer = await shared("@jupyterlab/completer");
 /** @type {typeof import("@jupyterlab/coreutils")} */
 export const coreutils = await shared("@jupyterlab/coreutils");
 /** @type {typeof import("@jupyterlab/notebook")} */

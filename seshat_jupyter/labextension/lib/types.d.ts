@@ -110,6 +110,7 @@ export interface State {
   model: string;
   mode: string;
   privacy: string;
+  suggests: boolean;
   asks: (Approval | Question)[];
   boards: Board[];
   boardChanges: number;
@@ -142,6 +143,7 @@ export interface ToolRow {
 
 export interface Settings {
   shared: boolean;
+  suggester: string;
   values: Record<string, string | number | null>;
   price: { input: number; output: number } | null;
   rules: { name: string; text: string }[];

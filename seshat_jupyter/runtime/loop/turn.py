@@ -58,7 +58,7 @@ class Turn:
 
     async def run(self) -> Response:
         """Run to the end. Whatever happens, every call has a result and `TurnEnded` is sent."""
-        self._turn.emit(TurnStarted(self._task.prompt))
+        self._turn.emit(TurnStarted(self._task.shown))
         self._pass_on_notices()
         head = self._conversation.head
         try:
@@ -89,9 +89,11 @@ class Turn:
         state = await turn.thread.run(
             lambda: brief(task.prompt, session.host, model, privacy, task.background(privacy))
         )
-        prompt = Message("user", (*lasting_blocks(turn), *state.blocks))
-        title = shorten(privacy.redact(task.prompt), 200)
-        self._conversation.add("prompt", prompt, prompt=title, schema_only=privacy.schema_only)
+        images = task.image_blocks(model, turn.emit)
+        prompt = Message("user", (*lasting_blocks(turn), *images, *state.blocks))
+        facts = {"prompt": shorten(privacy.redact(task.shown), 200)}
+        facts |= {"words": privacy.redact(task.words)} if task.words else {}
+        self._conversation.add("prompt", prompt, **facts, schema_only=privacy.schema_only)
         self._asked = True
         requester = Requester(turn, provider, model, prompt)
         turn.judge = partial(
