@@ -17,10 +17,12 @@ class Extension:
 
     def __init__(self, shell: Any) -> None:
         from seshat_jupyter.analysis.magic_text import LiteralPrompts
+        from seshat_jupyter.kernel.cell_copies import CellCopies
         from seshat_jupyter.kernel.completion import Completer
         from seshat_jupyter.kernel.link import SidebarLink
         from seshat_jupyter.kernel.magics import AgentMagics
         from seshat_jupyter.kernel.recent_cells import CellHistory
+        from seshat_jupyter.kernel.tap import can_tap_outputs
 
         self.shell = shell
         self.history = CellHistory(shell)
@@ -29,15 +31,18 @@ class Extension:
         self._completer = Completer(shell, lambda: self.host.state)
         self._attached = False
         self.link: SidebarLink | None = None
+        self._copies: CellCopies | None = None
         if hasattr(kernel := getattr(shell, "kernel", None), "comm_manager"):
             self.link = SidebarLink(kernel, self._answer)
             self.link.open()
+            if can_tap_outputs(kernel):
+                self._copies = CellCopies(shell, self.link)
 
     @cached_property
     def host(self) -> "KernelHost":
         from seshat_jupyter.kernel.host import KernelHost
 
-        return KernelHost(self.shell, self.history, self.link)
+        return KernelHost(self.shell, self.history, self.link, self._copies)
 
     def act(self) -> None:
         """The sidebar has the kernel execute this. What to do is in that request's metadata."""

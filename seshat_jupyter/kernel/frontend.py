@@ -11,8 +11,6 @@ from seshat_jupyter.views.screen import new_key
 class Frontend:
     """The current cell's output. Also a `Screen`."""
 
-    shows_code_output = True
-
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self.kernel = getattr(shell, "kernel", None)

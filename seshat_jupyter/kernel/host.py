@@ -13,6 +13,7 @@ from seshat_jupyter.core.settings import THIS_SESSION
 from seshat_jupyter.core.text import count
 from seshat_jupyter.kernel.between_turns import BetweenTurns
 from seshat_jupyter.kernel.cell_blocks import CellRun, reverse_block
+from seshat_jupyter.kernel.cell_copies import CellCopies
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import SidebarLink
 from seshat_jupyter.kernel.open_notebook import HostNotebook
@@ -40,17 +41,19 @@ if TYPE_CHECKING:
 
 
 class KernelHost:
-    def __init__(self, shell: Any, history: CellHistory, link: SidebarLink | None) -> None:
+    def __init__(
+        self, shell: Any, history: CellHistory, link: SidebarLink | None, copies: CellCopies | None
+    ) -> None:
         self.shell = shell
         self.history = history
         self.frontend = Frontend(shell)
-        self.person = Person(self.frontend)
+        self.person = Person(self.frontend, copies)
         self.runner = KernelRunner(shell, history)
         self.undo_offers = UndoOffers(self.frontend, self._reverse_on_click)
         self.out_of_date = OutOfDate(self.frontend)
         self.stopped_at: object = None  # When asking again was last stopped, to say what is amiss.
         self.cell_is_running = False
-        self.editor = HostNotebook(shell, self.frontend, history, link)
+        self.editor = HostNotebook(shell, self.frontend, history, link, copies)
         self.feed: Feed | None = None
         self.sharing: Any = None  # Made by `%agent_share`, whose code is loaded only then.
         self._link = link
@@ -84,6 +87,8 @@ class KernelHost:
         # Only a Jupyter Server sets this, and only its pages can have the sidebar.
         served = "JPY_SESSION_NAME" in self.editor.environment and self.frontend.interactive
         if self._link and (self._link.tabs or served):
+            if self.editor.copies and "%agent" in self.frontend.cell_source:
+                self.editor.copies.record_this_cell()
             with contextlib.suppress(ConfigError):  # The magic itself reports bad settings.
                 self.follow()
 

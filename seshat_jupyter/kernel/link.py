@@ -50,6 +50,7 @@ class SidebarLink:
         self.tabs: dict[str, Tab] = {}
         self.answer_at_once: Callable[[str, Json], object] = lambda method, arguments: None
         self.on_rename: Callable[[], None] = lambda: None
+        self.on_copies: Callable[[str, Json], None] = lambda tab, data: None
         self._departed: WeakSet[Tab] = WeakSet()  # Checkpoints still name these.
         self._kernel = kernel
         self._answer = answer
@@ -81,10 +82,10 @@ class SidebarLink:
         self._listen()
         self.send("ready")
 
-    def send(self, kind: str, **data: object) -> None:
+    def send(self, kind: str, through: object = None, **data: object) -> None:
         """Tell every tab. Any thread may call this."""
         content = {"comm_id": COMM, "data": carriable({"type": kind, **data})}
-        self._kernel.session.send(self._kernel.iopub_socket, "comm_msg", content)
+        self._kernel.session.send(through or self._kernel.iopub_socket, "comm_msg", content)
 
     def wait(self, seconds: float) -> None:
         """Let the tabs' messages arrive, and return early if one does."""
@@ -121,7 +122,7 @@ class SidebarLink:
                 return None
         for tab in list(self.tabs.values()):
             if tab.heard < asked:
-                self._forget(tab.id)
+                self.forget(tab.id)
         return self._stand_in(wanted, asked)
 
     def call(self, tab: Tab, method: str, **arguments: object) -> Any:
@@ -141,13 +142,13 @@ class SidebarLink:
             raise PlainError(reply["error"])
         return reply.get("result")
 
+    def forget(self, id: str) -> None:
+        if tab := self.tabs.pop(id, None):
+            self._departed.add(tab)
+
     def _stand_in(self, wanted: Tab | None, asked: float) -> Tab | None:
         there = (tab for tab in list(self.tabs.values()) if tab.heard >= asked)
         return next((tab for tab in there if wanted is None or tab.path == wanted.path), None)
-
-    def _forget(self, id: str) -> None:
-        if tab := self.tabs.pop(id, None):
-            self._departed.add(tab)
 
     def _listen(self) -> None:
         if self._tap is None and can_tap(self._kernel):
@@ -170,7 +171,10 @@ class SidebarLink:
             tab.cells = data.get("cells", [])
             tab.path, tab.root, tab.heard = data["path"], data["root"], time.monotonic()
         elif data["type"] == "gone":
-            self._forget(sender)
+            self.forget(sender)
+            self.send("left")
+        elif data["type"] == "copies":
+            self.on_copies(sender, data)
         elif data["type"] == "reply" and data["id"] in self._replies:
             self._replies[data["id"]] = data
         elif data["type"] == "request" and not self._reply(data, self.answer_at_once, later=True):

@@ -13,6 +13,7 @@ from seshat_jupyter.core.cell_ids import is_from_colab, is_saved_id
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.results import Preview
 from seshat_jupyter.kernel.bridge import TabBridge, file_of
+from seshat_jupyter.kernel.cell_copies import CellCopies
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import SidebarLink, Tab
 from seshat_jupyter.kernel.recent_cells import CellHistory
@@ -30,9 +31,15 @@ class HostNotebook:
     """An `OpenNotebook`."""
 
     def __init__(
-        self, shell: Any, frontend: Frontend, history: CellHistory, link: SidebarLink | None
+        self,
+        shell: Any,
+        frontend: Frontend,
+        history: CellHistory,
+        link: SidebarLink | None,
+        copies: CellCopies | None,
     ) -> None:
         self.environment = history.first_environment
+        self.copies = copies
         self._history = history
         self._link = link
         self._tab: Tab | None = None
@@ -51,6 +58,12 @@ class HostNotebook:
     def bridge(self) -> TabBridge | None:
         """The tab that sent the running request, or after a reload the one that took its place."""
         tab = self._link.find(self._asking_tab()) if self._link else None
+        return TabBridge(self._link, tab) if self._link and tab else None
+
+    @property
+    def last_bridge(self) -> TabBridge | None:
+        """The same, though that tab may have gone. It works again once one takes its place."""
+        tab = self._asking_tab()
         return TabBridge(self._link, tab) if self._link and tab else None
 
     @property
@@ -122,13 +135,21 @@ class HostNotebook:
 
     def edit_cell(self, id: str | None, edit: Callable[[str], str | None]) -> str | None:
         """Rewrite a cell through the bridge. Return its old text, or None if it is unchanged."""
+        if not (id and self._link):
+            return None
+        holder = self.copies.holder_of(id) if self.copies else None
+        tab = self._link.tabs.get(holder) if holder else None
         with contextlib.suppress(ToolError):
-            if id and (bridge := self.bridge):
+            # Any other tab has the cell as it was last saved, perhaps with another prompt.
+            is_there = tab and self._link.find(tab) is tab
+            own = TabBridge(self._link, tab) if tab and is_there else None
+            if bridge := own if holder else self.bridge:
                 for cell in bridge.outline()["cells"]:
                     if cell["id"] == id and (new := edit(cell["source"])) is not None:
                         bridge.set_source(id, cell["source"], new)
                         return str(cell["source"])
-        return None
+        is_away = holder and holder not in self._link.tabs
+        return self.copies.edit_later(id, edit) if self.copies and is_away else None
 
     def rewrite_cell(self, source: str) -> bool:
         """Replace the running cell's text. Where that may not work, show it and return False."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 
 from seshat_jupyter.core.approval import ApprovalRequest, Approver, Decision, Question
 from seshat_jupyter.core.events import Emit, Event
+from seshat_jupyter.kernel.cell_copies import CellCopies
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.tap import Tap, can_tap, hears_on_this_thread
 from seshat_jupyter.views.ask_cards import settled_pause
@@ -20,6 +21,7 @@ from seshat_jupyter.views.screen import new_key
 from seshat_jupyter.views.terminal import TerminalView, type_answer, type_decision, typed
 
 if TYPE_CHECKING:
+    from seshat_jupyter.kernel.asks import Ask
     from seshat_jupyter.kernel.sidebar.feed import Feed, Watch
 
 T = TypeVar("T")
@@ -29,10 +31,13 @@ Asked = ApprovalRequest | Question
 FIRST_WIDGET_SECONDS = 3.0
 LATER_WIDGET_SECONDS = 30.0
 
+_AGAIN = object()
+
 
 class Person:
-    def __init__(self, frontend: Frontend) -> None:
+    def __init__(self, frontend: Frontend, copies: CellCopies | None) -> None:
         self._frontend = frontend
+        self._copies = copies
         self._view: CellView | TerminalView | None = None
         self._widget_clients: set[str] = set()
         self._in_sidebar = False
@@ -156,43 +161,55 @@ class Person:
             with self._viewing() as view:
                 yield view
 
+    @property
+    def _has_sidebar(self) -> bool:
+        """Or had one. A page that comes back gets the buttons, but never an input box."""
+        held = self._copies and self._copies.holder_of(self._frontend.cell_id)
+        return bool(held or (self.feed and self.feed.link.tabs))
+
     def _click(self, view: CellView, asked: Asked, name: str) -> object:
         """Wait for a click. None means that no widget appeared; the card is then left shown."""
-        heading = draw_ask(asked)
         if not (can_tap(self._frontend.kernel) and hears_on_this_thread(self._frontend.kernel)):
-            view.place(name, heading)
+            view.place(name, draw_ask(asked))
             return None
+        answer, end = _AGAIN, _end_of_the_wait(asked)
+        with self.feed.asks.waiting(asked) if self.feed else nullcontext() as ask:
+            while answer is _AGAIN:
+                answer = self._offer_buttons(view, asked, name, ask, end)
+        return answer
+
+    def _offer_buttons(
+        self, view: CellView, asked: Asked, name: str, ask: "Ask | None", end: float
+    ) -> object:
+        """A new page cannot fetch widgets from a busy kernel, so for one they are made `_AGAIN`."""
         from seshat_jupyter.views.forms import form_for
-        from seshat_jupyter.views.widgets import WidgetScreen
 
         client = self._frontend.request.get("header", {}).get("session", "")
         patience = LATER_WIDGET_SECONDS if client in self._widget_clients else FIRST_WIDGET_SECONDS
-        form = form_for(asked)
+        tabs = self.feed.link.tabs if self.feed else {}
+        pages, form, seen = {client, *tabs}, form_for(asked), False
         tap = Tap(self._frontend.kernel, form.comm_ids)
-        seen, feed = False, self.feed
         try:
-            with tap.installed(), feed.asks.waiting(asked) if feed else nullcontext() as ask:
+            with tap.installed():
                 view.place(name, form.content)
                 deadline = time.monotonic() + patience
-                end = _end_of_the_wait(asked)
                 while form.answer is None:
                     if time.monotonic() > end:
                         return Decision(False)
-                    if not (seen or time.monotonic() < deadline or (feed and feed.link.tabs)):
+                    if set(tabs) - pages:
+                        return _AGAIN
+                    if not (seen or time.monotonic() < deadline or self._has_sidebar):
                         break
                     tap.deliver(0.05)
                     self.serve_panels()
-                    if feed and ask:
-                        feed.link.serve()
+                    if self.feed and ask:
+                        self.feed.link.serve()
                         form.answer = ask.answer if form.answer is None else form.answer
                     seen = seen or form.on_screen
         finally:
             # Buttons never outlive the wait: beside an input box they would block the frontend.
-            view.place(name, heading)
-            reloaded = tap.page_reloaded and view.screen is self._frontend
-            if reloaded:
-                view.screen = WidgetScreen(form.box, self._frontend)
-            form.close(keep_box=reloaded)
+            view.place(name, draw_ask(asked))
+            form.close()
         if seen:
             self._widget_clients.add(client)
         return form.answer

@@ -12,12 +12,14 @@ import threading
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-_CONTROL_TARGET = "jupyter.widget.control"
-
 
 def can_tap(kernel: Any) -> bool:
     stream = getattr(kernel, "shell_stream", None)
     return callable(getattr(stream, "_recv_callback", None)) and hasattr(kernel, "comm_manager")
+
+
+def can_tap_outputs(kernel: Any) -> bool:
+    return hasattr(getattr(kernel, "iopub_thread", None), "_really_send")
 
 
 def hears_on_this_thread(kernel: Any) -> bool:
@@ -83,6 +85,37 @@ class StandingTap:
         return self._inner(frames)
 
 
+class OutputTap:
+    """Shows `hear` each message that the kernel publishes, on the thread that sends them.
+
+    It gets the type, the id of the request, a function that reads the content, and its size.
+    """
+
+    def __init__(
+        self,
+        kernel: Any,
+        hear: Callable[[str, str, Callable[[], dict[str, Any]], int], None],
+        is_wanted: Callable[[], bool],
+    ) -> None:
+        self._thread = thread = kernel.iopub_thread
+        self.socket = thread.socket  # Only for that thread. What it sends here is the next out.
+        send, unpack = thread._really_send, kernel.session.unpack
+
+        def tapped(frames: list[Any], *arguments: object, **named: object) -> None:
+            send(frames, *arguments, **named)
+            if is_wanted():
+                with contextlib.suppress(*_UNREADABLE):
+                    header, parent, _, content = frames[frames.index(b"<IDS|MSG>") + 2 :][:4]
+                    kind, request = unpack(header)["msg_type"], unpack(parent).get("msg_id")
+                    hear(kind, request, lambda: unpack(content), len(content))
+
+        thread._really_send = tapped
+
+    def soon(self, work: Callable[[], None]) -> None:
+        """Have that thread do something, after the messages that have been published so far."""
+        self._thread.schedule(work)
+
+
 class PanelTap:
     """Takes the messages of lasting widgets from now on, whenever `wants` their comm's id."""
 
@@ -129,16 +162,10 @@ class Tap:
     """Takes the messages of some widgets, for as long as they wait for a click."""
 
     def __init__(self, kernel: Any, comm_ids: Collection[str]) -> None:
-        self.page_reloaded = False
         self._kernel = kernel
         self._stream = kernel.shell_stream
         self._inner = self._stream._recv_callback
-        self._comm_ids = set(comm_ids)
-        self._handlers = {
-            "comm_open": kernel.comm_manager.comm_open,
-            "comm_msg": kernel.comm_manager.comm_msg,
-            "comm_close": kernel.comm_manager.comm_close,
-        }
+        self._comm_ids = comm_ids
         self._running_cell = kernel.get_parent()
         self._taken: queue.SimpleQueue[tuple[Any, dict[str, Any]]] = queue.SimpleQueue()
 
@@ -157,7 +184,8 @@ class Tap:
             identities, message = self._taken.get(timeout=timeout)
         except queue.Empty:
             return
-        self._handlers[message["header"]["msg_type"]](self._stream, identities, message)
+        handle = getattr(self._kernel.comm_manager, message["header"]["msg_type"])
+        handle(self._stream, identities, message)
         _acknowledge(self._kernel, message, self._running_cell)
 
     def _receive(self, frames: list[Any]) -> Any:
@@ -165,37 +193,8 @@ class Tap:
         with contextlib.suppress(*_UNREADABLE):
             identities, parts = session.feed_identities(frames, copy=False)
             # Verifying a signature uses it up, so the raw JSON is looked at first.
-            kind = json.loads(parts[1].bytes)["msg_type"]
-            if kind == "comm_info_request" and self.page_reloaded and _is_for_widgets(parts):
-                self._list_comms(identities, session.deserialize(parts, content=True, copy=False))
-                return None
-            if kind in self._handlers and self._is_ours(kind, json.loads(parts[4].bytes)):
-                message = session.deserialize(parts, content=True, copy=False)
-                if kind == "comm_open":
-                    self._comm_ids.add(message["content"]["comm_id"])
-                    self.page_reloaded = True
-                self._taken.put((identities, message))
+            is_comm = json.loads(parts[1].bytes)["msg_type"] in ("comm_msg", "comm_close")
+            if is_comm and json.loads(parts[4].bytes)["comm_id"] in self._comm_ids:
+                self._taken.put((identities, session.deserialize(parts, content=True, copy=False)))
                 return None
         return self._inner(frames)
-
-    def _list_comms(self, identities: Any, request: dict[str, Any]) -> None:
-        """A page that finds widget state in the notebook draws nothing until this is answered."""
-        target = request["content"].get("target_name")
-        comms = {
-            comm_id: {"target_name": comm.target_name}
-            for comm_id, comm in list(self._kernel.comm_manager.comms.items())
-            if target in (None, comm.target_name)
-        }
-        reply = {"status": "ok", "comms": comms}
-        self._kernel.session.send(self._stream, "comm_info_reply", reply, request, identities)
-        _acknowledge(self._kernel, request, self._running_cell)
-
-    def _is_ours(self, kind: str, content: dict[str, Any]) -> bool:
-        if kind == "comm_open":
-            # A freshly loaded page asks for the state of all widgets this way.
-            return bool(content["target_name"] == _CONTROL_TARGET)
-        return content["comm_id"] in self._comm_ids
-
-
-def _is_for_widgets(parts: list[Any]) -> bool:
-    return str(json.loads(parts[4].bytes).get("target_name") or "jupyter").startswith("jupyter")

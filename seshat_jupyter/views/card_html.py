@@ -24,6 +24,7 @@ from seshat_jupyter.views.html import (
     escape,
     highlight,
     note,
+    prose,
     visible,
 )
 from seshat_jupyter.views.row_html import draw_rows
@@ -73,7 +74,7 @@ def draw_outcome(line: Line) -> Bundle:
 def draw_changes(lines: Sequence[Line]) -> Bundle:
     def row(line: Line) -> str:
         if line.tone != "plain":
-            return f"<div><b>{coloured(str(line), _COLOURS[line.tone])}</b></div>"
+            return f'<div style="color:{_COLOURS[line.tone]}"><b>{prose(str(line))}</b></div>'
         subject = f"<b>{escape(line.subject)}</b>: " if line.subject else ""
         if line.rows is None:
             return f"<div>{subject}{escape(line.text)}</div>"

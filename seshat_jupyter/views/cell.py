@@ -167,8 +167,7 @@ class CellView:
             return
         self._running.pop(record.call.id, None)
         self._progressed.discard(record.call.id)
-        seen: cards.Seen = "output" if self.screen.shows_code_output else "nothing"
-        ended = cards.finished(record, seen, self._results_open)
+        ended = cards.finished(record, "output", self._results_open)
         self.place(record.call.id, draw_card(ended.card))
         del self._keys[record.call.id]  # Some servers use an id again.
         if ended.outcome:

@@ -15,8 +15,10 @@ from seshat_jupyter.views.widgets import button, family, row, with_fallback
 
 T = TypeVar("T")
 
-_CODE_FONT = (
-    "<style>.seshat-editor textarea{font-family:var(--jp-code-font-family,monospace)}</style>"
+_STYLE = (
+    "<style>.seshat-editor textarea{font-family:var(--jp-code-font-family,monospace)}"
+    ".seshat-form button.jupyter-button:focus-visible:enabled{outline-offset:0;"
+    "outline:2px solid var(--jp-ui-font-color0,CanvasText)}</style>"
 )
 
 
@@ -26,8 +28,8 @@ class Form(Generic[T]):
     def __init__(self, heading: Bundle, *controls: Any) -> None:
         self.answer: T | None = None
         self.on_answer: Callable[[T], None] = lambda answer: None
-        self._heading = widgets.HTML(heading["text/html"] + _CODE_FONT, layout={"margin": "0"})
-        self.box = widgets.VBox([self._heading, *controls], _view_count=0)
+        self._heading = widgets.HTML(heading["text/html"] + _STYLE, layout={"margin": "0"})
+        self.box = widgets.VBox([self._heading, *controls], _view_count=0).add_class("seshat-form")
         self.content = with_fallback(self.box, heading)
         self._parts = list(family(self.box))
         self.comm_ids = {part.model_id for part in self._parts}
@@ -36,10 +38,9 @@ class Form(Generic[T]):
     def on_screen(self) -> bool:
         return bool(self.box._view_count)
 
-    def close(self, *, keep_box: bool = False) -> None:
+    def close(self) -> None:
         for part in self._parts:
-            if not (keep_box and part in (self.box, self.box.layout)):
-                part.close()
+            part.close()
 
     def _settle(self, answer: T) -> None:
         if self.answer is None:
@@ -73,11 +74,12 @@ class ApprovalForm(Form[Decision]):
         if shown.editable is not None:
             tip = "Edit it, then run it"
             wider.append(button("Edit", lambda: self._switch(editing=True), tip=tip))
-        left_out = [widgets.HTML(note(shown.wider_note)["text/html"])] if shown.wider_note else []
+        said = f'<div style="line-height:1.4">{note(shown.wider_note)["text/html"]}</div>'
+        left_out = [widgets.HTML(said)] if shown.wider_note else []
         self._choices = widgets.VBox([
             row(button(shown.yes, lambda: self._settle(allow("once")), primary=True), *wider),
+            row(button(shown.no, self._deny), self._reason, _on_enter(self._reason, self._deny)),
             *left_out,
-            row(button(shown.no, self._deny), self._reason),
         ])  # fmt: skip
         self._editing = widgets.VBox([
             self._editor,
@@ -113,8 +115,30 @@ class QuestionForm(Form[str]):
         controls = [row(*(button(c, partial(self._settle, c)) for c in shown.choices))]
         if shown.free:
             field = widgets.Text(placeholder="Your answer", continuous_update=False)
-            controls.append(row(field, button("Send", lambda: self._settle(field.value))))
+
+            def send() -> None:
+                self._settle(field.value)
+
+            controls.append(row(field, button("Send", send), _on_enter(field, send)))
         super().__init__(draw_ask(question), *controls)
+
+
+def _on_enter(field: Any, action: Callable[[], None]) -> Any:
+    """Return a hidden widget to put beside the field.
+
+    A page reports Enter before the text. So we take a view off the page, and act when it confirms
+    that: by then it has sent the text too.
+    """
+    echo = widgets.HTML(_view_count=0)
+    holder = widgets.Box([echo], layout={"display": "none"})
+
+    def on_key(_: object, content: dict[str, Any], buffers: object) -> None:
+        if content.get("event") == "submit" and holder.children:
+            echo.observe(lambda _: action(), "_view_count")
+            holder.children = ()
+
+    field.on_msg(on_key)
+    return holder
 
 
 def form_for(asked: ApprovalRequest | Question) -> Form[Any]:

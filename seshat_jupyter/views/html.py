@@ -22,11 +22,21 @@ SMALL = "font-size:0.9em"
 # MathJax pairs delimiters only within one text node, so a span around each disarms it.
 _MATH_DELIMITER = re.compile(r"[$\\]")
 _NOT_PLAIN = re.compile(r"[^\t\n -~]")
+_QUOTED = re.compile(r"(?<![\w`])`([^`\n]+)`(?![\w`])")
 _MAX_HIGHLIGHTED = 50_000
 
 
 def escape(text: str) -> str:
     return _MATH_DELIMITER.sub(r"<span>\g<0></span>", html.escape(text))
+
+
+def prose(text: str) -> str:
+    """Escape a sentence of ours, and set what it has in backticks as code."""
+    style = "color:inherit;background-color:rgba(128,128,128,0.15);font-size:0.95em"
+    return "".join(
+        f'<code style="{style}">{html.escape(part)}</code>' if n % 2 else escape(part)
+        for n, part in enumerate(_QUOTED.split(text))
+    )
 
 
 def visible(text: str) -> str:
@@ -101,7 +111,7 @@ _LANGUAGES = {"python", "py", "json", "bash", "sh", "diff", "sql", "r", "toml", 
 
 def note(text: str, colour: str = GREY) -> Bundle:
     """A line from the product itself, as opposed to the model."""
-    markup = escape(text)
+    markup = prose(text)
     return bundle(f'<div style="color:{colour};{SMALL};white-space:pre-wrap">{markup}</div>', text)
 
 

@@ -9,9 +9,6 @@ EMPTY: Bundle = {"text/html": "<span></span>", "text/plain": ""}
 
 
 class Screen(Protocol):
-    shows_code_output: bool
-    """Whether what code prints and displays reaches this screen by itself."""
-
     def draw(self, key: str, content: Bundle, update: bool) -> None:
         """Add an output at the end, or with `update` replace the one drawn under `key`."""
 

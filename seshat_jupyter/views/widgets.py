@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from seshat_jupyter.views.html import AMBER, Bundle, note
-from seshat_jupyter.views.screen import EMPTY, Screen
+from seshat_jupyter.views.screen import EMPTY
 
 WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 
@@ -95,25 +95,3 @@ class Stack:
         self._box.children = (self._heading,)
         for part in list(family(self._box)):
             part.close()
-
-
-class WidgetScreen:
-    """Draws inside a widget. After a page reload, nothing else of a running cell is still live."""
-
-    shows_code_output = False
-
-    def __init__(self, box: Any, inner: Screen) -> None:
-        self._inner = inner
-        self._contents: dict[str, Bundle] = {}
-        self._output = widgets.Output()
-        box.children = (self._output,)
-
-    def draw(self, key: str, content: Bundle, update: bool) -> None:
-        self._contents[key] = content
-        self._output.outputs = tuple(
-            {"output_type": "display_data", "data": data, "metadata": {}}
-            for data in self._contents.values()
-        )
-
-    def render(self, value: object) -> Bundle:
-        return self._inner.render(value)

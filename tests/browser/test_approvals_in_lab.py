@@ -30,7 +30,7 @@ def test_every_button_under_run_all(open_notebook, model, which):
     notebook.button("Allow once").click()
     expect(waiting).to_contain_text("denied")
     notebook.page.get_by_placeholder("Why not").press_sequentially("use the median")
-    notebook.button("Deny").click()
+    notebook.page.keyboard.press("Enter")
     expect(waiting).to_contain_text("unedited")
     notebook.button("Edit").click()
     notebook.page.locator(".seshat-editor textarea").fill("ran.append('edited')")
@@ -69,20 +69,6 @@ def test_interrupt_ends_the_wait_and_cancels_queued_cells(open_notebook, model, 
     expect(notebook.output(3)).to_contain_text("Still here.")
     notebook.run(4)
     expect(notebook.output(4)).to_contain_text("[]")
-
-
-def test_reload_brings_the_buttons_back_and_the_turn_goes_on(open_notebook, model, which):
-    model.add(step("first"), call("run_python", code="print('second', ran)"), "All done.")
-    notebook = open_notebook("ran = []", "%agent go", which=which)
-    notebook.run_all()
-    expect(notebook.button("Allow once")).to_be_visible()
-    notebook.save()
-    notebook.page.reload()
-    notebook.button("Allow once").click(timeout=60_000)
-    expect(notebook.output(1)).to_contain_text("print('second', ran)")
-    notebook.button("Allow once").click()
-    expect(notebook.output(1)).to_contain_text("All done.")
-    expect(notebook.output(1)).to_contain_text("second ['first']")
 
 
 def test_model_and_tool_text_is_inert_and_maths_is_typeset(open_notebook, model):

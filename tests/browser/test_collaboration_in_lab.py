@@ -76,3 +76,22 @@ def test_edits_and_kept_code_reach_both_people_once(open_notebook, new_page, lab
     assert len(model.requests) == requests
     mine.wait_for_sources(kept)
     assert saved_by_the_server(mine)
+
+
+def test_a_reload_adds_nothing_twice(open_notebook, model):
+    model.add(call("run_python", code="x = 1; print('be' + 'fore')"))
+    model.add(call("run_python", code="x = 2; print('af' + 'ter')"), "Both ran.")
+    notebook = open_notebook("%%agent\nRun", "# Last")
+    notebook.type_in(0, " both.")
+    notebook.run(0)
+    notebook.button("Allow once").click()
+    expect(notebook.page.locator(".jupyter-widgets .seshat-card")).to_contain_text("x = 2")
+    notebook.page.reload()
+    notebook.button("Allow once").click(timeout=90_000)
+    assert notebook.page.evaluate("jupyterapp.shell.currentWidget.model.collaborative")
+    expect(notebook.button("Undo")).to_be_visible()
+    kept, last = notebook.sources()
+    assert kept.startswith("%%agent\nRun both.\n\n# ---") and kept.count("kept code") == 1
+    shown = notebook.output(0).inner_text()
+    assert [shown.count(text) for text in ("before", "after", "Both ran.")] == [1, 1, 1], shown
+    assert last == "# Last" and saved_by_the_server(notebook)

@@ -32,4 +32,4 @@ def test_a_file_is_named_and_a_database_write_pauses(open_notebook, model, place
     expect(shown).to_contain_text("orders.csv: overwritten, 168.9 kB → 6.2 kB")
     expect(shown).to_contain_text("wants to write to the database shop.db")
     button("Allow once").click()
-    expect(shown).to_contain_text("Undo cannot take back: `DELETE FROM orders")
+    expect(shown).to_contain_text("Undo cannot take back: DELETE FROM orders")

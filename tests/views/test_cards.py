@@ -23,8 +23,6 @@ ARGUMENTS = Preview('{\n  "path": "a.csv"\n}')
 class Places:
     """Shows the same events in all three."""
 
-    shows_code_output = True
-
     def __init__(self, *happenings):
         self._outputs, transcript, printed = {}, Transcript(lambda *_: None), io.StringIO()
         cell = CellView(self)

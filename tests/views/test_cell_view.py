@@ -9,6 +9,7 @@ from seshat_jupyter import Response, events
 from seshat_jupyter.core.results import Preview
 from seshat_jupyter.views import cards, cell
 from seshat_jupyter.views.card_html import draw_card, draw_changes, draw_outcome
+from seshat_jupyter.views.html import note
 from seshat_jupyter.views.markdown import answer
 
 
@@ -27,8 +28,6 @@ class Page(HTMLParser):
 
 
 class Screen:
-    shows_code_output = True
-
     def __init__(self):
         self.outputs, self.largest = {}, 0
 
@@ -117,3 +116,12 @@ def test_a_folded_diff_is_summed_up_by_its_files():
     diff = f"--- a.py\n+++ a.py\n{hunk}--- gone.py\n+++ /dev/null\n{hunk}"
     markup = draw_card(cards.card("refactor", Preview(diff, "diff"), "done"))["text/html"]
     assert " · a.py, gone.py<" in markup.partition("</summary>")[0]
+
+
+def test_a_notice_sets_what_it_quotes_as_code():
+    text = "Try `%agent_model <b>$x$`, not a`b or ```."
+    shown = note(text)
+    assert re.findall("<code[^>]*>(.*?)</code>", shown["text/html"]) == [
+        "%agent_model &lt;b&gt;$x$"
+    ]
+    assert ", not a`b or ```." in shown["text/html"] and shown["text/plain"] == text

@@ -92,10 +92,12 @@ class NewCells:
             return None
         try:
             if (bridge := self._host.editor.bridge) is None:
-                return GONE if wanted != self._landed else None
+                return self._leave_for_the_next_page() if last else GONE
             # A page that was reloaded has lost the cells that were not saved.
             there = self._landed if bridge.tab is self._tab else set()
             if cells := [cell for cell in self._cells if cell["id"] not in there]:
+                if copies := self._host.editor.copies:
+                    copies.add(cells, bridge.tab)
                 bridge.land(cells, self._last_that_ran(bridge.outline()["cells"]))
                 # Not what the tab says it added: a Stop may have cut an earlier attempt short.
                 added = {cell["id"] for cell in cells} - self._recorded
@@ -108,6 +110,17 @@ class NewCells:
         except ToolError as error:
             return str(error)
         self._landed, self._tab = wanted, bridge.tab
+        return None
+
+    def _leave_for_the_next_page(self) -> str | None:
+        editor, wanted = self._host.editor, {cell["id"] for cell in self._cells}
+        if wanted == self._landed:
+            return None
+        if self._landed - wanted or not (editor.copies and (bridge := editor.last_bridge)):
+            return GONE
+        cells = [cell for cell in self._cells if cell["id"] not in self._recorded]
+        editor.copies.add(cells, bridge.tab)
+        self._changes(bridge).record([], cells)
         return None
 
     def _last_that_ran(self, cells: list[Json]) -> str | None:

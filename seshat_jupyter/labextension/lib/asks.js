@@ -15,8 +15,10 @@ import { cardHeading } from "./items.js";
 export function askForm(ask, chat, renderer) {
   const problem = problemLine();
   /** @param {object} given */
-  const answer = (given) =>
-    problem.attempt(() => chat.link.request("answer", { id: ask.id, ...given }));
+  const answer = (given) => {
+    chat.link.copies.claim(); // If the tab that ran the cell has closed, the person is here now.
+    return problem.attempt(() => chat.link.request("answer", { id: ask.id, ...given }));
+  };
   const label = ask.kind === "question" ? "Question" : `Approval for ${ask.card.name}`;
   const parts = ask.kind === "question" ? question(ask, answer) : approval(ask, answer, renderer);
   const properties = { className: "seshat-ask", role: "group", "aria-label": label, tabIndex: -1 };
@@ -51,7 +53,7 @@ function approval(ask, answer, renderer) {
     spellcheck: false,
     "aria-label": "What to run instead",
   });
-  const body = element("div");
+  const body = box("choice");
   const edit = button("Edit", () => {
     const run = button(
       ask.yes_edited,
@@ -62,9 +64,12 @@ function approval(ask, answer, renderer) {
       body,
       edited,
       box(
-        "row",
-        run,
-        button("Back", () => choose().focus()),
+        "answers",
+        box(
+          "row",
+          run,
+          button("Back", () => choose().focus()),
+        ),
       ),
     );
     edited.focus();
@@ -77,14 +82,24 @@ function approval(ask, answer, renderer) {
     fill(
       body,
       shown,
-      box("row", yes, ...wider, ask.editable !== null && edit),
       ask.wider_note && box("hint", ask.wider_note),
-      box("row", button(ask.no, deny), reason),
+      box(
+        "answers",
+        box("row", yes, ...wider, ask.editable !== null && edit),
+        box("row", button(ask.no, deny), reason),
+      ),
     );
     return edit;
   };
   choose();
-  return [box("heading", ...cardHeading(card)), card.detail && box("warning", card.detail), body];
+  // The answers may cover the rest of it.
+  const lines = card.code.trimEnd().split("\n").length;
+  const length = lines > 3 && element("span", { className: "seshat-hint" }, `${lines} lines`);
+  return [
+    box("heading", ...cardHeading(card), length),
+    card.detail && box("warning", card.detail),
+    body,
+  ];
 }
 
 /**

@@ -1,6 +1,6 @@
 // Says what stands between the person and the agent, and what to do about it.
 
-import { box, button, element } from "./dom.js";
+import { box, button, element, prose } from "./dom.js";
 
 /** @import { Chat } from "./chat.js" */
 
@@ -39,7 +39,7 @@ export function bannerOf(chat) {
     default:
       if (notice)
         return [
-          notice,
+          ...prose(notice),
           box(
             "row",
             button("Dismiss", () => (state ? chat.tell("") : [chat.tell(""), link.attach()])),

@@ -36,6 +36,14 @@ export function box(name, ...children) {
   return element("div", { className: `seshat-${name}` }, ...children);
 }
 
+/** @param {string} text A sentence of ours. What it has in backticks is set as code. */
+export function prose(text) {
+  const parts = text.split(/(?<![\w`])`([^`\n]+)`(?![\w`])/);
+  return parts.map((part, n) =>
+    n % 2 ? element("code", { className: "seshat-quoted" }, part) : part,
+  );
+}
+
 /**
  * @param {string} label
  * @param {() => unknown} onclick
@@ -87,7 +95,7 @@ export function problemLine() {
     try {
       await work();
     } catch (error) {
-      node.textContent = messageOf(error);
+      fill(node, ...prose(messageOf(error)));
     }
   };
   return { node, attempt };

@@ -38,7 +38,10 @@ export class Editor {
 
   /** @param {{id: string, expected: string, source: string}} change */
   rewrite({ id, expected, source }) {
-    setSource(this.#unchanged(id, expected), source);
+    const cell = this.#unchanged(id, expected);
+    const { isDirty } = /** @type {ICodeCellModel} */ (cell);
+    setSource(cell, source);
+    if (!isDirty) markEdited(cell, false); // The kept code is what has run.
   }
 
   /** @param {{ids: string[]}} given */
@@ -52,11 +55,7 @@ export class Editor {
   land({ cells, after }) {
     const present = this.#cells();
     const added = cells.filter((cell) => !present.some(({ id }) => id === cell.id));
-    // Below all that has run, the notebook still runs from the top in the order that it did.
-    const ran = present.findLastIndex((cell) =>
-      after ? cell.id === after : /** @type {ICodeCellModel} */ (cell).executionCount,
-    );
-    const index = 1 + (ran < 0 ? present.findLastIndex((cell) => sourceOf(cell).trim()) : ran);
+    const index = landingPlace(present, after);
     this.#asOneStep(() => this.#model().sharedModel.insertCells(index, added));
     const { content } = this.#panel;
     if (added.length && content.isVisible && content.mode === "command") {
@@ -177,11 +176,32 @@ export function mentionedIn({ content }, prompt) {
 }
 
 /**
+ * Set JupyterLab's mark for "edited since it ran". Its early versions do not allow that.
+ * @param {ICellModel} cell
+ * @param {boolean} edited
+ */
+export function markEdited(cell, edited) {
+  Reflect.set(cell, "isDirty", edited);
+}
+
+/**
+ * Where new cells go: below all that has run, so the notebook still runs in the order that it did.
+ * @param {ICellModel[]} cells
+ * @param {string} [after] The last cell that this kernel has run, if that is known.
+ */
+export function landingPlace(cells, after) {
+  const ran = cells.findLastIndex((cell) =>
+    after ? cell.id === after : /** @type {ICodeCellModel} */ (cell).executionCount,
+  );
+  return 1 + (ran < 0 ? cells.findLastIndex((cell) => sourceOf(cell).trim()) : ran);
+}
+
+/**
  * Change only what differs, as one step of undo, so that a cursor elsewhere stays put.
  * @param {ICellModel} cell
  * @param {string} source
  */
-function setSource(cell, source) {
+export function setSource(cell, source) {
   const old = sourceOf(cell);
   if (old === source) return;
   let start = 0;

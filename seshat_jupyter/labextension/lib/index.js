@@ -1,5 +1,6 @@
 // The plugin: one chat for each notebook, and one panel that shows the active one's.
 
+import { Attention } from "./attention.js";
 import { Chat } from "./chat.js";
 import { addCommands } from "./commands.js";
 import { markDeadPanels } from "./dead-panels.js";
@@ -37,15 +38,18 @@ function activate(app, tracker, restorer, palette, languages, registry, statusBa
   const chats = new Map();
   const sidebar = new Sidebar(languages);
   const commands = addCommands(app, sidebar);
-  const status = new StatusItem((chat) => {
+  const show = (/** @type {Chat} */ chat) => {
     app.shell.activateById(chat.panel.id);
     sidebar.chat = chat;
     requestAnimationFrame(() => app.commands.execute("seshat:focus"));
-  });
+  };
+  const status = new StatusItem(show);
+  const attention = new Attention(sidebar, status, show);
 
   let enabled = "";
   const reflect = () => {
     status.reflect([...chats.values()]);
+    attention.reflect([...chats.values()]);
     const now = String(commands.map((id) => app.commands.isEnabled(id)));
     if (now !== enabled) for (const id of commands) app.commands.notifyCommandChanged(id);
     enabled = now;

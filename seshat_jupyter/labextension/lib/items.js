@@ -1,7 +1,7 @@
 // How each kind of item looks. What a card says, and when it folds, comes from views/cards.py.
 
 import { AnswerView } from "./answer.js";
-import { box, button, element, fill, onceOnDoubleClick } from "./dom.js";
+import { box, button, element, fill, onceOnDoubleClick, prose } from "./dom.js";
 import { lumino } from "./jupyter.js";
 
 /** @import { Widget } from "@lumino/widgets" */
@@ -66,14 +66,14 @@ function contentOf(item, chat) {
       const { force: direction, level = "info", text, turn, stamp } = item;
       const force = () => chat.act({ name: "reverse", direction, turn, force: stamp });
       return [
-        box(level, text),
+        box(level, ...prose(text)),
         !!direction && button(`${direction === "undo" ? "Undo" : "Redo"} anyway`, force),
       ];
     }
     case "undo": {
       const { direction, turn, label, text } = item;
       const reverse = () => chat.act({ name: "reverse", direction, turn });
-      return [onceOnDoubleClick(button(label, reverse)), box("hint", text)];
+      return [onceOnDoubleClick(button(label, reverse)), box("hint", ...prose(text))];
     }
     default:
       return [];
@@ -82,7 +82,10 @@ function contentOf(item, chat) {
 
 /** @param {Line} line */
 function changeLine({ subject, text, tone, rows }) {
-  const said = [...(subject ? [element("b", {}, subject), ": "] : []), text];
+  const said = [
+    ...(subject ? [element("b", {}, subject), ": "] : []),
+    ...(tone === "plain" ? [text] : prose(text)),
+  ];
   if (!rows) return element("div", { "data-tone": tone }, ...said);
   return element("details", {}, element("summary", {}, ...said), ...rowTable(rows));
 }

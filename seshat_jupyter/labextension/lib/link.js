@@ -1,5 +1,6 @@
 // One notebook's line to its kernel. The other end is kernel/link.py.
 
+import { CellCopies } from "./cell-copies.js";
 import { messageOf, newTicket } from "./dom.js";
 import { Editor } from "./editor.js";
 import { apputils, coreutils, services, signaling } from "./jupyter.js";
@@ -38,9 +39,13 @@ export class Link {
   constructor(view) {
     this.#context = view().context;
     this.#editor = new Editor(view);
+    this.copies = new CellCopies(this.#context, (data) => this.#send({ type: "copies", ...data }));
     const session = this.#context.sessionContext;
     session.iopubMessage.connect((_, message) => this.#receive(message), this);
-    session.kernelChanged.connect(() => this.#startOver(), this);
+    session.kernelChanged.connect((_, { oldValue }) => {
+      if (oldValue) this.copies.startOver();
+      this.#startOver();
+    }, this);
     session.statusChanged.connect((_, status) => this.#onKernelStatus(status), this);
     session.connectionStatusChanged.connect((_, status) => {
       if (status === "connected") void this.attach();
@@ -58,6 +63,7 @@ export class Link {
 
   dispose() {
     window.clearTimeout(this.#nudging);
+    this.copies.dispose();
     this.#leave();
     window.removeEventListener("pagehide", this.#leave);
     signaling.Signal.clearData(this);
@@ -145,6 +151,7 @@ export class Link {
 
   #introduce() {
     this.#sayHere();
+    this.copies.introduce();
     this.#set("ready");
     this.heard.emit({ type: "attached" });
   }
@@ -156,6 +163,7 @@ export class Link {
   }
 
   #leave = () => {
+    this.copies.sendNotes();
     if (this.status === "ready") this.#send({ type: "gone" });
   };
 
@@ -163,6 +171,7 @@ export class Link {
   #onKernelStatus(status) {
     if (status === "restarting" || status === "autorestarting") {
       this.#attempt++;
+      this.copies.startOver();
       this.#drop("connecting");
       this.heard.emit({ type: "restarted", died: status === "autorestarting" });
       this.#restarting = true;
@@ -232,24 +241,32 @@ export class Link {
     const { comm_id: comm, data } = /** @type {any} */ (message.content);
     if (this.#isFromNewProcess(message)) {
       this.heard.emit({ type: "restarted", died: false });
+      this.copies.startOver();
       this.#startOver();
     }
+    this.copies.follow(message);
     if (comm !== COMM || message.header.msg_type !== "comm_msg") return;
     this.#process = message.header.session;
     if (data.type === "ready") this.#introduce();
     else if (data.type === "roll") this.#sayHere();
-    else if (data.type === "call") this.#serve(data);
+    else if (data.type === "left") this.copies.onDeparture();
+    else if ("tab" in data) this.#serve(data);
     else if (data.type !== "reply") this.heard.emit(data);
     else if ("error" in data) this.#waiting.get(data.id)?.reject(new Error(data.error));
     else this.#waiting.get(data.id)?.resolve(data.result);
     if (data.type === "reply") this.#waiting.delete(data.id);
   }
 
-  /** @param {{tab: string, id: number, method: keyof Editor, arguments: any}} call */
-  #serve({ tab, id, method, arguments: given }) {
+  /** @param {{type: string, tab: string, id: number, method: keyof Editor, arguments: any}} news */
+  #serve(news) {
+    const { type, tab, id, method, arguments: given } = news;
     if (tab !== this.kernel?.clientId) return;
+    if (type !== "call") return this.copies.hear(news);
     try {
-      this.#send({ type: "reply", id, result: this.#editor[method](given) });
+      const result = this.#editor[method](given);
+      if (method === "land") this.copies.hold(given.cells);
+      this.copies.sendNotes();
+      this.#send({ type: "reply", id, result });
     } catch (error) {
       this.#send({ type: "reply", id, error: messageOf(error) });
     }

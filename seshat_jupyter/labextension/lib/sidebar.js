@@ -2,12 +2,13 @@
 
 import { bannerOf } from "./banner.js";
 import { ChatPage } from "./chat-page.js";
-import { box, element, fill } from "./dom.js";
+import { box, button, element, fill } from "./dom.js";
 import { HistoryPage } from "./history-page.js";
 import { icon } from "./icon.js";
 import { lumino, ui } from "./jupyter.js";
 import { Renderer } from "./render.js";
 import { SettingsPage } from "./settings-page.js";
+import { needOf } from "./status.js";
 import { ToolsPage } from "./tools-page.js";
 import { WorkPage } from "./work-page.js";
 
@@ -128,9 +129,16 @@ export class Sidebar extends lumino.Panel {
         tabIndex: chosen || !TABS.includes(this.#current) ? 0 : -1,
       });
     }
+    const need = chat && this.#current !== "Chat" && needOf(chat);
     const banner = fill(
       element("div"),
       ...(chat ? bannerOf(chat) : ["Open a notebook to work with the agent."]),
+      need &&
+        box(
+          "row",
+          box("urgent", `Seshat ${need}.`),
+          button("Show", () => this.turnTo("Chat")),
+        ),
     );
     if (banner.textContent === this.#shownBanner) return;
     this.#shownBanner = banner.textContent ?? "";

@@ -5,6 +5,11 @@ import { lumino } from "./jupyter.js";
 
 /** @import { Chat } from "./chat.js" */
 
+/** @param {Chat} chat */
+export function needOf({ asks: [ask] }) {
+  return ask ? `needs your ${ask.kind === "question" ? "answer" : "approval"}` : "";
+}
+
 export class StatusItem extends lumino.Widget {
   /** @type {Chat | undefined} */
   #about;
@@ -30,9 +35,7 @@ export class StatusItem extends lumino.Widget {
     const shared = chats.find((chat) => chat.state?.sharedWith);
     const busy = waiting ?? chats.find((chat) => chat.state?.working);
     this.#about = busy ?? shared;
-    const what = waiting
-      ? `needs your ${waiting.asks[0].kind === "question" ? "answer" : "approval"}`
-      : "is working";
+    const what = waiting ? needOf(waiting) : "is working";
     const agents = shared?.state?.sharedWith?.join(", ");
     const text = [
       busy && `Seshat ${what} in ${busy.panel.title.label}`,

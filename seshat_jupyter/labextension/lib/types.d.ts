@@ -1,7 +1,7 @@
 // What the kernel sends. The other side is in kernel/sidebar/, and in views/: chat.py, cards.py
 // and ask_cards.py.
 
-import type { IOutput } from "@jupyterlab/nbformat";
+import type { ICodeCellMetadata, IOutput } from "@jupyterlab/nbformat";
 
 export type Tone = "plain" | "quiet" | "busy" | "good" | "warning" | "bad";
 
@@ -168,3 +168,42 @@ export type Status =
   | "failed"
   | "dead"
   | "ready";
+
+/** A cell as the notebook's file has it. */
+export interface SavedCell {
+  index: number;
+  source: string;
+}
+
+/** How a cell stands in the tab that holds it. The kernel's own notes lack the optional parts. */
+export interface Note {
+  path: string;
+  /** Null if the person has deleted it. */
+  source: string | null;
+  metadata: Partial<ICodeCellMetadata>;
+  count: number | null;
+  running?: boolean;
+  edited?: boolean;
+  saved?: SavedCell;
+  index?: number;
+  /** The ids of the nearest cells above it, the nearest first. */
+  above?: string[];
+}
+
+export interface RunEnd {
+  count: number | null;
+  /** The text of a cell to add below. */
+  proposal?: string | null;
+}
+
+export interface Run {
+  request: string;
+  outputs: object[];
+  end: RunEnd | null;
+}
+
+export interface Copy {
+  id: string;
+  note: Note;
+  run: Run | null;
+}
