@@ -1,5 +1,7 @@
 """Widgets that wait for one answer from the person. Their callbacks only record it."""
 
+import logging
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -21,6 +23,10 @@ _STYLE = (
     "outline:2px solid var(--jp-ui-font-color0,CanvasText)}</style>"
 )
 
+# A page may still write to a form that has closed. The warning about that would land in the cell.
+_closed: deque[tuple[str]] = deque(maxlen=1_000)
+logging.getLogger("Comm").addFilter(lambda record: record.args not in _closed)
+
 
 class Form(Generic[T]):
     """Shows `heading` above some controls until `answer` is set."""
@@ -39,6 +45,7 @@ class Form(Generic[T]):
         return bool(self.box._view_count)
 
     def close(self) -> None:
+        _closed.extend((id,) for id in self.comm_ids)
         for part in self._parts:
             part.close()
 

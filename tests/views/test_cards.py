@@ -3,6 +3,7 @@
 import io
 import re
 
+import comm
 import pytest
 
 from seshat_jupyter import ApprovalRequest, Preview, ToolResult, events
@@ -125,3 +126,12 @@ def test_cell_and_sidebar_offer_the_same_answers(tool, language, once_only, labe
     assert [label for label in buttons if label not in ("Edit", "Back")] == labels
     wider = [yes["label"] for yes in item["wider"]]
     assert [item["yes"], *wider, item["no"], item["yes_edited"]] == labels
+
+
+def test_a_late_message_for_a_closed_form_is_not_reported(caplog):
+    form = form_for(ApprovalRequest("1", "run_python", {}, "caution", Preview("x", "python"), ""))
+    ids = [form.box.model_id, "another"]
+    form.close()
+    for id in ids:
+        comm.get_comm_manager().get_comm(id)
+    assert caplog.messages == ["No such comm: another"]

@@ -13,6 +13,7 @@ import { addProposal, restore } from "./restore.js";
 
 const NOTE_MILLISECONDS = 300;
 const ROLL_CALL_MILLISECONDS = 5_000;
+const RELOAD_MILLISECONDS = 30_000;
 const NEIGHBOURS = 20;
 
 export class CellCopies {
@@ -27,6 +28,7 @@ export class CellCopies {
   #hasClaimed = false;
   #noting = 0;
   #claiming = 0;
+  #standingIn = 0;
   #context;
   #send;
 
@@ -67,6 +69,7 @@ export class CellCopies {
   /** The person has saved or discarded the notebook. Only what still runs is kept for its return. */
   dispose() {
     window.clearTimeout(this.#claiming);
+    window.clearTimeout(this.#standingIn);
     window.clearTimeout(this.#noting);
     this.#release([...this.#held].filter(([, { running }]) => !running));
     this.#held.clear();
@@ -93,9 +96,11 @@ export class CellCopies {
     this.#send({});
   }
 
-  /** A shared notebook is the same in all tabs, so any of them can carry on. */
+  /** A shared notebook is the same in all tabs, so any can carry on, unless that one returns. */
   onDeparture() {
-    if (this.#isShared) this.claim();
+    if (!this.#isShared) return;
+    window.clearTimeout(this.#standingIn);
+    this.#standingIn = window.setTimeout(() => this.claim(), RELOAD_MILLISECONDS);
   }
 
   /** @param {{id: string}[]} cells Those that the kernel has just added. */
