@@ -31,13 +31,20 @@ class PageTable:
         rows = [[cells[cell] if cell else Cell() for cell in row] for row in self.rows]
         named = [
             all(cell.matches(_NAMING) or not cells[cell].text for cell in row if cell)
+            or len(set(row)) == 1 < len(row)  # A title may be above the names.
             for row in self.rows
         ]
         header = named.index(False) if False in named else 1
         # A last row across the table heads the first group of rows, not the columns.
         while header > 1 and len(set(rows[header - 1])) == 1:
             header -= 1
-        return Table(rows, header, self.title, absent=self.absent)
+        if not any(cell.matches(_NAMING) for row in self.rows[:header] for cell in row if cell):
+            header = 0
+        spoken = self.element.closest("[lang]")
+        language = (spoken.attr("lang") or "") if spoken else ""
+        pairs = [[cell and cell.tag for cell in row] for row in self.rows if len(set(row)) > 1]
+        is_keyed = not header and bool(pairs) and all(pair == ["th", "td"] for pair in pairs)
+        return Table(rows, header, self.title, "", self.absent, language, is_keyed)
 
 
 def page_tables(page: Document) -> list[PageTable]:
@@ -55,6 +62,7 @@ def page_tables(page: Document) -> list[PageTable]:
             room -= len(placed) * len(placed[0])
             caption = element.select_one(":scope > caption")
             title = (caption and _text(caption)) or element.attr("aria-label") or heading
+            title = title or element.attr("id") or ""
             absent = max(0, _number(element, "aria-rowcount", 0) - len(rows))
             for cell in (cell for row in rows for cell in row):
                 flatten(cell)

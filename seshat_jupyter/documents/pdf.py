@@ -88,7 +88,10 @@ def _piece(found: Found, phrases: list[Phrase], extent: Span, place: str) -> _Pi
         [" ".join(phrase.text for phrase in line) for line in lines_of(part)]
         for part in ([p for p in phrases if p.y < top], [p for p in phrases if p.y > bottom])
     )
-    table = Table(found.rows, title=above[-1] if above else "", place=place)
+    # The line above may also hold the title of a table beside this one.
+    line = lines_of([p for p in phrases if p.y < top])[-1] if above else []
+    own = [p for p in line if p.left < found.columns[-1][1] and found.columns[0][0] < p.right]
+    table = Table(found.rows, title=" ".join(p.text for p in own or line), place=place)
     is_low = extent[1] - bottom < (extent[1] - extent[0]) / 4
     return _Piece(table, found.columns, above, below, is_low)
 
@@ -122,7 +125,8 @@ def tables(content: bytes) -> list[Table]:
                 found.append(piece.table)
                 first = page.number
         before = page
-    return found
+    # A page does not mark how far a group's name reaches, so only a single row counts as marked.
+    return [replace(table, header=int(table.header_rows() == 1)) for table in found]
 
 
 def _same_names(one: Table, other: Table) -> bool:

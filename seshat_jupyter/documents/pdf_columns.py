@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from seshat_jupyter.documents.pdf_lines import Line, Phrase
+from seshat_jupyter.documents.pdf_lines import Line, Phrase, lines_of
 from seshat_jupyter.documents.tables import Cell, is_figure, joined
 
 Span = tuple[float, float]
@@ -30,7 +30,42 @@ def aligned_tables(lines: list[Line]) -> Iterator[Found]:
     for run in _runs(lines):
         for block in _blocks(run):
             if found := _table(block):
-                yield found
+                yield from _side_by_side(found, block) or [found]
+
+
+def _side_by_side(found: Found, block: list[Line]) -> list[Found]:
+    """Return the tables that it is made of, if there are several."""
+    for at in range(2, len(found.columns) - 1):
+        if _starts_a_table(found, at):
+            edge = (found.columns[at - 1][1] + found.columns[at][0]) / 2
+            phrases = [phrase for line in block for phrase in line]
+            sides = [[p for p in phrases if (p.left < edge) == left] for left in (True, False)]
+            tables = [list(aligned_tables(lines_of(side))) for side in sides]
+            if all(tables):
+                return tables[0] + tables[1]
+    return []
+
+
+def _starts_a_table(found: Found, at: int) -> bool:
+    """Labels after figures may be a column like any other, so something more must show it."""
+    rows = [[cell.text for cell in row] for row in found.rows]
+    start = next((y for y, row in enumerate(rows) if any(map(is_figure, row))), 1)
+    head, body = found.rows[:start], rows[start:]
+    if any(row[0].text == row[at].text != "" and row[0] is not row[at] for row in head):
+        return True
+    has_figures = [any(map(is_figure, column)) for column in zip(*body, strict=True)]
+    if not body or has_figures[at] or not (has_figures[at - 1] and any(has_figures[at:])):
+        return False
+    gaps = [after[0] - before[1] for before, after in pairwise(found.columns)]
+    gutter, other = gaps.pop(at - 1), max(gaps)
+    in_both = [any(row[:at]) and any(row[at:]) for row in rows]
+    # One is longer, or their lines are not level, or each has a title.
+    longer_by = in_both[::-1].index(True) if any(in_both) else len(rows)
+    is_uneven = longer_by > (gutter <= other) or 2 * sum(in_both) < len(rows)
+    has_titles = any(
+        len({c for c in row if c.text}) == 2 and row[0].text and row[at].text for row in head[:-1]
+    )
+    return is_uneven or has_titles or gutter > 1.8 * other
 
 
 def _overlaps(phrase: Phrase, span: Span) -> bool:

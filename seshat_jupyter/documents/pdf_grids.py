@@ -40,8 +40,12 @@ class Grids:
         return pdfplumber.open(io.BytesIO(self._content)).pages
 
     def tables(self, index: int, page: Any, text: PageText, flow: list[Phrase]) -> Iterator[Found]:
-        for boxes in self._boxes(index, page) if not flow[0].words[0].turns else ():
-            if found := _table(boxes, text, flow):
+        grids = self._boxes(index, page) if not flow[0].words[0].turns else []
+        for boxes in grids:
+            bounds = _bounds(boxes)
+            beside = [_bounds(other) for other in grids if other is not boxes]
+            own = [p for p in flow if _is_in(p, bounds) or not any(_is_in(p, b) for b in beside)]
+            if found := _table(boxes, text, own):
                 taken = set(found.phrases)
                 flow = [phrase for phrase in flow if phrase not in taken]
                 yield found
@@ -59,6 +63,15 @@ class Grids:
                 for table in read.filter(_is_rule).find_tables()
             ]
         return []
+
+
+def _bounds(boxes: list[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def _is_in(phrase: Phrase, box: Box) -> bool:
+    return box[0] < (phrase.left + phrase.right) / 2 < box[2] and box[1] < phrase.y < box[3]
 
 
 def _is_rule(shape: dict[str, Any]) -> bool:

@@ -31,6 +31,8 @@ class Table:
         title: Its caption, or the line above it.
         place: Such as "page 3".
         absent: How many more rows the page says there are.
+        language: The tag that the page gives it, such as "de-AT".
+        is_keyed: Each row is a name and its value, so none names the columns.
     """
 
     rows: list[list[Cell]]
@@ -38,6 +40,8 @@ class Table:
     title: str = ""
     place: str = ""
     absent: int = 0
+    language: str = ""
+    is_keyed: bool = False
 
     def texts(self) -> list[list[str]]:
         """Return each cell's text once, in the first place that it covers."""
@@ -52,7 +56,7 @@ class Table:
 
     def header_rows(self) -> int:
         """Unless marked, names run down to the first row that has one for each column."""
-        if self.header:
+        if self.header or self.is_keyed:
             return self.header
         for count, row in enumerate(self.rows[:_MOST_HEADER_ROWS], 1):
             if _has_figure(row):
@@ -68,18 +72,19 @@ class Table:
         columns = (dict.fromkeys(column) for column in zip(*named, strict=True))
         return [" ".join(cell.text for cell in column if cell.text) for column in columns]
 
-    def delimited(self, *, named: bool) -> str:
+    def delimited(self) -> str:
         """Return it with tabs, which say nothing of its decimal mark.
 
-        A cell that covers several rows is in each. With `named`, `names` replace the header.
+        A cell that covers several rows is in each. Only a group's name is in several columns.
         """
-        start = self.header_rows() if named else 0
+        names = self.header_rows()
         out = io.StringIO()
         writer = csv.writer(out, delimiter="\t", lineterminator="\n")
-        writer.writerows([self.names()] if start else [])
-        for row in self.rows[start:]:
+        for y, row in enumerate(self.rows):
+            repeats = y < names and len({cell for cell in row if cell.text} | {row[0]}) > 1
             writer.writerow(
-                "" if at and cell is row[at - 1] else cell.text for at, cell in enumerate(row)
+                "" if x and cell is row[x - 1] and not repeats else cell.text
+                for x, cell in enumerate(row)
             )
         return out.getvalue()
 

@@ -1,7 +1,8 @@
-"""HTML as Markdown, or as its tables. This blocks."""
+"""HTML as Markdown, as plain text, or as its tables. This blocks."""
 
 import contextlib
 import re
+from collections.abc import Callable
 from urllib.parse import urljoin
 
 from turbohtml import Document, Element, Markdown, Text, parse
@@ -28,9 +29,48 @@ def as_markdown(html: str, url: str = "", *, titled: bool = False) -> str:
     for table in _tidy(page):
         table.element.replace_with(*_plain(table))
     _resolve_links(page, url)
-    _number_lists(page)
+    _number_lists(page, "ol[reversed], ol[type], ol[start], ol:has(> li[value])")
     text = page.to_markdown(_MARKDOWN).strip()
     return f"Title: {named}\n\n{text}" if named else text
+
+
+def as_shown(html: str, drawn: Callable[[Table], str]) -> str:
+    """Return the lines that a person reads in a cell's output, with each table as it is `drawn`."""
+    page = parse(replace_surrogates(html), positions=False)
+    _keep_what_shows(page)
+    # Innermost first: as part of a cell, a table would lose its columns.
+    for inner in reversed(page.select("table table")):
+        inner.replace_with(Element("pre", None, [Text(as_shown(inner.html, drawn))]))
+    for found in _tidy(page):
+        caption = found.element.select(":scope > caption")
+        found.element.replace_with(*caption, Element("pre", None, [Text(drawn(found.read()))]))
+    _number_lists(page, "ol")
+    for node in page.descendants:
+        if isinstance(node, Text) and node.parent:
+            # Spaces that must stay are carried as no-break ones, past the tidying of lines.
+            kept, text = node.parent.closest("pre"), node.data
+            node.data = text.replace(" ", "\xa0") if kept else re.sub(r"[ \t\r\n]+", " ", text)
+    for block in page.select(f"{ANY_BLOCK}, br"):
+        block.insert_before(Text("\n- " if block.tag == "li" else "\n"))
+        block.insert_after(Text("\n"))
+    lines = (re.sub(" +", " ", line).strip(" ") for line in page.text.split("\n"))
+    return "\n".join(filter(str.strip, lines)).replace("\xa0", " ")
+
+
+def _keep_what_shows(page: Document) -> None:
+    """Unlike on a web page, what is hidden stays so, and pictures and links are worth a word."""
+    page.remove("[hidden], title")
+    for element in page.select("[style]"):
+        if re.search(r"(?i)display\s*:\s*none", element.attr("style") or ""):
+            element.extract()
+    for drawing in page.select("svg"):
+        labels = (Element("div", None, [Text(text.text)]) for text in drawing.select("text, p"))
+        drawing.replace_with(Element("div", None, list(labels)))
+    for media in page.select("img, iframe, video, audio"):
+        said = f": {alt}" if (alt := media.attr("alt")) else ""
+        media.replace_with(Text(f"[{media.tag}{said}]"))
+    for link in page.select("a[href^=http]"):
+        link.append(Text(f" ({link.attrs.pop('href')})"))
 
 
 def tables_in(html: str) -> list[Table]:
@@ -47,12 +87,26 @@ def tables_in(html: str) -> list[Table]:
 
 
 def _tidy(page: Document) -> list[PageTable]:
+    _spell_out_cells(page)
     page.remove(_NO_TEXT)
     apply_styles(page)
     page.remove("style, title")
     tables = page_tables(page)
     keep_apart(page)
     return tables
+
+
+def _spell_out_cells(page: Document) -> None:
+    """A cell's value may be in a field, or be a picture such as a flag."""
+    for field in page.select("td input[value], td select"):
+        if field.tag == "select":
+            chosen = field.select("option[selected]") or field.select("option")[:1]
+            field.replace_with(Element("div", None, [Text(", ".join(o.text for o in chosen))]))
+        elif (field.attr("type") or "text").lower() in ("text", "number", "date"):
+            field.replace_with(Element("div", None, [Text(field.attr("value") or "")]))
+    for picture in page.select("td img[alt], th img[alt]"):
+        if (cell := picture.closest("td, th")) and not cell.text.strip():
+            picture.replace_with(Text(picture.attr("alt") or ""))
 
 
 def _plain(table: PageTable) -> list[Element]:
@@ -90,9 +144,9 @@ def _resolve_links(page: Document, url: str) -> None:
             link.attrs["href"] = target
 
 
-def _number_lists(page: Document) -> None:
+def _number_lists(page: Document, which: str) -> None:
     """Markdown only counts up in digits, so other lists become items with their labels as text."""
-    for listing in page.select("ol[reversed], ol[type], ol[start], ol:has(> li[value])"):
+    for listing in page.select(which):
         items = listing.select(":scope > li")
         step = -1 if "reversed" in listing.attrs else 1
         number = _integer(listing.attr("start"), len(items) if step < 0 else 1)

@@ -28,7 +28,7 @@ def html(page, plain="<IPython.core.display.HTML object>"):
     ("page", "text"),
     [
         ("<h1>Total</h1><p>10<sup>6</sup> &amp; <b>more</b>", "Total\n10^6 & more"),
-        ("<style>p {}</style><script>x</script><p hidden><p>a</p></p>b", "b"),
+        ("<style>p {}</style><script>x</script><div hidden><div>a</div></div>b", "b"),
         (["<ul><li>a\n", "<li>b</ul>"], "- a\n- b"),
         ("<pre>a\n  b</pre><img src='data:image/png;base64,AAAA' alt=map>", "a\n  b\n[img: map]"),
         ("<table><tr><th>a<th>b<tr><td>1|2<td>x<br>y", 'a|b\n"1|2"|x y'),
@@ -37,6 +37,8 @@ def html(page, plain="<IPython.core.display.HTML object>"):
             "<tr><td rowspan=2>a<td>1<td>2<tr><td>3<td>4</table>",
             "k|Sales 23|Sales 24\na|1|2\na|3|4",
         ),
+        ("<ol start=5><li>a<li>b</ol><i>12</i><i style='display:block'>34", "5. a\n6. b\n12; 34"),
+        ("<style>.h{display:none}</style><p><i class=h>0007</i>5,000", "5,000"),
         ("<script>draw()</script>", "<IPython.core.display.HTML object>\n[text/html not shown]"),
     ],
 )
@@ -81,6 +83,24 @@ def test_secrets_are_found_by_their_names_and_before_any_cut():
     )
     text = html(logins.style.to_html()) + told({"application/json": [{"password": "Zq7x!a"}]})
     assert "p|q" in text and "Zq7x" not in text and "sk-ant" not in text
+
+
+LOGINS = pd.DataFrame({"user": ["ann", "bo"], "password": ["Zq7x!a", "Zq7x!b"]})
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        LOGINS.T.to_html(),
+        LOGINS.melt().to_html(),
+        LOGINS.to_html().replace("th>", "td>").replace("thead", "tbody"),
+        f"<table><tr><th>db<th>logins<tr><td>main<td>{LOGINS.to_html()}</table>",
+        "<table><tr><td>API key<td>Zq7x!a83kd9s<tr><th>user<td>ann</table>",
+    ],
+    ids=["turned", "keys and values", "unmarked names", "nested", "first row"],
+)
+def test_a_secret_is_found_wherever_its_name_stands(page):
+    assert "ann" in html(page) and "Zq7x" not in html(page)
 
 
 def plotly_forms(figure):

@@ -57,9 +57,8 @@ def test_merged_cells_name_and_fill_their_columns():
     <tr><td rowspan=0>UK<td>3<sup><a href=#n>2</a></sup><td>4<sup>[b]</sup>
     <tr><td colspan=2>10<sup>6</sup></table>""")
     assert table.title == "Trade"
-    assert table.delimited(named=True).splitlines() == [
-        *("Land\tExports 2023\tExports 2024", "UK\t3\t4", "UK\t10^6\t", "Source: us\t\t")
-    ]
+    assert table.names() == ["Land", "Exports 2023", "Exports 2024"]
+    assert table.delimited().splitlines()[2:] == ["UK\t3\t4", "UK\t10^6\t", "Source: us\t\t"]
 
 
 def test_a_grid_is_read_by_its_numbers_and_says_what_it_lacks():

@@ -45,7 +45,7 @@ def test_a_word_row_that_starts_late_keeps_its_columns():
 
     rows = row("Land", "2023", "2024") + row("UK", "", "4") + row("5", before=2)
     [table] = document_tables(docx_of(f"<w:tbl>{rows}</w:tbl>"), "docx")
-    assert table.delimited(named=True) == "Land\t2023\t2024\nUK\t\t4\n\t\t5\n"
+    assert table.delimited() == "Land\t2023\t2024\nUK\t\t4\n\t\t5\n"
 
 
 def test_a_sheet_says_which_cells_have_no_value():

@@ -73,7 +73,8 @@ def test_a_grid_holds_cells_of_several_lines_and_columns():
     rows = [["", "Exports"], ["Land", "2023", "2024"], ["United", "3", "4"], ["Kingdom"]]
     grid = [*rules((712, 696, 680, 648), (68, 196, 356)), "276 696 m 276 648 l S"]
     [table] = document_tables(pdf(drawn(rows) + grid), "pdf")
-    assert table.delimited(named=True) == "Land\tExports 2023\tExports 2024\nUnited Kingdom\t3\t4\n"
+    assert table.names() == ["Land", "Exports 2023", "Exports 2024"]
+    assert table.texts()[2:] == [["United Kingdom", "3", "4"]]
 
 
 def test_a_power_is_not_joined_to_its_base():
@@ -94,6 +95,33 @@ def test_two_tables_on_a_page_and_a_running_head():
     page = [text_at(72, 740, "Annual report"), text_at(500, 740, "12"), *drawn(ROWS)]
     page += [text_at(72, 620, "Shares"), *drawn(other, top=600, columns=(72, 150))]
     assert tables(page) == [ROWS, other]
+
+
+LEFT = [["Land", "Sales"], ["UK", "10"], ["US", "20"], ["Peru", "30"], ["Chad", "40"]]
+RIGHT = [["Item", "Cost"], ["Tea", "1.5"], ["Jam", "2.5"], ["Oil", "3.5"], ["Rye", "4.5"]]
+
+
+@pytest.mark.parametrize(
+    ("right", "place", "more"),
+    [
+        (RIGHT, {"columns": (380, 450)}, []),
+        (RIGHT[:3], {"columns": (212, 282)}, []),
+        (RIGHT, {"columns": (212, 282), "top": 692}, []),
+        ([LEFT[0], *RIGHT[1:]], {"columns": (212, 282)}, []),
+        (RIGHT, {"columns": (212, 282)}, [text_at(72, 716, "Sold"), text_at(212, 716, "Bought")]),
+        (RIGHT, {"columns": (212, 282)},
+         [line for x in (68, 208) for line in rules(range(712, 631, -16), (x, x + 70, x + 120))]),
+    ],
+    ids=["far apart", "shorter", "not level", "same names", "titled", "ruled"],
+)  # fmt: skip
+def test_tables_side_by_side_stay_apart(right, place, more):
+    assert tables([*drawn(LEFT, columns=(72, 142)), *drawn(right, **place), *more]) == [LEFT, right]
+
+
+def test_labels_after_figures_do_not_split_a_table():
+    rows = [left + right for left, right in zip(LEFT, RIGHT, strict=True)]
+    rows.append(["Total", "100", "", ""])
+    assert tables(drawn(rows)) == [rows]
 
 
 @pytest.mark.parametrize("repeats", [True, False])

@@ -75,7 +75,11 @@ def _rich(bundle: Mapping[str, Any], texts: dict[str, str], redact: Redact) -> s
 
 
 def _slim(page: str) -> str:
-    return _EMBEDDED.sub("", _SCRIPT.sub("", page))
+    def kept(found: re.Match[str]) -> str:
+        """Styles are slow to apply, so only those that hide something stay."""
+        return found[0] if found[1] == "style" and re.search(r"display:\s*none", found[0]) else ""
+
+    return _EMBEDDED.sub("", _SCRIPT.sub(kept, page))
 
 
 def _page_text(page: str, redact: Redact) -> str:

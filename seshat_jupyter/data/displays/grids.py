@@ -1,5 +1,6 @@
 """A table of text, cut to fit, with a line that says what was left out."""
 
+import re
 from collections.abc import Sequence
 
 from seshat_jupyter.core.text import count, listed
@@ -10,12 +11,22 @@ ROOM = 10_500
 _CELL_WIDTHS = (2_000, 500, 200, 100)
 _FEWEST_ROWS = 12
 _MOST_ROWS = 1_000
+_KEY = re.compile(r"[^\W\d][\w.-]{0,60}( \w{1,20})?:?")
 
 Row = Sequence[str]
 
 
 def under_name(redact: Redact, name: str, value: str) -> str:
     return str(*redact({name: value}).values())
+
+
+def under_row_name(redact: Redact, row: Row) -> list[str]:
+    """A secret's name may be on its left: in the index, or in a column of keys after that."""
+    cells = list(row)
+    for at, name in enumerate(row[:2]):
+        for after in range(at + 1, len(row)) if _KEY.fullmatch(name) else ():
+            cells[after] = cells[after] and under_name(redact, name, cells[after])
+    return cells
 
 
 def grid_text(head: Sequence[Row], body: Sequence[Row], redact: Redact) -> str:
@@ -26,9 +37,9 @@ def grid_text(head: Sequence[Row], body: Sequence[Row], redact: Redact) -> str:
     labels = [redact(" ".join(names)) for names in levels]
 
     def cleared(row: Row) -> list[str]:
-        cells = [*row, *[""] * (width - len(row))]
+        cells = [*under_row_name(redact, row), *[""] * (width - len(row))]
         for at, names in enumerate(levels or [[]] * width):
-            for name in names or [""]:
+            for name in [name for name in names if "[REDACTED" not in name] or [""]:
                 cells[at] = cells[at] and under_name(redact, name, cells[at])
         return cells
 

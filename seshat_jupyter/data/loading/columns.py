@@ -35,6 +35,7 @@ _TEXT_TRAITS = {
     "word": re.compile(r"(?![eE])[^\W\d]"),  # pandas will not take it for a number.
     "prose": re.compile(r"[a-z]|.{6}"),  # Not a short code, such as a country's.
     "measure": re.compile(r"^-?\d[\d.,]* ?[^\W\d]{1,4}$"),
+    "text with ,": re.compile(r"^\D{0,4}\d[\d.]*,(\d\d?|\d{4,})(\D{1,8}[23]?)?$"),  # As in 12,5 kg.
     "decomposed": re.compile(r"[A-Za-z][\u0300-\u036f]"),
 }
 _STORED = {bool: "bool", int: "number", float: "number"}

@@ -23,6 +23,7 @@ class Convention(NamedTuple):
 
     mark: str
     reason: str
+    only_thousands: bool = False  # Too weak to make 1.234 a fraction.
 
 
 COMMA_SEPARATED = Convention(".", "since commas separate the fields")
@@ -55,11 +56,13 @@ class Judge:
         self.request = script.request
         self.place = place
         self.convention = convention
+        self._has_commas = False  # Some cell has a decimal comma, if only in a column of text.
 
     def decide(self, columns: list[Column]) -> list[Decision]:
         decisions = [Decision(column, self._kind(column)) for column in columns]
         numbers = [d for d in decisions if d.kind == "number"]
         marks = {mark for d in numbers for mark in _decimals(d.column)}
+        self._has_commas = any({"decimal ,", "text with ,"} & c.examples.keys() for c in columns)
         for decision in numbers:
             decision.decimal = self._decimal(decision.column, marks)
         dates = [d for d in decisions if d.kind == "date" and d.column.written]
@@ -153,11 +156,15 @@ class Judge:
             return None
         if self.request.decimal:
             return self.request.decimal
-        if len(elsewhere) == 1:
+        is_mixed = bool(elsewhere) or (self._has_commas and marks == [","])
+        # In £6,755 the sign speaks against the decimal commas of other columns.
+        signs = "".join(column.units) if "sign first" in column.examples else ""
+        is_split = marks == [","] and "," in elsewhere and bool(_POINT_SIGNS.search(signs))
+        if len(elsewhere) == 1 and not is_split:
             (decimal,) = elsewhere
             reason = "as in the other columns"
-        elif len(marks) == 1 and (found := self._convention(column, marks[0], bool(elsewhere))):
-            decimal, reason = found
+        elif len(marks) == 1 and (found := self._convention(column, marks[0], is_mixed)):
+            decimal, reason = found.mark, found.reason
         else:
             raise self._ambiguous(
                 column,
@@ -185,7 +192,7 @@ class Judge:
             return None
         if not file and is_continental and mark == ".":
             return Convention(",", "as is usual with that currency")
-        return file
+        return None if file and file.only_thousands and file.mark == mark else file
 
     def _settle_dates(self, decision: Decision, elsewhere: set[str]) -> None:
         column, asked = decision.column, self.request.date_order

@@ -136,12 +136,21 @@ def _score_spaces(lines: list[str]) -> float:
         kinds = [kind_of(word) for word in words]
         if any(_ANY_SEPARATOR.search(w) for w, k in zip(words, kinds, strict=True) if k == "text"):
             return False
-        return kinds[-1] in ("number", "missing") or ("number" in kinds and "  " in line.strip())
+        is_quoted = words[0] == '"' and "\t" not in line  # That stands for a whole field.
+        if is_quoted or kinds[-1] in ("number", "missing"):
+            return True
+        return "number" in kinds and "  " in line.strip()
 
     fitting = [line for line in block if has_figures(line)]
     is_aligned = any("  " in line.strip() or re.search(r"\d\.\d", line) for line in fitting)
     if len(block) == len(lines) and len(fitting) >= max(len(block) - 1, 1):
         return len(block)
+    # R leaves its row names unnamed. Words before one number may be an address instead.
+    if block == lines[1:] and len(rows[0]) == usual - 1:
+        figures = (sum(kind_of(word) != "text" for word in words) for words in rows[1:])
+        is_plain = not _ANY_SEPARATOR.search(lines[0]) and min(figures) > 1
+        if is_plain or set(rows[0]) == {'"'}:
+            return len(lines)
     # Below a name of one word, "Room 1" and "Room 2" are one column.
     is_most = len(block) - len(fitting) <= max(len(block) // 4, 1) and len(fitting) > 1
     has_names = len(fitting) < len(block)

@@ -146,11 +146,15 @@ class Grid:
         """Create the columns, and find the record at which the data starts."""
         script = self.script
         rows = [row for row in head if row.filled]
-        if self.spaced:
-            rows = header.with_whole_sentences(rows)
-        start, block = self._locate(rows)
+        asked = script.request.header_row
+        short = header.names_beside_row_names(rows) if self.spaced else None
+        if short and asked in (None, short[1].line):
+            start, block = short[0], [short[1]]
+        else:
+            rows = header.with_whole_sentences(rows) if self.spaced else rows
+            start, block = self._locate(rows)
         top, below = rows[start], rows[start + len(block) :]
-        if start and not below and script.request.header_row is None:
+        if start and not below and asked is None:
             raise LoadError(
                 f"The only row that looks like column names is the last, {self.place} {top.line}, "
                 "so the rows above it may be the data. Pass header_row."

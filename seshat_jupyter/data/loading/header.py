@@ -50,6 +50,24 @@ def is_lone_comment(row: Row) -> bool:
     return len(row.filled) == 1 and bool(re.match(r"(#+|//|%)(\s|$)", str(row.cells[0])))
 
 
+def names_beside_row_names(rows: Sequence[Row]) -> tuple[int, Row] | None:
+    """R gives no name to its column of row names. Return the header's place, and it with a gap."""
+    start = next((at for at, row in enumerate(rows) if not COMMENT.match(row.cells[0])), 0)
+    if len(rows) < start + 2:
+        return None
+    top, *body = rows[start:]
+    if top.record + 1 != body[0].record or {len(row.cells) for row in body} != {len(top.cells) + 1}:
+        return None
+    are_keys = len({row.cells[0] for row in body}) == len(body)
+    are_names = all(kind_of(cell) == "text" or header_rows.is_year(cell) for cell in top.cells)
+    if not (are_keys and are_names) or re.search(r":(\s|$)|=", " ".join(top.cells)):
+        return None
+    # A title above a header may also have one word less.
+    if typed_columns(body[1:]) and _is_header(body[0], body[1:]):
+        return None
+    return start, top._replace(cells=["", *top.cells])
+
+
 def with_whole_sentences(rows: Sequence[Row]) -> list[Row]:
     """Where spaces separate the fields, put a comment's or a title's words together again."""
     widths = Counter(len(row.cells) for row in rows if not COMMENT.match(row.cells[0]))
@@ -173,8 +191,9 @@ def _is_header(row: Row, below: Sequence[Row]) -> bool:
         return bool(below) or any(kind_of(cell) == "text" for cell in row.filled)
     if any(kind not in (typed[position], "missing") for position, kind in kinds.items()):
         return True
-    # Years or a count can name columns, unless the next row looks the same.
-    return _is_series(row, list(typed)) and not _is_series(below[0], list(typed))
+    # Years or a count can name columns, unless the next rows look the same.
+    alike = [_is_series(other, list(typed)) for other in below[:20]]
+    return _is_series(row, list(typed)) and not (alike[0] and 2 * sum(alike) >= len(alike))
 
 
 def _is_series(row: Row, positions: list[int]) -> bool:

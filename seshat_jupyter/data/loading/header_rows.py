@@ -6,15 +6,38 @@ from collections.abc import Sequence
 from itertools import groupby, pairwise, zip_longest
 
 from seshat_jupyter.data.loading.columns import is_flag, kind_of
-from seshat_jupyter.data.loading.layout import Row, is_prose, row_step, typed_columns
+from seshat_jupyter.data.loading.layout import Row, is_blank, is_prose, row_step, typed_columns
 
 MOST_ROWS = 5
 _YEAR = re.compile(r"((18|19|20)\d\d|2100)(\.0+)?")
 _UNIT = re.compile(r"[(\[].*[)\]]|:?-{2,}:?")
+# Any other word below the names may be a value, or a name itself.
+_MEASURES = re.compile(
+    r"(?:(?:[kMGTcdhmnµμu]?(?:m|g|s|l|L|t|J|W|Wh|V|A|Pa|Hz|N|B|K|Ω|mol|bar|cal)"
+    r"|[nN#%‰°$€£¥1]|'?000s?|°[CF]|[hd]|dB|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN"
+    r"|(?i:deg(?:rees?)?[_ ]?(?:[cf]|north|east)?|celsius|kelvin|rad|pp[mbt]|rpm|psi|[mk]ph|ha|ft"
+    r"|in|mi|oz|lbs?|secs?|mins?|hrs?|yrs?|mn|bn|mio|mrd|tsd|pcs|pct|per|percent|prozent|anzahl"
+    r"|number|count|index|utc|(?:second|minute|hour|day|week|month|year|met(?:re|er)|lit(?:re|er)"
+    r"|piece|item|tonne|ton|knot|volt|euro|dollar|unit|person|thousand|million|billion)s?))"
+    r"(?![^\W\d²³])(?:\^?-?[123]|[²³])?[\s/·.*]*|[$€£](?=\w))+"
+)
 
 
 def is_year(cell: object) -> bool:
     return bool(_YEAR.fullmatch(str(cell).strip()))
+
+
+def is_unit(cell: object) -> bool:
+    text = str(cell).strip()
+    if _UNIT.fullmatch(text) and not is_flag(text):
+        return True
+    return len(text) < 40 and bool(_MEASURES.fullmatch(text.strip("()[]")))
+
+
+def _is_period(cell: object) -> bool:
+    """Whether it is a year, perhaps with a unit: 2023 € also reads as a sum of money."""
+    text = str(cell).strip()
+    return is_year(text) or (is_year(text[:4]) and text[4:5] == " " and is_unit(text[5:]))
 
 
 def depth(rows: Sequence[Row], *, passed_over: bool = False) -> int:
@@ -92,13 +115,15 @@ def label_kind(row: Row, body: Sequence[Row]) -> str | None:
         return None  # Values recur, and names do not.
     if not cells:
         return "text"
+    if is_blank(row.cells[0]) and sum(map(_is_period, cells.values())) > 1:
+        cells = {p: cell for p, cell in cells.items() if kind_of(cell) != "missing"}  # No unit.
     if all(map(is_flag, cells.values())) or "missing" in map(kind_of, cells.values()):
         return None
     alike = [p for p, cell in cells.items() if kind_of(cell) == typed[p]]
     if not alike:
         return "words"
-    below = [is_year(other.cell(p)) for other in data for p in alike]
-    if len(cells) > 1 and all(is_year(cells[p]) for p in alike) and sum(below) * 2 < len(below):
+    below = [_is_period(other.cell(p)) for other in data for p in alike]
+    if len(cells) > 1 and all(_is_period(cells[p]) for p in alike) and sum(below) * 2 < len(below):
         return "years"
     return "numbers"
 
@@ -117,15 +142,16 @@ def is_legend(row: Row, body: Sequence[Row]) -> bool:
         return len(body) > 1 and (above_words or not texts[0].isdecimal())
     if any(kind_of(cell) not in ("text", "missing") for cell in row.cells):
         return False
-    if all(map(_UNIT.fullmatch, texts)) and (typed or "--" in texts[0]):
+    if all(_UNIT.fullmatch(text) and is_unit(text) for text in texts) and (
+        typed or "--" in texts[0]
+    ):
         return True
     if set(texts) == {"-"} and typed and 0 not in row.positions:  # No column has a unit.
         return True
     words = {position for position, cell in enumerate(row.cells) if kind_of(cell) == "text"}
-    has_figures = any(re.search(r"\b\d", text) for text in texts)
     is_table = len(body) > 1 and len(row.cells) > 1
-    is_data = has_figures or all(text.lower() == "x" for text in texts)
-    return bool(words) and words <= typed.keys() and is_table and not is_data
+    are_units = all(is_unit(row.cells[position]) for position in words)
+    return bool(words) and words <= typed.keys() and is_table and are_units
 
 
 class _Pair:
@@ -142,6 +168,10 @@ class _Pair:
         self.stub = self.used[0]  # The column that labels the rows.
         self.has_own_stub = self.lower[self.stub] not in ("", _labels(block[-1], width)[self.stub])
         self.kind = label_kind(row, body)
+        # "(EUR m)" beside years labels no record, though "EUR" may.
+        corner = self.lower[self.stub]
+        if self.kind == "years" and is_unit(corner) and not corner.isalnum():
+            self.has_own_stub = False
 
     def is_enough(self, names: list[str]) -> bool:
         """Whether the names tell all columns apart. The corner may be empty."""
@@ -191,7 +221,7 @@ class _Pair:
         # A first record whose figures are all words has a label like the other records'.
         keys = [self.lower[self.stub], *(str(row.cell(self.stub)) for row in self.body)]
         own, *others = (bool(re.search(r"\d", key)) for key in keys)
-        stands_out = not has_corner or (all(others) and not own)
+        stands_out = not has_corner or (all(others) and not own and self.stub not in self.typed)
         return stands_out and all(labels) and len(set(labels)) == len(labels)
 
     def _is_index_named_below(self) -> bool:

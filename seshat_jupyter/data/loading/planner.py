@@ -9,12 +9,14 @@ from typing import Literal
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.loading import source
 from seshat_jupyter.data.loading.delimited import plan_delimited
+from seshat_jupyter.data.loading.document_tables import plan_rows
 from seshat_jupyter.data.loading.encodings import EncodedText, with_encoding
 from seshat_jupyter.data.loading.html_tables import looks_like_markup, plan_html
 from seshat_jupyter.data.loading.records import looks_like_json, plan_records
 from seshat_jupyter.data.loading.request import LoadError, LoadPlan, LoadRequest, require
 from seshat_jupyter.data.loading.script import Script
 from seshat_jupyter.data.loading.workbook import plan_workbook
+from seshat_jupyter.documents.tables import Table
 
 
 def plan_load(
@@ -29,6 +31,8 @@ def plan_load(
     separator: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
+    by_words: bool = True,
+    table: Table | None = None,
 ) -> LoadPlan:
     """Examine a table file, and return pandas code that binds it to `name`.
 
@@ -43,6 +47,8 @@ def plan_load(
         separator: The character between fields.
         encoding: The encoding of a text file.
         header_row: The line or row of the column names, from 1; 0 if there is none.
+        by_words: Whether `sheet` may be words of an HTML table's title.
+        table: A document's table. The file is its `delimited()`, and need not be saved yet.
     """
     request = LoadRequest(
         path=path,
@@ -55,8 +61,12 @@ def plan_load(
         separator="\t" if separator in ("tab", r"\t") else separator,
         encoding=encoding,
         header_row=header_row,
+        by_words=by_words,
     )
     _check(request)
+    if table:
+        require("pandas", "a table")
+        return plan_rows(Script(request, "read_csv"), table)
     with source.explained_failures():
         file = source.identify(path)
         require("pandas", "a table")

@@ -15,6 +15,7 @@ class LoadPlan:
 
     code: str
     notes: tuple[str, ...]
+    warnings: tuple[str, ...] = ()  # Why it may not be the whole table.
 
 
 class LoadError(PlainError):
@@ -33,6 +34,7 @@ class LoadRequest:
     separator: str | None
     encoding: str | None
     header_row: int | None
+    by_words: bool = True
 
 
 def require(module: str, purpose: str) -> None:

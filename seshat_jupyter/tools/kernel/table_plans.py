@@ -19,9 +19,10 @@ from seshat_jupyter.analysis.table_paths import browser_page, is_url
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.postponed import Postponed
 from seshat_jupyter.core.results import Prepared, Preview
-from seshat_jupyter.core.text import count, shorten
+from seshat_jupyter.core.text import shorten
 from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.data.loading import plan_load
+from seshat_jupyter.data.loading.document_tables import choose
 from seshat_jupyter.documents.markdown import kind_of
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.tool_context import ToolContext
@@ -29,6 +30,7 @@ from seshat_jupyter.store.workspace.files import ABSENT, file_hash, open_file, s
 from seshat_jupyter.tools.kernel import table_sources
 from seshat_jupyter.tools.kernel.table_sources import DataFile, Source
 from seshat_jupyter.tools.web.saving import FOLDER, require_open_folder, require_writable
+from seshat_jupyter.tools.web.untrusted import untrusted
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,13 @@ async def _plan(
     namespace, pandas = context.namespace, sys.modules.get("pandas")
     imported = pandas is not None and namespace.get("pd") is pandas
     alias = "pd" if imported or "pd" not in namespace else "pandas"
+    # Whether a title matches would give it away, one guess at a time.
+    options = options | {"by_words": not context.hides_values}
     plan = await asyncio.to_thread(
         plan_load, path, name, written_as=_spelled(context, given), pandas=alias, **options
     )
     imports = "" if imported else "import pandas as pd\n" if alias == "pd" else "import pandas\n"
-    return Load(imports + lead + plan.code, plan.notes)
+    return Load(imports + lead + plan.code, plan.notes, plan.warnings)
 
 
 async def _source(context: ToolContext, path: str) -> Source:
@@ -95,19 +99,16 @@ async def _copy(context: ToolContext, path: str, name: str, options: Arguments) 
     require_open_folder(context)
     source = await _source(context, path)
     warnings, what = [source.warning] if source.warning else [], "a copy"
-    if isinstance(file := source.holds, list):
-        # Whether a title matches would give it away, one guess at a time.
+    if isinstance(tables := source.holds, list):
         by_words = not context.hides_values
-        table, which = table_sources.choose(file, options.get("sheet"), by_words=by_words)
-        named = options.get("header_row") is None and bool(table.header_rows())
-        file = DataFile(table.delimited(named=named).encode(), ".tsv")
-        fixed = {"sheet": None, "encoding": None, "separator": "tab"}
-        options, what = options | fixed | ({"header_row": 1} if named else {}), f"a copy of {which}"
-        if table.absent:
-            warnings.append(
-                f"The page holds only part of this table: {count(table.absent, 'more row')} would "
-                "come by scrolling or paging. Look for an export, or for the request with its data."
-            )
+        number = choose(tables, options.get("sheet"), by_words=by_words, quoted=untrusted)
+        table = tables[number - 1]
+        file, options = DataFile(table.delimited().encode(), ".tsv"), options | {"table": table}
+        what = f"a copy of table {number} of {len(tables)}" + f" ({table.place})" * bool(
+            table.place
+        )
+    else:
+        file = tables
     copy, place = await asyncio.to_thread(_destination, context, name, file)
     # Nothing is saved unless it can be read.
     with tempfile.TemporaryDirectory(prefix="seshat-table-") as folder:
@@ -117,7 +118,7 @@ async def _copy(context: ToolContext, path: str, name: str, options: Arguments) 
         require_writable(context, place)
         await asyncio.to_thread(write_file, place.real, file.content, ABSENT, context.files)
     saved = f"{copy.as_posix()} is {what}: keep it with the notebook"
-    return Load(plan.code, (saved, *plan.notes), tuple(warnings))
+    return Load(plan.code, (saved, *plan.notes), (*warnings, *plan.warnings))
 
 
 def _destination(context: ToolContext, name: str, file: DataFile) -> tuple[Path, Place]:

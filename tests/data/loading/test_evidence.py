@@ -80,6 +80,17 @@ def test_evidence_that_is_weak_or_split_settles_nothing(refusal, separator, cell
     assert "Pass decimal" in str(refusal(table("v", [cell], separator)))
 
 
+@pytest.mark.parametrize("other", ["1,5 kg", "1.234,5 m2", "12,25"])
+def test_a_decimal_comma_in_a_column_of_text_unsettles_thousands(load, refusal, other):
+    text = f'v,w\n"6,755","{other}"\n320,low\n'
+    assert "Pass decimal" in str(refusal(text))
+    assert load(text, decimal=",").values["v"] == [6.755, 320]
+
+
+def test_pounds_stay_thousands_beside_decimal_commas(load):
+    assert load('v,w\n"£6,755","1,5"\n').values == {"v": [6755], "w": [1.5]}
+
+
 @pytest.mark.parametrize(
     "marker",
     ["***", "*", "*****", "#####", "x", "X", "(D)", "(X)", "[c]", ": c", "..C", "F", "n.d.", "/"],

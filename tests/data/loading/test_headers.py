@@ -125,12 +125,55 @@ def test_header_row_names_the_first_of_them(load):
         "land,a,b\n,30,40\nPeru,10,15\nChad,20,25\n",
         "land,2023,2024\nEurope,,\nSpain,1,2\nAsia,,\nLaos,3,4\n",
         "land,a,\nPeru,[c],p\nChad,2,p\nLaos,3,e\n",
+        "a,b\nunknown,\n1,2\n3,4\n",
+        "a,b\npending,pending\n1,2\n3,4\n",
+        "a,b\n(D),(D)\n1,2\n3,4\n",
+        "name,age\n,unknown\nBo,31\nCy,32\n",
+        "money,in,out\nEUR,2001,2001\nUSD,5,6\nGBP,7,8\n",
+        "land,2023,2024\nWorld,2010,2020\nPeru,5,6\nChad,7,8\n",
         "a,b,c\n1,2,3\n4,5,6\n7,8,9\n",
         "q,r,s\nyes,no,yes\nno,no,yes\n",
     ],
 )
 def test_a_first_row_of_data_is_not_taken_for_names(load, saved, text):
     assert len(load(saved(text)).frame) == text.count("\n") - 1
+
+
+def test_words_that_are_no_units_are_not_dropped(load, saved):
+    loaded = load(saved("Details,Values\ncode,n\n101,5\n102,6\n"))
+    assert loaded.values == {"Details": ["code", "101", "102"], "Values": ["n", "5", "6"]}
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Region,Sales,,,\n(EUR m),2021,2022,2023,2024\n",
+        "Region,Sales,,,\n£000,2021,2022,2023,2024\n",
+        "Region,Sales,Costs,Tax,Pay\nin %,2021,2021,2021,2021\n",
+        "Region,Sales,,,\n,2021 €,2022 €,2023 €,2024 €\n",
+        "Region,Sales,,Growth,Rank\n,2021,2022,%,-\n",
+    ],
+)
+def test_units_among_the_years_do_not_stop_the_join(load, saved, header):
+    loaded = load(saved(header + BODY))
+    assert loaded.frame.columns[1].startswith("Sales 2021")
+    assert loaded.frame.to_csv(index=False, header=False, lineterminator="\n") == BODY
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last"),
+    [
+        ('"a" "b"\n"Mazda RX4" 21 6\n"Fiat" 22.8 4\n', ["Mazda RX4", "Fiat"], [6, 4]),
+        ('"a" "b"\n"1" 5.1 "iris"\n"2" NA "sea kale"\n', [1, 2], ["iris", "sea kale"]),
+        ('"a"\t"b"\n"g1"\t1\t2\n"g2"\t3\t4\n', ["g1", "g2"], [2, 4]),
+        ("a b\n1 5 3\n2 4 9\n", [1, 2], [3, 9]),
+        ("# Cars\n       a  b\nMazda 21.0 6\nFiat  22.8 4\n", ["Mazda", "Fiat"], [6, 4]),
+    ],
+)
+def test_row_names_as_r_writes_them(load, text, first, last):
+    values = load(text).values
+    assert list(values) == ["Unnamed: 0", "a", "b"]
+    assert (values["Unnamed: 0"], values["b"]) == (first, last)
 
 
 STAFF = "Name,Role,Age,Start\n" + "".join(f"P{n},clerk,3{n},2020-01-1{n}\n" for n in range(4))
@@ -219,6 +262,7 @@ def test_comments_are_not_the_table(load, lines, names):
         ("# of items,price\n1,5\n2,6\n", {"# of items": [1, 2], "price": [5, 6]}),
         ("tag,n\n#ff0,1\n# note\n#2,\nred,3\n", {"tag": ["#ff0", "#2", "red"], "n": [1, None, 3]}),
         ("n,tag\n1,a\n#N/A,b\n3,#c\n", {"n": [1, None, 3], "tag": ["a", "b", "#c"]}),
+        ("my home\nElm Road 1\nOak Road 2\n", {"my home": ["Elm Road 1", "Oak Road 2"]}),
         ("room\nRoom 1\nRoom 2\nRoom 3\n", {"room": ["Room 1", "Room 2", "Room 3"]}),
     ],
 )  # fmt: skip

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -34,7 +36,7 @@ SMALL = table(heads("a", "b"), "12", "34")
         table(['<th colspan="100%">Sales</th>'], heads("a", "b"), "12", ["", ""], "34",
               ["<td colspan=2>Source: the shop</td>"]),
         "<table><thead><th>a<th>b</thead><tfoot><tr><td>3<td>4</tfoot><tr><td>1<td>2</table>",
-        SMALL.replace("<tr><td>3", '<tr style="display: none"><td>9<td>9</tr><tr><td>3'),
+        SMALL.replace("<tr><td>3", '<tr style="display: none"><td>3'),
     ],
 )  # fmt: skip
 def test_the_table_is_found(load, page):
@@ -69,12 +71,16 @@ def test_values_are_read_as_in_any_table(load):
     ("cell", "value"),
     [
         ("10<sup>6</sup>", "10^6"),
-        ("12<br>345", "12 | 345"),
-        ("<span class=h>0007</span>5", "0007 | 5"),
+        ("12<br>345", "12; 345"),
+        ("<span class=h>0007</span>5", "0007; 5"),
         ('<span style="display:none">0007</span>5', 5),
         ("5<sup><a href='#n'>[1]</a></sup>", 5),
         ("<b>12</b><i>.5</i>", 12.5),
-        ("<p>Oslo</p>Rome<br>H<sub>2</sub>O<!-- x -->", "Oslo Rome H2O"),
+        ("<p>Oslo</p>Rome<br>H<sub>2</sub>O<!-- x -->", "Oslo Rome H_2O"),
+        ("<input value=4><input type=hidden value=9><input type=password value=x>", 4),
+        ("<select><option>1<option selected>2</select>", 2),
+        ("<img alt=Peru>", "Peru"),
+        ("<img alt=up>5", 5),
         ('a "b", c', 'a "b", c'),
     ],
 )
@@ -109,6 +115,11 @@ def test_what_pandas_writes_comes_back(load):
     assert loaded.values["Costs b"] == [4, 8]
 
 
+def test_rows_of_keys_and_values_have_no_header(load):
+    loaded = load(table(["<th>Town", "Ulm"], ["<th>Born", "1901"]))
+    assert loaded.values == {"column_1": ["Town", "Born"], "column_2": ["Ulm", "1901"]}
+
+
 def test_a_bold_first_row_is_data(load):
     loaded = load(table(heads("land", "n"), heads("World", "30"), ["Peru", "10"], ["Chad", "20"]))
     assert loaded.values["n"] == [30, 10, 20]
@@ -118,10 +129,10 @@ def test_several_tables_need_a_choice(load, refusal):
     page = (
         table(heads("n", "m"), "56", start="<table><caption>Secret</caption>")
         + f"<h2>Sales</h2>{SMALL}"
-        + table(heads("x", "y"), "78")
+        + table(heads("x", "y"), "78", start="<h2>Costs</h2><table>")
     )
     error = refusal(page)
-    assert "3 tables" in str(error) and "'Secret', 'Sales', 'Table 3'" in str(error)
+    assert "3 tables" in str(error) and "2: Sales, 3 × 2: a | b" in str(error)
     assert "Secret" not in error.without_values
     for sheet, column in {"1": "n", "2": "a", "sales": "a", "3": "x"}.items():
         assert column in load(page, sheet=sheet).values
@@ -132,6 +143,7 @@ def test_the_language_settles_the_decimal_mark(load, refusal):
     assert load(f'<html lang="en-GB">{page}').values["n"] == [5000]
     assert load(f'<html lang="de">{page}').values["n"] == [5]
     assert "Pass decimal" in str(refusal(page))
+    assert "Pass decimal" in str(refusal(f'<html lang="en">{page.replace(",", ".")}'))
 
 
 @pytest.mark.parametrize(
@@ -143,5 +155,15 @@ def test_a_declared_encoding_beats_a_guess(load, label, encoding, word):
 
 
 def test_spans_past_the_limit_are_refused(refusal):
-    page = table(["a", "<td colspan=99999 rowspan=0>b"], *["1"] * 200)
-    assert "over 10 million cells" in str(refusal(page))
+    page = table(["a", "<td colspan=99999 rowspan=0>b"], *["1"] * 2000)
+    assert "over 2,000,000 cells" in str(refusal(page))
+
+
+def test_the_code_reads_a_refreshed_file_unless_its_tables_have_moved(load):
+    code = load(SMALL, "export.xls").code
+    Path("export.xls").write_text(table(heads("a", "b"), "12", "34", "56"))
+    exec(code, fresh := {"pd": pd})
+    assert fresh["table"]["b"].tolist() == [2, 4, 6]
+    Path("export.xls").write_text(table(heads("a", "b"), "99") + SMALL)
+    with pytest.raises(ValueError, match="now has 2 tables"):
+        exec(code, fresh)

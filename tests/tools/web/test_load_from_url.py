@@ -49,6 +49,56 @@ def test_a_url_loads_replays_without_a_request_and_is_undone(site, open_session,
     assert "t" not in variables and not Path("downloads").exists()
 
 
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("<table><tr><th>k<th>n<tr><th>All<th>3<tr><td>a<td>1<tr><td>b<td>2", {"n": [3, 1, 2]}),
+        ("<html lang=de><table><tr><th>k<th>n<tr><td>a<td>1.234", {"n": [1234]}),
+        ("<style>.h{display:none}</style><table><tr><th>k<th>n<tr><td>a<td><i class=h>07</i>5",
+         {"n": [5]}),
+        ("<table><tr><td colspan=3>Title<tr><th>k<th>n<th>m<tr><td>a<td colspan=2>7"
+         "<tr><td>b<td>1<td>2", {"n": [7, 1], "m": [0, 2]}),
+        ("<table><tr><th><th colspan=2>Sales<tr><th>k<th>2023<th>2024<tr><td>a<td>1<td>2",
+         {"Sales 2023": [1], "Sales 2024": [2]}),
+        ("<table><tr><td>a<td>1<tr><td>b<td>2", {"column_2": [1, 2]}),
+        ("<table><tr><th>k<th>n<tr><td>a<td>1,234", "Pass decimal"),
+        (TABLE * 2, "Pass sheet"),
+    ],
+)  # fmt: skip
+def test_a_page_loads_alike_from_a_file_and_by_url(site, open_session, page, expected):
+    site.pages["/"] = page
+    Path("page.html").write_text(page)
+    session = open_session(namespace=(variables := {}))
+    said, frames = [], []
+    for path in ("page.html", "http://a.test/"):
+        said.append(load(session, path).text.split("\n")[0])
+        frames.append(variables.pop("t", None))
+    if isinstance(expected, str):
+        assert said[0] == said[1] and expected in said[0]
+    else:
+        pd.testing.assert_frame_equal(*frames)
+        assert frames[0][list(expected)].fillna(0).to_dict("list") == expected
+
+
+def test_schema_privacy_keeps_the_titles_of_a_local_page(model, open_session):
+    Path("page.html").write_text(f"<h2>Mergers</h2>{TABLE}<h2>Layoffs</h2>{TABLE}")
+    model.add(call("load_table", path="page.html", name="t", sheet="mergers"), "Done.")
+    [record] = open_session(privacy="schema").submit_message("Load.").calls
+    assert record.status == "failed" and "Layoffs" not in str(model.requests[-1].body["messages"])
+
+
+def test_a_group_in_a_pdf_without_rules_names_each_of_its_columns(open_session):
+    rows = [
+        ["Land", "Out", "", "In"],
+        ["", *["2023", "2024"] * 2],
+        ["UK", *"1234"],
+        ["US", *"5678"],
+    ]
+    Path("r.pdf").write_bytes(pdf(drawn(rows, columns=(72, 150, 220, 290, 360))))
+    load(open_session(namespace=(variables := {})), "r.pdf")
+    assert list(variables["t"]) == ["Land", "Out 2023", "Out 2024", "In 2023", "In 2024"]
+
+
 def test_a_workbook_and_a_labelled_text_load(site, open_session):
     site.pages["/b"] = answer(xlsx("S", {"A1": "n", "A2": 3, "A3": 4}), "text/plain")
     site.pages["/c"] = answer("a,n\nğ,1\n".encode("cp1254"), "text/csv; charset=iso-8859-9")
