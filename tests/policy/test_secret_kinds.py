@@ -131,6 +131,15 @@ def test_a_printed_table_loses_only_its_secret_column(write):
     assert redactor.redact(write(ORDINARY)) == write(ORDINARY)
 
 
+@pytest.mark.parametrize("view", [lambda df: df.T, lambda df: df.iloc[0], lambda df: df.melt()])
+def test_a_secret_is_hidden_in_a_row_that_names_it(view):
+    frame = pd.DataFrame({"user": ["ann", "bob"], "password": ["sunshine", "moonlight"]})
+    said = Redactor().redact(str(view(frame)))
+    assert "ann" in said and "sunshine" not in said and "moonlight" not in said
+    for summary in (frame.dtypes, frame.count() * 1000, frame.isna().any()):
+        assert Redactor().redact(str(summary)) == str(summary)
+
+
 def test_a_plain_password_is_hidden_when_printed_alone():
     redactor = knowing(conns=[{"user": "svc", "pass": "sunshine"}])
     assert redactor.redact("sunshine\nhours of sunshine") == "[REDACTED:pass]\nhours of sunshine"

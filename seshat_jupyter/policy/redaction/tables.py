@@ -14,6 +14,8 @@ from seshat_jupyter.policy.redaction.shapes import Span
 
 _DELIMITERS = (",", "\t", ";", "|", "│┆")
 _LONGEST_HEADER = 4_000
+# What `df.dtypes`, `df.count()` and the like print beside a column's name.
+_SUMMARY = r"[\d.]+|True|False|NaN|None|<NA>|\\|object|str(ing)?|category|bool|u?int\d+|float\d+"
 _COUNTS = ("count ", "unique ", "freq ")
 
 
@@ -30,6 +32,7 @@ def find_table_cells(text: str) -> Iterator[Span]:
             *_delimited(lines, at),
             *_aligned(lines, at),
             *_series(lines, at),
+            *_named_row(lines, at),
         ):
             done = max(done, row + 1)
             if is_secret_cell(name, lines[row][start:end]):
@@ -107,3 +110,16 @@ def _series(lines: list[str], at: int) -> Iterator[tuple[int, Span]]:
             return
         if not lines[row].startswith(_COUNTS):
             yield row, Span(*cell.span(1), footer[1])
+
+
+def _named_row(lines: list[str], at: int) -> Iterator[tuple[int, Span]]:
+    """In one printed record, or a transposed or melted frame, the name starts the row."""
+    line = lines[at]
+    label = compiled(r"(?:\d+ +)?(\w+)(?=  +\S)").match(line)
+    is_aligned = any(
+        len(other) == len(line) for other in lines[at - 1 : at] + lines[at + 1 : at + 2]
+    )
+    if label and is_aligned and is_secret_column(label[1]):
+        for cell in compiled(r"\S+(?: \S+)*+").finditer(line, label.end()):
+            if not compiled(_SUMMARY).fullmatch(cell[0]):
+                yield at, Span(*cell.span(), label[1])
