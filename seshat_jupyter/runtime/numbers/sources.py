@@ -17,6 +17,8 @@ from seshat_jupyter.runtime.numbers.passage import Passage, values_in
 from seshat_jupyter.store.log import Entry
 
 _KEPT_ANSWER = re.compile(r"(?m)^.{0,12}#>.*|^Its answer was: (?s:.*)")
+# The date, the folder's name and libraries' versions would lend a figure a source by chance.
+_NO_DATA = re.compile(r"(?<=<surroundings>\n).*|(?m:^).*(?=\n</surroundings>)")
 _REMARK = re.compile(rf"{NO_SOURCE} (.*)")
 _ECHO = "history_search"
 _SHORTEST_QUOTE = 15
@@ -107,7 +109,7 @@ class _Reader:
                 if entry.kind == "prompt" and block is message.blocks[-1]:
                     yield Passage(block.text, "given"), "Your prompt"
                 else:
-                    text = self._unquoted(block.text)
+                    text = _NO_DATA.sub("", self._unquoted(block.text))
                     yield Passage(text, "given", _remarked_on(text)), "The context"
 
     def _step(
