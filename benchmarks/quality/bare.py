@@ -1,7 +1,7 @@
 """The bare loop: one tool, a plain prompt, and no help. It runs in the same kernel as the agent.
 
-It shares the agent's model server, and so its sampling. SmolLM2 has no tool calls, so, as for the
-agent, a call is a code block and the reply ends where that block does.
+It shares the agent's model server, and so its sampling. As for the agent, a call is a code block
+and the reply ends where that block does.
 """
 
 import ast
@@ -21,7 +21,7 @@ from seshat_jupyter import current_session
 from seshat_jupyter.core.text import clip
 from seshat_jupyter.evaluation.results import Attempt
 from seshat_jupyter.providers.local import catalogue
-from seshat_jupyter.providers.local.fences import GRAMMAR
+from seshat_jupyter.providers.local.grammars import ANY
 from seshat_jupyter.providers.local.server import Server, headers
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.system.event_loop import run_to_end
@@ -43,8 +43,9 @@ FENCE = re.compile(r"```(?:python3?|py)?[ \t]*\n(.*?)```", re.S)
 
 @functools.cache
 def server():
-    path = catalogue.installed(state_of(current_session()).settings.model.partition(":")[2])
-    return run_to_end(Server.start(path, 8_192))
+    name = state_of(current_session()).settings.model.partition(":")[2]
+    template = catalogue.MODELS[name].template
+    return run_to_end(Server.start(catalogue.installed(name), 8_192, template=template))
 
 
 def complete(messages, grammar):
@@ -75,7 +76,7 @@ def answer(prompt, report):
     started, usages, calls, ending = time.monotonic(), [], [], "max_steps"
     failed = True
     for _ in range(state_of(current_session()).settings.max_steps):
-        text, usage = complete(messages, MUST_CALL if failed else GRAMMAR)
+        text, usage = complete(messages, MUST_CALL if failed else ANY)
         usages.append(usage)
         if not (fence := FENCE.search(text)):
             ending = "end_turn"

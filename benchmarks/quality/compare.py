@@ -24,9 +24,7 @@ from seshat_jupyter.providers.local.catalogue import models_folder  # noqa: E402
 from seshat_jupyter.store.config import load_settings  # noqa: E402
 
 AGENTS = {"bare": "bare", "seshat": "seshat_jupyter.evaluation.in_kernel"}
-SETTINGS = {"model": "local:smollm2-1.7b", "max_steps": 4}
-# Long enough that a busy machine decides nothing.
-TIMEOUT = 900.0
+MAX_STEPS = 4
 
 
 def sign_test(wins, losses):
@@ -63,19 +61,26 @@ def main():
     halves = json.loads((HERE / "split.json").read_text())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("half", choices=halves)
+    parser.add_argument("--model", default="smollm3-3b", help="an embedded model")
+    # Long enough that a busy machine decides nothing.
+    parser.add_argument("--timeout", type=float, default=1800.0)
     parser.add_argument("--only", choices=AGENTS)
     parser.add_argument("--ids", nargs="+", help="just these questions")
     parser.add_argument("--results", type=Path, default=HERE / "results")
     options = parser.parse_args()
     questions = read_questions(HERE, options.ids or [str(id) for id in halves[options.half]])
-    folder, models, marked = options.results.absolute(), models_folder(), {}
+    folder, models, marked = options.results.absolute() / options.model, models_folder(), {}
     with isolated():
         os.environ.update(SESHAT_MODELS_DIR=str(models), PYTHONPATH=str(HERE))
         for name in [options.only] if options.only else AGENTS:
-            examiner = Examiner(load_settings().changed("here", **SETTINGS), TIMEOUT, AGENTS[name])
+            chosen = {"model": f"local:{options.model}", "max_steps": MAX_STEPS}
+            settings = load_settings().changed("here", **chosen)
+            examiner = Examiner(settings, options.timeout, AGENTS[name])
             results = Results(folder / f"{name}-{options.half}.jsonl", examiner.setup)
             marked[name] = asyncio.run(examiner.run(questions, results, print))
             print(f"== {name}\n{summary(marked[name])}")
+            lenient = sum(holds_the_values(q, attempt.answer) for q, attempt in marked[name])
+            print(f"In any format, rounded or not: {lenient}")
     if not options.only:
         compare("As asked", lambda question, answer: question.is_answered_by(answer), marked)
         compare("In any format", holds_the_values, marked)

@@ -77,7 +77,8 @@ def elements(df, ask):
     )
     ask(
         "hard",
-        "How strongly is ion radius correlated with atomic radius, and how many elements have both?",
+        "How strongly is ion radius correlated with atomic radius, and how many elements "
+        "have both?",
         f"Use Pearson's correlation. {TWO}",
         correlation=ion.corr(df["atomic radius"]),
         count=(ion.notna() & df["atomic radius"].notna()).sum(),
@@ -172,7 +173,8 @@ def sprint(df, ask):
     )
     ask(
         "hard",
-        "How strongly is the winning time correlated with the year, and how many winners are there?",
+        "How strongly is the winning time correlated with the year, and how many winners "
+        "are there?",
         f"Use Pearson's correlation on the gold medals. {TWO}",
         correlation=gold.Time.corr(gold.Year),
         winners=len(gold),
@@ -261,7 +263,8 @@ def films(df, ask):
     shared = countries.str.len() > 1
     ask(
         "hard",
-        "What percentage of the films had several countries of origin before 1990, and from 1990 on?",
+        "What percentage of the films had several countries of origin before 1990, and "
+        "from 1990 on?",
         f"Give numbers from 0 to 100. {TWO}",
         before=shared[df.year < 1990].mean() * 100,
         after=shared[df.year >= 1990].mean() * 100,
@@ -278,7 +281,8 @@ def films(df, ask):
     counts = recent[recent != "en"].value_counts()
     ask(
         "hard",
-        "From 2000 on, which language other than English (en) is in the most films, and in how many?",
+        "From 2000 on, which language other than English (en) is in the most films, and "
+        "in how many?",
         "A film counts for each of its languages. Give the language's code.",
         language=top(counts),
         films=counts.max(),
@@ -353,7 +357,8 @@ def counties(df, ask):
     ask(
         "hard",
         "How many counties have an unusual unemployment rate, and what is their total labor force?",
-        "Unusual is more than 1.5 interquartile ranges below the first quartile or above the third.",
+        "Unusual is more than 1.5 interquartile ranges below the first quartile or above "
+        "the third.",
         counties=unusual.sum(),
         labor_force=force[unusual].sum(),
     )

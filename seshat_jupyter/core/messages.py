@@ -15,9 +15,12 @@ class Native:
 
 @dataclass(frozen=True, slots=True)
 class Text:
+    """`examples` has lines of cell values. Only the embedded model gets them; no log keeps them."""
+
     text: str
     native: Native | None = None
     lists_variables: bool = False
+    examples: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, slots=True)

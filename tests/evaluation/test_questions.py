@@ -69,9 +69,11 @@ def test_our_labels_are_what_their_code_computes():
         assert (OURS / name).read_text() == text
 
 
-def test_our_halves_are_alike_and_share_no_question():
-    halves = json.loads((OURS / "split.json").read_text()).values()
+@pytest.mark.parametrize(("prefix", "total"), [("", 60), ("tidy-", 40)])
+def test_our_halves_are_alike_and_share_no_question(prefix, total):
+    split = json.loads((OURS / "split.json").read_text())
+    halves = (split[prefix + half] for half in ("tuning", "held-out"))
     first, second = (read_questions(OURS, [str(id) for id in ids]) for ids in halves)
-    assert len({question.prompt for question in first + second}) == 40
+    assert len({question.prompt for question in first + second}) == total
     kinds = [Counter((q.table, q.level) for q in half) for half in (first, second)]
     assert kinds[0] == kinds[1]

@@ -12,6 +12,17 @@ from seshat_jupyter.providers.local.shared_cache import cached_files
 
 PACKAGES = ("xllamacpp", "gguf", "numpy")
 CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+# ChatML with an empty thought before every reply. The publishers' templates ask for tool calls in
+# JSON, which models of this size get wrong far more often than a code fence. They also put the date
+# in the prompt or rewrite earlier turns, so the prompt cache misses.
+_WITHOUT_THINKING = r"""
+{%- set reply = '<|im_start|>assistant\n<think>\n\n</think>\n' + GAP -%}
+{%- for message in messages -%}
+{{- reply if message.role == 'assistant' else '<|im_start|>' + message.role + '\n' -}}
+{{- message.content + '<|im_end|>\n' -}}
+{%- endfor -%}
+{{- reply if add_generation_prompt else '' -}}
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +34,8 @@ class Model:
             the conversion, so that a changed converter does not meet its own old output.
         quantization: What the publisher's checkpoint is converted to, or None when the
             publisher ships `filename` itself.
+        checkpoint: The files that are converted.
+        template: The chat template that replaces the one in the file.
     """
 
     name: str
@@ -32,6 +45,8 @@ class Model:
     installed_size: int
     context_window: int
     quantization: str | None = None
+    checkpoint: tuple[str, ...] = CHECKPOINT_FILES
+    template: str = ""
 
     @property
     def title(self) -> str:
@@ -39,7 +54,7 @@ class Model:
 
     @property
     def files(self) -> tuple[str, ...]:
-        return CHECKPOINT_FILES if self.quantization else (self.filename,)
+        return self.checkpoint if self.quantization else (self.filename,)
 
     @property
     def path(self) -> Path:
@@ -66,6 +81,24 @@ MODELS = {
             download_size=2_500_000_000,
             installed_size=2_500_000_000,
             context_window=16_384,
+            template=_WITHOUT_THINKING.replace("GAP", r"'\n'"),
+        ),
+        Model(
+            "smollm3-3b",
+            "HuggingFaceTB/SmolLM3-3B",
+            "SmolLM3-3B-Q4_0.v1.gguf",
+            download_size=6_168_000_000,
+            installed_size=1_870_000_000,
+            context_window=16_384,
+            quantization="Q4_0",
+            checkpoint=(
+                "config.json",
+                "tokenizer.json",
+                "chat_template.jinja",
+                "model-00001-of-00002.safetensors",
+                "model-00002-of-00002.safetensors",
+            ),
+            template=_WITHOUT_THINKING.replace("GAP", "''"),
         ),
         Model(
             "smollm2-1.7b",
@@ -87,7 +120,7 @@ MODELS = {
         ),
     )
 }
-DEFAULTS = ("qwen3-4b", "smollm2-1.7b")
+DEFAULTS = ("qwen3-4b", "smollm3-3b", "smollm2-1.7b")
 
 
 def models_folder() -> Path:

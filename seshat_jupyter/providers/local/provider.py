@@ -78,7 +78,8 @@ class LocalProvider:
         known = next((model for model in models if self._path in model.places), None)
         window = self._context_window or (known.context_window if known else _USUAL_WINDOW)
         with Bar(emit, f"Loading {known.title if known else self._path.name}"):
-            server = await Server.start(self._path, window, name=known.name if known else "")
+            name, template = (known.name, known.template) if known else ("", "")
+            server = await Server.start(self._path, window, name=name, template=template)
         if server.context_window < (self._context_window or 0):
             emit(Notice(f"{server.label} holds at most {server.context_window:,} tokens."))
         if server.small:

@@ -23,6 +23,7 @@ from seshat_jupyter.runtime.small_models.code_checks import (
     with_imports,
     with_result_shown,
 )
+from seshat_jupyter.runtime.small_models.error_hints import hints
 
 MAX_CALLS = 3
 MAX_STEPS = 8
@@ -30,6 +31,7 @@ MAX_RESULT_CHARACTERS = 1_500
 UNCHECKED = "No code ran, so this answer was not checked against your data."
 UNVERIFIED = "The code failed, so nothing supports this answer. Do not rely on it."
 
+_CUT_OFF = "It was too long, and was cut off. A few lines are enough."
 _REPEATED = Reason("repeated")
 _FENCE = re.compile(r"```[ \t]*(?:python3?|py|ipython)?[ \t]*\n(.*?)(\n[ \t]*```|\Z)", re.S | re.I)
 _TAGGED_CALL = re.compile(r"<tool_call>\s*(.*?)\s*(?:</tool_call>|\Z)", re.S)
@@ -58,6 +60,8 @@ class Coach(Extension):
             message = self._calls_from_text(message, complete=reply.finish != "max_tokens")
         distinct = {(c.name, json.dumps(c.arguments, sort_keys=True)): c for c in message.calls}
         calls = [_completed(call, self._namespace) for call in list(distinct.values())[:MAX_CALLS]]
+        if calls and calls[0].name == "run_python" and self._left_half_done():
+            calls[0] = replace(calls[0], arguments=calls[0].arguments | {"replace": True})
         if calls == reply.message.calls:
             return reply
         rest = [block for block in message.blocks if not isinstance(block, ToolCall)]
@@ -65,7 +69,7 @@ class Coach(Extension):
 
     def objection(self, call: ToolCall) -> ToolResult | None:
         for record in self._records:
-            if (record.call.name, record.call.arguments) != (call.name, call.arguments):
+            if _gist(record.call) != _gist(call):
                 continue
             told = self.turn.session.privacy.for_model(record.result).text
             if record.status == "done" and record is self._last_attempt():
@@ -86,10 +90,14 @@ class Coach(Extension):
     def after_call(self, record: CallRecord, told: ToolResult) -> ToolResult:
         text = told.text
         if self.turn.model and not self.turn.model.calls_tools:
+            if record.call.malformed is not None:
+                return _refusal(_CUT_OFF, Reason("failed"))
             # It takes the list of changes for the result, and copies the lines that failed.
-            text = text.replace(f"\n{changes_block(told.changes)}", "") if told.changes else text
+            bookkeeping = {changes_block(()), *told.changes}
+            text = "\n".join(line for line in text.split("\n") if line not in bookkeeping) or text
             text = without_places(text) if told.is_error else text
-        return replace(told, text=clip(text, MAX_RESULT_CHARACTERS))
+        text = clip(text, MAX_RESULT_CHARACTERS)
+        return replace(told, text="\n".join([text, *self._hints(record)]))
 
     def hold_back(self, answer: Reply, ending: Ending | None) -> FollowUp | None:
         """Send the model back to work, once, when it answers right after an error."""
@@ -107,6 +115,21 @@ class Coach(Extension):
     def end(self, ending: Ending) -> None:
         if self._answered and not any(record.status == "done" for record in self._records):
             self.turn.emit(Notice(UNCHECKED, "warning"))
+
+    def _hints(self, record: CallRecord) -> list[str]:
+        code, privacy = record.call.arguments.get("code"), self.turn.session.privacy
+        if not (record.status == "failed" and record.result.remark and isinstance(code, str)):
+            return []
+        found = hints(record.result.remark, code, privacy.variables(), privacy.disclosure())
+        return [privacy.redact(line) for line in found]
+
+    def _left_half_done(self) -> bool:
+        """A model that writes fences never sees its failed code again, so it starts over."""
+        if not self._records or (self.turn.model and self.turn.model.calls_tools):
+            return False
+        last = self._last_run()
+        worked = any(record.status == "done" for record in self._records)
+        return not worked and last is not None and bool(last.result.changes)
 
     def _just_failed(self) -> bool:
         last = self._last_attempt()
@@ -138,6 +161,10 @@ class Coach(Extension):
         if _is_bare_code(text.strip()):
             return _proposal("", [_code_call(text.strip(), complete)])
         return message
+
+
+def _gist(call: ToolCall) -> tuple[str, object]:
+    return call.name, call.arguments.get("code") if call.name == "run_python" else call.arguments
 
 
 def _refusal(text: str, reason: Reason) -> ToolResult:

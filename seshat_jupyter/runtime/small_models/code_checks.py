@@ -2,6 +2,7 @@
 
 import ast
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import NamedTuple
@@ -12,11 +13,14 @@ from seshat_jupyter.analysis.syntax import called_name, parse_or_none
 _READERS = ("read_", "scan_")
 _CONSTRUCTORS = {"DataFrame", "Series", "from_dict", "from_records", "array", "table"}
 _LIBRARIES = {"pandas", "polars", "numpy", "pyarrow"}
+_STANDARD = sys.stdlib_module_names - {"antigravity", "this"}  # Importing those does things.
 _USUAL_IMPORTS = {
-    "math": ("math", "import math"),
     "np": ("numpy", "import numpy as np"),
     "pd": ("pandas", "import pandas as pd"),
+    "pl": ("polars", "import polars as pl"),
     "plt": ("matplotlib", "import matplotlib.pyplot as plt"),
+    "px": ("plotly", "import plotly.express as px"),
+    "sm": ("statsmodels", "import statsmodels.api as sm"),
     "sns": ("seaborn", "import seaborn as sns"),
     "stats": ("scipy", "from scipy import stats"),
 }
@@ -34,15 +38,16 @@ def with_result_shown(code: str) -> str:
 
 
 def with_imports(code: str, namespace: Mapping[str, object]) -> str:
-    """Add the import that was forgotten for a well-known short name, such as `np`."""
+    """Add the import that was forgotten for a standard module or a short name, such as `np`."""
     tree = parse_or_none(code) or ast.Pass()
     uses = uses_in(tree)
     owners = (node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute))
     dotted = {owner.id for owner in owners if isinstance(owner, ast.Name)}
     unbound = dotted & (read_names(uses) - bound_names(uses))
+    standard = {name: (name, f"import {name}") for name in sorted(unbound & _STANDARD)}
     missing = [
         line
-        for name, (package, line) in _USUAL_IMPORTS.items()
+        for name, (package, line) in (standard | _USUAL_IMPORTS).items()
         if name in unbound and name not in namespace and find_spec(package)
     ]
     return "\n".join([*missing, code])
@@ -56,7 +61,7 @@ class Slip(NamedTuple):
 
 
 def find_slip(code: str, namespace: Mapping[str, object]) -> Slip | None:
-    """Say what is wrong with code that invents data or a file, or draws a misleading chart."""
+    """Say what is wrong with code that invents data or a file."""
     if (tree := parse_or_none(code)) is None:
         return None
     tables = [name for name, value in list(namespace.items()) if _is_data(name, value)]
@@ -69,11 +74,6 @@ def find_slip(code: str, namespace: Mapping[str, object]) -> Slip | None:
     if path := next(_missing_files(tree), None):
         loaded = f" The data is already loaded in: {', '.join(tables[:5])}." if tables else ""
         return Slip(f"Not run: there is no file {path!r}.{loaded}", tables[0] if tables else "")
-    if groups := next(_overlaid_bars(tree), None):
-        return Slip(
-            f"Not run: the bars of `{groups}` would hide each other. Put the aggregation that "
-            "the user asked for before `.plot(kind='bar')`."
-        )
     return None
 
 
@@ -107,22 +107,6 @@ def _missing_files(tree: ast.Module) -> Iterator[str]:
                 checkable = texts.count(path) == 1 and not any(mark in path for mark in ":*?\n")
                 if checkable and not os.path.exists(os.path.expanduser(path)):  # noqa: PTH110, PTH111
                     yield path
-
-
-def _overlaid_bars(tree: ast.Module) -> Iterator[str]:
-    """A grouped column draws every group's rows on one set of axes, and looks like a total."""
-    for node in ast.walk(tree):
-        match node:
-            case ast.Call(ast.Attribute(ast.Attribute(column, "plot"), kind)):
-                kinds: list[object] = [kind]
-            case ast.Call(ast.Attribute(column, "plot"), keywords=keywords):
-                kinds = [getattr(k.value, "value", None) for k in keywords if k.arg == "kind"]
-            case _:
-                continue
-        match column:
-            case ast.Subscript(groups, ast.Constant()) | ast.Attribute(groups):
-                if called_name(groups) == "groupby" and ("bar" in kinds or "barh" in kinds):
-                    yield ast.unparse(column)
 
 
 def _reads_file(function: str) -> bool:

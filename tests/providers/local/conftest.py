@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -89,9 +90,16 @@ def checkpoint():
         "tokenizer_config.json": {"chat_template": CHATML},
     }
     files = {name: json.dumps(document).encode() for name, document in documents.items()}
-    return SimpleNamespace(
-        weights=weights, files=files | {"model.safetensors": safetensors(weights)}
-    )
+    named = list(weights.items())
+    shards = {
+        "config.json": json.dumps(documents["config.json"] | {"model_type": "smollm3"}).encode(),
+        "tokenizer.json": files["tokenizer.json"],
+        "chat_template.jinja": CHATML.encode(),
+        "model-00001-of-00002.safetensors": safetensors(dict(named[:5])),
+        "model-00002-of-00002.safetensors": safetensors(dict(named[5:])),
+    }
+    files["model.safetensors"] = safetensors(weights)
+    return SimpleNamespace(weights=weights, files=files, shards=shards)
 
 
 @pytest.fixture(scope="session")
@@ -104,6 +112,25 @@ def tiny_model(checkpoint, tmp_path_factory):
     target = folder / "tiny.gguf"
     convert.run(lambda _: None, sources=sources, target=str(target), title="t", quantization="Q8_0")
     return target
+
+
+@pytest.fixture
+def allows():
+    """Whether a grammar allows a text. No rule of ours recurs, so each is a regular expression."""
+
+    def pattern(rules, name):
+        def convert(token):
+            if token[0].startswith('"'):
+                return f"(?:{re.escape(json.loads(token[0]))})"
+            return f"(?:{pattern(rules, token[0])})" if token[0] in rules else token[0].strip()
+
+        return re.sub(r'"(?:\\.|[^"\\])*"|\[(?:\\.|[^]\\])*]|[a-z]+| ', convert, rules[name])
+
+    def allows(grammar, text):
+        rules = dict(re.findall(r"(?m)^(\w+) *::=(.*)", grammar))
+        return bool(re.fullmatch(pattern(rules, "root"), text))
+
+    return allows
 
 
 class Hub(ThreadingHTTPServer):

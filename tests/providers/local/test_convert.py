@@ -40,3 +40,17 @@ def test_the_halves_of_each_rotary_head_are_interleaved(converted, checkpoint, k
     ]
     source = checkpoint.weights[f"model.layers.0.self_attn.{kind}_proj.weight"]
     np.testing.assert_allclose(tensors[f"blk.0.attn_{kind}.weight"], source[order], atol=tolerance)
+
+
+def test_smollm3_is_put_together_from_its_shards(checkpoint, tiny_model, tmp_path):
+    for name, content in checkpoint.shards.items():
+        (tmp_path / name).write_bytes(content)
+    sources = {name: str(tmp_path / name) for name in checkpoint.shards}
+    target = str(tmp_path / "model.gguf")
+    convert.run(lambda _: None, sources=sources, target=target, title="t", quantization="Q8_0")
+    joined, whole = gguf.GGUFReader(target), gguf.GGUFReader(tiny_model)
+    keys = ("general.architecture", "tokenizer.ggml.pre", "tokenizer.chat_template")
+    template = checkpoint.shards["chat_template.jinja"].decode()
+    assert [joined.fields[key].contents() for key in keys] == ["smollm3", "smaug-bpe", template]
+    for ours, theirs in zip(joined.tensors, whole.tensors, strict=True):
+        assert (ours.name, ours.data.tobytes()) == (theirs.name, theirs.data.tobytes())

@@ -1,21 +1,16 @@
-import pandas as pd
 import pytest
 
 from seshat_jupyter.core.messages import CallResult, Message, Reason, Text, ToolCall
 from seshat_jupyter.providers.local.fences import (
     ANSWER_CUE,
     CHART_CUE,
-    CODE_GRAMMAR,
     FIX_CUE,
     FORMAT_CUE,
-    GRAMMAR,
-    PRINT_CUE,
     SILENCE_CUE,
-    TABLE_CUE,
     as_plain_chat,
     sampling,
 )
-from seshat_jupyter.runtime.small_models.code_checks import find_slip
+from seshat_jupyter.providers.local.grammars import ANY, CODE, CODE_OR_WORDS
 
 CHART = "Done: 1 chart drawn and shown to the user."
 
@@ -86,16 +81,23 @@ def tried(text, is_error=False, reason=None):
 def test_a_form_of_answer_is_repeated_after_the_output_and_never_guessed(prompt, form):
     cue = f"{FORMAT_CUE} {form}" if form else ANSWER_CUE
     assert as_plain_chat([asked(prompt), *tried("4")])[-1].text == f"Output:\n4\n\n{cue}"
-    assert sampling([asked(prompt)]) == {"grammar": CODE_GRAMMAR if form else GRAMMAR}
-    assert (sampling([asked(prompt), *tried("4")])["grammar"] == GRAMMAR) is (not form)
+    assert sampling([asked(prompt)]) == {"grammar": CODE if form else CODE_OR_WORDS}
+    assert (sampling([asked(prompt), *tried("4")])["grammar"] == ANY) is ("<" not in form)
 
 
-@pytest.mark.parametrize(
-    "template", ["@shop[name] @sold[int]", '{"shop": "<name>", "sold": <int>}', "<shop> has {sold}"]
-)
-def test_code_is_asked_for_a_templates_values_and_not_its_punctuation(template):
-    [shown] = as_plain_chat([asked(f"Who? Reply as: {template}")])
-    assert shown.text.endswith(f"Question: Who? {PRINT_CUE} shop, sold.")
+def test_a_form_is_held_back_until_there_is_output_and_outlasts_a_note(allows):
+    messages = [asked("Who? Reply as: <shop> won"), *tried("Leeds")]
+    assert as_plain_chat(messages)[0].text.endswith("Question: Who?")
+    note = [Message("assistant", (Text("York won"),)), Message("user", (Text("Check that."),))]
+    repeated = tried("That already ran.", True, Reason("repeated"))
+    for rest in ([], repeated, [*note, *tried("Leeds")]):
+        grammar = sampling([*messages, *rest])["grammar"]
+        assert allows(grammar, "Leeds won") and not allows(grammar, "Leeds lost")
+
+
+def test_with_no_variables_a_form_is_not_held_back():
+    messages = [Message("user", (Text("Who? Reply as: <shop> won"),)), *tried("Leeds")]
+    assert [m.text.endswith("<shop> won") for m in as_plain_chat(messages)] == [True, False, True]
 
 
 def test_a_form_holds_for_its_own_question_only():
@@ -111,32 +113,10 @@ def test_failed_code_is_not_shown_and_each_retry_is_drawn_anew(error):
     assert shown.text.startswith(asked("Sum?").text) and "print(x)" not in shown.text
     assert shown.text.count(error.splitlines()[-1]) == 1
     assert sampling(once)["seed"] != sampling(twice)["seed"]
-    assert sampling(once)["grammar"] == CODE_GRAMMAR
+    assert sampling(once)["grammar"] == CODE
 
 
 def test_denied_code_is_not_tried_again():
     messages = [asked("Sum?"), *tried("The user denied this.", True)]
     assert len(as_plain_chat(messages)) == 3
-    assert sampling(messages) == {"grammar": GRAMMAR}
-
-
-def test_a_table_in_place_of_a_value_is_sent_back_once():
-    table = tried("row\n" * 20)
-    once = [asked("Who? Reply as: <shop>"), *table]
-    assert as_plain_chat(once)[-1].text.endswith(f"{TABLE_CUE} shop.")
-    assert sampling(once) == {"grammar": CODE_GRAMMAR}
-    for again in (table, tried("That already ran.", True, Reason("repeated"))):
-        assert as_plain_chat([*once, *again])[-1].text.endswith("Reply as: <shop>")
-        assert "```" not in sampling([*once, *again])["grammar"]
-    assert as_plain_chat([asked("Show it."), *table])[-1].text.endswith(ANSWER_CUE)
-
-
-@pytest.mark.parametrize("code", ["sales = pd.read_csv('no.csv')", "sales = pd.DataFrame([1])"])
-def test_after_loading_data_again_its_next_code_starts_with_a_reminder(code):
-    slip = find_slip(code, {"sales": pd.DataFrame()})
-    assert (
-        "# Use the existing DataFrame sales"
-        in sampling([asked("?"), *tried(slip.text, True, Reason("failed", slip.variable))])[
-            "grammar"
-        ]
-    )
+    assert sampling(messages) == {"grammar": ANY}

@@ -28,6 +28,7 @@ WEIGHTS = random.Random(0).randbytes(300_000)
 @pytest.fixture(autouse=True)
 def published(hub, checkpoint):
     hub.publish("qwen3-4b", {QWEN.filename: WEIGHTS})
+    hub.publish("smollm3-3b", checkpoint.shards)
     hub.publish("smollm2-1.7b", checkpoint.files)
 
 
@@ -76,16 +77,25 @@ def test_the_folder_can_be_chosen(monkeypatch, tmp_path):
 def test_a_refused_default_falls_back_and_stays_offline_afterwards(hub):
     hub.refuse("qwen3-4b", 403)
     path, events = run_install()
-    assert path == MODELS["smollm2-1.7b"].path
+    assert path == MODELS["smollm3-3b"].path
     assert path.read_bytes().startswith(b"GGUF")
     assert "Qwen3-4B cannot be downloaded" in notices(events)[0]
     assert "HTTP 403" in notices(events)[0]
-    assert "3.4 GB" in notices(events)[1]
+    assert "6.2 GB" in notices(events)[1]
     assert leftovers() == []
 
     hub.requests.clear()
     assert run_install() == (path, [])
     assert hub.requests == []
+
+
+def test_the_last_fallback_stays_in_use_until_a_better_model_is_downloaded(hub):
+    hub.refuse("qwen3-4b", 403)
+    hub.refuse("smollm3-3b", 404)
+    assert run_install()[0] == MODELS["smollm2-1.7b"].path
+    hub.statuses.clear()
+    assert run_install() == (MODELS["smollm2-1.7b"].path, [])
+    assert run_install("smollm3-3b")[0] == installed()
 
 
 def test_a_model_asked_for_by_name_has_no_substitute(hub):
@@ -116,6 +126,7 @@ def test_nothing_is_fetched_or_written_without_consent(hub):
     (question,) = questions
     source = f"127.0.0.1:{hub.server_port}"
     assert f"Qwen3-4B (2.5 GB) from {source}/Qwen/Qwen3-4B-GGUF" in question
+    assert f"SmolLM3-3B (6.2 GB) from {source}/HuggingFaceTB/" in question
     assert f"SmolLM2-1.7B-Instruct (3.4 GB) from {source}/HuggingFaceTB/" in question
 
 
@@ -269,7 +280,7 @@ def test_a_cancelled_conversion_ends_its_process_and_keeps_the_download(hub):
 
 def test_a_failed_conversion_says_why(hub):
     hub.publish("smollm2-1.7b", {"config.json": b'{"model_type": "mamba"}'})
-    with pytest.raises(ModelError, match=r"(?s)could not be converted.*only Llama checkpoints"):
+    with pytest.raises(ModelError, match=r"(?s)could not be converted.*only Llama and SmolLM3"):
         run_install("smollm2-1.7b")
     assert installed() is None
 

@@ -1,8 +1,11 @@
 import asyncio
+import json
 import os
+import shutil
 import subprocess
 import sys
 
+import httpx
 import pytest
 from support.models import model_path
 from support.processes import programs
@@ -12,6 +15,7 @@ from seshat_jupyter.core.events import Notice, TextChunk
 from seshat_jupyter.core.messages import CallResult, Message, Text, ToolCall
 from seshat_jupyter.core.model import ModelInfo, Price, Request
 from seshat_jupyter.providers import create_provider
+from seshat_jupyter.providers.local.catalogue import MODELS
 
 
 class Chat:
@@ -77,6 +81,35 @@ def test_any_gguf_file_answers_and_cannot_run_on(start, tiny_model, monkeypatch,
         chat.ask("word " * 500)
 
 
+@pytest.mark.parametrize(("name", "gap"), [("qwen3-4b", "\n"), ("smollm3-3b", "")])
+def test_a_model_that_could_think_or_call_tools_does_neither(start, tiny_model, name, gap):
+    MODELS[name].path.parent.mkdir(parents=True)
+    shutil.copy(tiny_model, MODELS[name].path)
+    chat = start(name, context_window=512)
+    assert not chat.info.calls_tools
+    endpoint = chat.provider._server.endpoint
+    roles = ("system", "user", "assistant", "user")
+    shown = httpx.post(
+        f"http://{endpoint.url.netloc}/apply-template",
+        json={"messages": [{"role": role, "content": role[0]} for role in roles]},
+        headers={"authorization": f"Bearer {endpoint.key}"},
+    )
+    turn = f"<|im_start|>user\nu<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n{gap}"
+    assert shown.json()["prompt"] == f"<|im_start|>system\ns<|im_end|>\n{turn}a<|im_end|>\n{turn}"
+
+
+def test_each_line_of_examples_is_read_once(start, tiny_model):
+    first, second = (
+        Message("user", (Text("Variables:", None, True, lines), Text("Question: Reply as: <a>")))
+        for lines in ("x: 'old'", "x: 'old'\ny: 'new'")
+    )
+    sent = []
+    answer = Message("assistant", (Text("Yes."),))
+    start(tiny_model).ask(first, answer, second, max_output_tokens=1, on_send=sent.append)
+    texts = [message["content"] for message in json.loads(sent[0])["messages"][1:]]
+    assert [("'old'" in text, "'new'" in text) for text in texts[::2]] == [(1, 0), (0, 1)]
+
+
 def test_weakness_is_mentioned_once_per_home(start, tiny_model):
     (notice,) = start(tiny_model).notices
     assert "weak" in notice
@@ -117,7 +150,7 @@ def test_a_reply_ends_with_its_fence_and_the_next_step_hits_the_cache(start):
     first = chat.ask(question, max_output_tokens=200)
     assert first.finish == "end_turn"
     assert first.message.text.count("```") == 2
-    assert first.message.text.endswith("\n```")
+    assert first.message.text.rstrip().endswith("\n```")
 
     code = first.message.text.split("```")[1].partition("\n")[2]
     call = Message("assistant", (ToolCall("1", "run_python", {"code": code}),))

@@ -96,18 +96,10 @@ def test_a_slip_is_sent_back_and_never_runs(session, model, slip, told):
         "other = pd.DataFrame({'a': [1]})",
         "df.to_csv('new.csv')\npd.read_csv('new.csv')",
         "pd.read_sql('select 1', connection)",
-        "df.groupby('a').a.sum().plot.bar()",
-        "df.groupby('a').sum()['a'].plot(kind='bar')",
-        "df.groupby('a')['a'].plot(kind='kde')",
     ],
 )
 def test_sound_code_is_no_slip(code, namespace):
     assert find_slip(code, namespace) is None
-
-
-@pytest.mark.parametrize("plot", ["['a'].plot(kind='bar')", ".a.plot.barh()"])
-def test_bars_that_would_hide_each_other_are_not_drawn(plot, namespace):
-    assert "would hide each other" in find_slip(f"df.groupby('a'){plot}", namespace).text
 
 
 def test_the_same_failing_code_runs_only_once(session, model, namespace):
@@ -156,6 +148,10 @@ def test_a_forgotten_import_is_added_to_the_code_that_runs(session, model):
     assert record.status == "done"
 
 
+def test_a_standard_module_is_imported_unless_importing_it_does_something():
+    assert with_imports("os.sep, this.s", {}) == "import os\nos.sep, this.s"
+
+
 @pytest.mark.parametrize(
     "code",
     ["pd.NA", "stats = df.describe()\nstats.a", "import numpy as np\nnp.e", "lambda np: np.a", "("],
@@ -180,9 +176,8 @@ def test_repeating_code_that_worked_does_not_discredit_the_answer(session, model
     assert (response.text, response.stop_reason, ran(response)) == ("It is 6.", "end_turn", ["6"])
 
 
-def test_a_model_that_writes_fences_reads_its_output_and_no_bookkeeping(
-    session, model, monkeypatch
-):
+@pytest.fixture
+def fenced(session, monkeypatch):
     state = state_of(session)
     provider = state.host.models.get(choose_model(state.settings))
     prepare = provider.prepare
@@ -191,6 +186,59 @@ def test_a_model_that_writes_fences_reads_its_output_and_no_bookkeeping(
         return replace(await prepare(*arguments), calls_tools=False)
 
     monkeypatch.setattr(provider, "prepare", without_tools)
+    return session
+
+
+def told_of(session):
+    blocks = (b for message in state_of(session).conversation.messages for b in message.blocks)
+    return [block for block in blocks if isinstance(block, CallResult)]
+
+
+def test_what_failed_code_changed_is_taken_back_before_the_retry(fenced, model, namespace):
+    model.add(fence("df['a'] *= 10\ndf.b"), fence("df['a'] *= 10\nprint(df.a.sum())"), "It is 60.")
+    fenced.submit_message("Scale and sum.")
+    assert namespace["df"].a.tolist() == [10, 20, 30]
+    assert told_of(fenced)[-1].text == "60"
+
+
+def test_a_step_that_worked_is_never_taken_back(fenced, model, namespace):
+    model.add(*map(fence, ["x = 1", "y = 2\ndf.b", "print(x)"]), "It is 1.")
+    fenced.submit_message("Go.")
+    assert namespace["x"] == 1
+
+
+def test_code_that_ran_on_counts_as_failed_so_it_is_not_shown_again(fenced, model):
+    model.add(reply("```python\nx = 1\nx = 1\nx =", finish="max_tokens"), fence("print(1)"), "1.")
+    fenced.submit_message("Go.")
+    assert told_of(fenced)[0].reason == Reason("failed")
+
+
+@pytest.mark.parametrize(
+    ("code", "hint"),
+    [
+        ("t['net pay'].astype(float).sum()", "not plain numbers: '1,200', 'unknown'. For numbers"),
+        ("t[['NetPay', 'town']]", "no column 'town'. Nearest: ' Town'"),
+        ("t['pay_total']", "no column 'pay_total'. Nearest: 'net pay'"),
+        ("t[' Town'].astype(float)", None),
+        ("t['api_key'].astype(float)", None),
+    ],
+)
+@pytest.mark.parametrize("privacy", ["secrets", "schema"])
+def test_a_failed_cast_or_key_is_explained(session, model, namespace, code, hint, privacy):
+    keys = [f"k{n}Zq81xWv0pLm3" for n in range(3)]
+    columns = {"net pay": ["1,200", "7", "unknown"], " Town": [*"abc"], "api_key": keys}
+    namespace["t"] = pd.DataFrame(columns)
+    model.add(fence(code), fence("print(1)"), "It is 1.")
+    session.submit_message("Go.", privacy=privacy)
+    told = results(model)[0]
+    if hint and privacy != "schema":
+        assert hint in told
+    else:
+        assert not any(words in told for words in ("is text", "Nearest", "1,200", keys[1]))
+
+
+def test_a_model_that_writes_fences_reads_its_output_and_no_bookkeeping(fenced, model):
+    session, state = fenced, state_of(fenced)
     steps = ["x = 4\nprint(x)", "x = 4\nprint(x)", "df['b']", "df = pd.read_csv('no.csv')"]
     model.add(*map(fence, [*steps, "df.plot()"]), "Done.")
     session.submit_message("Go.")
