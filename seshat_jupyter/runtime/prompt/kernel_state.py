@@ -36,7 +36,8 @@ def brief(prompt: str, host: Host, model: ModelInfo, privacy: Privacy, extra: st
     variables = briefing.variables()
     if state := "\n\n".join(filter(None, [variables, briefing.cells(), extra])):
         text = state if model.small else f"<kernel_state>\n{state}\n</kernel_state>"
-        blocks.append(Text(text, lists_variables=bool(variables)))
+        examples = briefing.examples() if model.small and model.label.startswith("local:") else ""
+        blocks.append(Text(text, lists_variables=bool(variables), examples=examples))
     if privacy.schema_only:
         blocks.append(Text(SCHEMA_ONLY))
     blocks += briefing.attachments()
@@ -82,6 +83,11 @@ class _Briefing:
             prefer=[word for word in words if word in variables],
             disclosure=self._disclosure,
         )
+
+    def examples(self) -> str:
+        from seshat_jupyter.runtime.small_models.text_columns import examples
+
+        return self._privacy.redact(examples(self._variables, self._prompt, self._disclosure))
 
     def cells(self) -> str:
         # A small model copies any code that it is shown, so it only sees a cell that just failed.

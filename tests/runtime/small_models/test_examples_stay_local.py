@@ -1,0 +1,32 @@
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from seshat_jupyter.runtime.internals import state_of
+from seshat_jupyter.runtime.state.models import choose_model
+
+
+@pytest.mark.parametrize(
+    ("label", "privacy", "made"),
+    [("local:a", "secrets", True), ("local:a", "schema", False), ("ollama:a", "secrets", False)],
+)
+def test_examples_are_made_for_the_embedded_model_and_reach_no_wire_or_log(
+    open_session, model, monkeypatch, home, label, privacy, made
+):
+    session = open_session(namespace={"t": pd.DataFrame({"town": ["Ulverston"]})}, privacy=privacy)
+    state = state_of(session)
+    provider = state.host.models.get(choose_model(state.settings))
+    prepare = provider.prepare
+
+    async def as_small(*arguments):
+        return replace(await prepare(*arguments), small=True, label=label)
+
+    monkeypatch.setattr(provider, "prepare", as_small)
+    model.add("Hello.")
+    session.submit_message("Greetings")
+    blocks = state.conversation.messages[0].blocks
+    assert any("Ulverston" in block.examples for block in blocks) is made
+    logs = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    for written in (logs, model.requests[0].raw):
+        assert b"Greetings" in written and b"Ulverston" not in written
