@@ -100,8 +100,10 @@ def test_a_key_typed_in_the_form_is_used_and_never_saved(open_notebook, model):
     notebook = open_notebook("%agent_model", "%agent hi")
     notebook.run(0)
     notebook.page.locator(".widget-password input, .jupyter-widgets input[type=password]").fill(key)
-    notebook.button("Use this model").click()
+    notebook.page.keyboard.press("Tab")
     expect(notebook.page.get_by_placeholder("Key received")).to_have_value("")
+    notebook.button("Use this model").click()
+    expect(notebook.output(0)).to_contain_text("with a key")
     notebook.run(1)
     expect(notebook.output(1)).to_contain_text("Hello.")
     assert model.requests[-1].headers["authorization"] == f"Bearer {key}"

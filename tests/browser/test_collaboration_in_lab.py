@@ -1,5 +1,6 @@
 """As JupyterHub sites often have it: real-time collaboration, under a base URL."""
 
+import contextlib
 import time
 
 import nbformat
@@ -30,8 +31,9 @@ def saved_by_the_server(notebook):
     """Nobody saves a shared notebook. The server writes it after each change."""
     deadline, wanted = time.monotonic() + 30, notebook.sources()
     while time.monotonic() < deadline:
-        if [cell.source for cell in nbformat.read(notebook.path, 4).cells] == wanted:
-            return True
+        with contextlib.suppress(nbformat.reader.NotJSONError):  # It may be writing just now.
+            if [cell.source for cell in nbformat.read(notebook.path, 4).cells] == wanted:
+                return True
         notebook.page.wait_for_timeout(200)
     return False
 
