@@ -11,7 +11,7 @@ from harness import PARTS, US, each, isolated, judge, model_server, peer_pythons
 STEPS = 200
 CHUNKS = 10_000
 ROUNDS = 7
-TARGET = 2
+TARGET = 1.5
 
 
 @contextlib.contextmanager

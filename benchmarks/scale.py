@@ -18,6 +18,7 @@ from harness import PARTS, isolated, judge, medians, model_server, timed
 from parts.loops import TOOLS, calls, seshat_session
 
 from seshat_jupyter import Client
+from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.testing import ScriptedModel, call
 
 # Ten times the work, and half as much again for noise and the processor's caches.
@@ -55,7 +56,7 @@ def session(steps):
                 resumes.append(cpu(partial(second.resume, first.id)))
         with seshat_session(client, resume=first.id) as second:
             after = cpu(lambda: second.submit_message("Go on."))
-            assert len(calls) == steps == second.last_request.count(b'"tool_call_id"')
+            assert len(calls) == steps == state_of(second).last_request.count(b'"tool_call_id"')
     return {"the turn": turn, "resuming it": median(resumes), "the next turn": after}
 
 

@@ -10,7 +10,6 @@ import os
 import sys
 import time
 
-from seshat_jupyter.runtime.internals import state_of
 
 MOST_STEPS = 10_000
 calls = []
@@ -80,6 +79,7 @@ def seshat_session(client, **options):
 
 def seshat_jupyter():
     from seshat_jupyter import Client, events
+    from seshat_jupyter.runtime.internals import state_of
 
     client = Client()
     client.register_tools(TOOLS)
