@@ -73,7 +73,7 @@ def notebook(count):
     path, last = {"notebook_path": "long.ipynb"}, count - 1
     uses = {
         "notebook_read": ("x0", path),
-        "notebook_edit": ("c7", path | {"cell_id": "c7", "new_source": "x7 = x6 + 2"}),
+        "notebook_edit": ("Replaced cell 8", path | {"cell_id": "c7", "new_source": "x7 = x6 + 2"}),
         "grep": (f"x{last}", {"pattern": rf"print\(x{last}\)"}),
     }
     with Client() as client, client.create_session() as tools:
@@ -118,7 +118,7 @@ def mcp(count):
             assert len(client.mcp_status()[0].tools) == count
             tools = client.create_session()
             first, second = (cpu(lambda: tools.submit_message("List orders.")) for _ in range(2))
-            assert tools.last_request.count(b"10 rows for north") == 2
+            assert state_of(tools).last_request.count(b"10 rows for north") == 2
     return {"connecting": connecting, "a turn: search and call": first, "the same again": second}
 
 

@@ -10,7 +10,6 @@ import os
 import sys
 import time
 
-
 MOST_STEPS = 10_000
 calls = []
 
