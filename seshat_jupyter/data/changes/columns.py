@@ -99,6 +99,14 @@ class _Pandas(Column):
         times = pandas.to_datetime(self.native, format="ISO8601", errors="coerce", utc=True)
         return times.dt.tz_convert(None).to_numpy()
 
+    def at(self, rows: Array) -> Column:
+        in_arrow = getattr(self.dtype, "storage", "") == "pyarrow"
+        if not (in_arrow and 0 < len(rows) * 100_000 <= len(self.native)):
+            return super().at(rows)
+        # Arrow would join all of a column's chunks to take even one row.
+        pieces = [self.native.iloc[row : row + 1] for row in rows % len(self.native)]
+        return _Pandas(sys.modules["pandas"].concat(pieces))
+
     def cells(self) -> list[Any]:
         return list(self.native.tolist())
 
