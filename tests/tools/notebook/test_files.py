@@ -304,6 +304,6 @@ def test_every_sample_is_read_or_refused_with_its_cause(agent):
             assert "old format 3, and cannot be converted" in result.text, path
             refused.add(path.stem)
         elif ": 0 cells" not in agent.ok("read"):
-            assert "[0] " in agent.ok("read", cells=["0-"])
+            assert " index=0 " in agent.ok("read", cells=["0-"])
         assert PATH.read_bytes() == path.read_bytes()
     assert refused == {"test3_no_metadata", "test3_no_worksheets", "test3_worksheet_with_no_cells"}
