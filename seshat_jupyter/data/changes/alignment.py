@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from seshat_jupyter.data.changes.content import ContentMatch
-from seshat_jupyter.data.changes.hashes import Array, repeated, some
+from seshat_jupyter.data.changes.hashes import Array, repeated, some, unequal
 from seshat_jupyter.data.changes.novelty import Novelty, novelty
 from seshat_jupyter.data.changes.pairs import Edits, Pair
 
@@ -71,7 +71,7 @@ class Alignment:
             return list(map(self.compare, self.pairs))
         # Fetching moved cells is slow, so one hash a row finds the rows worth reading.
         match = self.match or ContentMatch(self.pairs)
-        differs = match.old_hashes.take(self.origins) != match.new_hashes[self.matched]
+        differs = unequal(match.old_hashes, self.origins, match.new_hashes[self.matched])
         if 2 * np.count_nonzero(differs) > len(differs):
             return list(map(self.compare, self.pairs))
         ks = np.flatnonzero(differs)
@@ -126,7 +126,7 @@ class Alignment:
         if self.source is None:
             return False
         origins = np.delete(self.source, self.repeated) if self.repeats else self.source
-        origins = origins[origins >= 0]
+        origins = origins[origins >= 0] if len(self.added) else origins
         if (origins[1:] > origins[:-1]).all():
             return False
         if not (self.match and len(self.removed)):

@@ -4,6 +4,7 @@ import operator
 import sys
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -14,6 +15,16 @@ from seshat_jupyter.data.tables import table_of
 
 _NUMBERS = ("int", "float", "bool")
 _TIMES = ("datetime", "date", "duration")
+_NO_NULLS: WeakValueDictionary[int, Array] = WeakValueDictionary()
+
+
+def _no_nulls(rows: int) -> Array:
+    """One mask serves all columns without nulls, as theirs would add an eighth to the frame."""
+    mask = _NO_NULLS.get(rows)
+    if mask is None:
+        mask = _NO_NULLS[rows] = np.zeros(rows, bool)
+        mask.flags.writeable = False
+    return mask
 
 
 class Column:
@@ -80,7 +91,8 @@ class _Pandas(Column):
 
     @cached_property
     def nulls(self) -> Array:
-        return np.asarray(self.native.array.isna())
+        nulls = np.asarray(self.native.array.isna())
+        return nulls if nulls.any() else _no_nulls(len(nulls))
 
     def numbers(self) -> Array | None:
         dtype, cells = self.dtype, self.native
@@ -148,7 +160,7 @@ class _Polars(Column):
     @cached_property
     def nulls(self) -> Array:
         if not self.native.null_count():
-            return np.zeros(len(self.native), bool)
+            return _no_nulls(len(self.native))
         return self.native.is_null().to_numpy()
 
     def numbers(self) -> Array | None:

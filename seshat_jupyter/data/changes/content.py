@@ -6,7 +6,7 @@ columns leave no doubt about the old row. Samples choose the columns, and never 
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -25,8 +25,13 @@ from seshat_jupyter.data.changes.pairs import Pair
 
 _PROBE_ROWS = 300
 _SAMPLE_ROWS = 2_000
+_MOST_SEEN = 100_000
 _SEEDS = 3
 _ROUNDS = 24
+
+
+def _within(rows: Array | None, chosen: Array) -> Array:
+    return chosen if rows is None else rows[chosen]
 
 
 class ContentMatch:
@@ -113,35 +118,41 @@ class ContentMatch:
             old = old[places]
         # Among rows that look alike, one more of a kind may as well be an edit of another kind.
         source = paired(old, new, reuse=self.new_rows > self.old_rows or self.identifies)
-        if rows is None and places is None:
-            self.source = source
-            self.free[source[source >= 0]] = False
-        else:
-            hit = np.flatnonzero(source >= 0)
-            self._take(
-                hit if rows is None else rows[hit],
-                source[hit] if places is None else places[source[hit]],
-            )
+        self._take(rows, places, source)
 
-    def _take(self, rows: Array, places: Array) -> None:
-        self.source[rows] = places
-        self.free[places] = False
+    def _take(self, rows: Array | None, places: Array | None, source: Array) -> None:
+        """Record how these new rows paired with the old ones at `places`. None stands for all."""
+        hit = slice(None) if (source >= 0).all() else np.flatnonzero(source >= 0)
+        taken = _within(places, source[hit])
+        self.source[_within(rows, hit)] = taken
+        self.free[taken] = False
 
     def _choose_key(self, probe: Array) -> list[int]:
         """Return the columns that most of these new rows seem to have kept, best first."""
         wanted = [keys[probe] for keys in self.new]
-        candidates, hits = {}, {}
-        for c in self.every:
+
+        @cache
+        def candidates(c: int) -> Array:
             rows = among(self.old[c], wanted[c])
-            candidates[c] = rows = rows[self.free[rows]]
-            hits[c] = int(found_in(self.old[c][rows], wanted[c]).sum())
+            return rows[self.free[rows]]
+
+        # The rows that one column led to often hold every value that is wanted of the next.
+        seen = some(self.old_rows, _SAMPLE_ROWS)
+        seen, hits = seen[self.free[seen]], {}
+        for c in self.every:
+            hit = found_in(self.old[c][seen], wanted[c])
+            if not hit.all():
+                rows = candidates(c)
+                hit = found_in(self.old[c][rows], wanted[c])
+                seen = np.concatenate([seen, rows[:_MOST_SEEN]])
+            hits[c] = int(hit.sum())
         # Whole numbers are found by accident more often than other values are.
         rank = {c: (-hits[c], -self._variety[c], self.pairs[c].old.word == "int") for c in hits}
         order = sorted((c for c in self.every if hits[c]), key=rank.__getitem__)
         choices: list[tuple[float, list[int]]] = []
         seeds = sorted(order, key=lambda c: -hits[c] * math.log(self._variety[c]))
         while seeds and len(choices) < _SEEDS:
-            key, found = self._grow(seeds[0], order, candidates[seeds[0]], wanted)
+            key, found = self._grow(seeds[0], order, candidates(seeds[0]), wanted)
             weight = sum(math.log(self._variety[c]) for c in key)
             # One value in common with a dropped row does not make a new row its edit.
             convincing = 2 * found > len(probe) or 2 * len(key) >= len(self.pairs)
@@ -183,21 +194,20 @@ class ContentMatch:
         is_few = 4 * len(waiting) < self.old_rows
         places = among(self.old[key[0]], self.new[key[0]][waiting]) if is_few else None
         old = combined([self.old[c] for c in key], places)
-        places = np.arange(self.old_rows) if places is None else places
         doubted = self._shared_by_unlike_rows(old, places)
-        usable = self.free[places]
+        usable = self.free if places is None else self.free[places]
         if len(doubted):
-            usable &= ~found_in(doubted, old)
+            usable = usable & ~found_in(doubted, old)
         if not usable.all():
-            old, places = old[usable], places[usable]
+            old, places = old[usable], _within(places, np.flatnonzero(usable))
         source = paired(old, new, reuse=self.new_rows > self.old_rows)
         settled = source >= 0
-        self._take(waiting[settled], places[source[settled]])
+        self._take(None if is_all else waiting, places, source)
         return settled | found_in(doubted, new) if len(doubted) and settled.any() else settled
 
-    def _shared_by_unlike_rows(self, keys: Array, places: Array) -> Array:
+    def _shared_by_unlike_rows(self, keys: Array, places: Array | None) -> Array:
         """Return those keys of the old rows at `places` that do not say which row is meant."""
         twins = among(keys, repeated(keys))
         values, order = ordered(keys[twins])
-        rows = self.old_hashes[places[twins[order]]]
+        rows = self.old_hashes[_within(places, twins[order])]
         return values[1:][(values[1:] == values[:-1]) & (rows[1:] != rows[:-1])]

@@ -1,6 +1,6 @@
 """Hashing, sorting and looking up arrays of 64-bit keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,15 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 1 << 15
 
 
+def _blocks(total: int) -> Iterator[slice]:
+    return (slice(start, min(start + _BLOCK, total)) for start in range(0, total, _BLOCK))
+
+
 def combined(columns: Sequence[Array], rows: Array | None = None) -> Array:
     """Hash these rows of several columns of keys, or all rows, to one key each."""
     total = len(columns[0] if rows is None else rows)
     hashes = np.zeros(total, np.uint64)
-    for start in range(0, total, _BLOCK):
-        block = slice(start, start + _BLOCK)
+    for block in _blocks(total):
         part = hashes[block]
         for keys in columns:
             part ^= keys[block if rows is None else rows[block]]
@@ -26,13 +29,23 @@ def combined(columns: Sequence[Array], rows: Array | None = None) -> Array:
     return hashes
 
 
+def _low_bits(total: int) -> np.uint64:
+    return np.uint64((1 << total.bit_length()) - 1)
+
+
+def _packed(hashes: Array, low: np.uint64) -> Array:
+    """Sort hashes with their places in the low bits, which is ten times faster than argsort."""
+    packed = hashes & ~low
+    for block in _blocks(len(packed)):
+        packed[block] |= np.arange(block.start, block.stop, dtype=np.uint64)
+    packed.sort()
+    return packed
+
+
 def ordered(hashes: Array) -> tuple[Array, Array]:
     """Return the hashes sorted, and where each was. Equal ones keep their order."""
-    # Sorting values is ten times faster than argsort, so the places ride in the low bits.
-    low = np.uint64((1 << len(hashes).bit_length()) - 1)
-    packed = hashes & ~low
-    packed |= np.arange(len(hashes), dtype=np.uint64)
-    packed.sort()
+    low = _low_bits(len(hashes))
+    packed = _packed(hashes, low)
     packed &= low
     places = packed.view(np.int64)
     values = hashes[places]
@@ -53,6 +66,37 @@ def paired(old: Array, new: Array, reuse: bool = False) -> Array:
 
     With `reuse`, occurrences beyond those in `old` get the place of its first.
     """
+    if min(len(old), len(new)) <= _BLOCK:
+        return _paired_in_order(old, new, reuse)
+    # The high bits alone pair nearly all hashes that occur once, in half the time and memory.
+    low = _low_bits(max(len(old), len(new)))
+    now = _packed(new, low)
+    tied = np.flatnonzero(
+        np.concatenate([(now[1:][b] ^ now[b]) <= low for b in _blocks(len(now) - 1)])
+    )
+    if 8 * len(tied) > len(new):
+        return _paired_in_order(old, new, reuse)
+    source = _first_alike(_packed(old, low), now, low)
+    doubted = unequal(old, source, new) & (source >= 0)
+    doubted[now[tied] & low] = doubted[now[tied + 1] & low] = True
+    rows = np.flatnonzero(doubted)
+    places = among(old, new[rows])
+    source[rows] = np.append(places, -1)[_paired_in_order(old[places], new[rows], reuse)]
+    return source
+
+
+def _first_alike(was: Array, now: Array, low: np.uint64) -> Array:
+    """Give each packed new hash the place of the first old one with its high bits, or else -1."""
+    source = np.empty(len(now), np.int64)
+    for block in _blocks(len(now)):
+        wanted = now[block] & ~low
+        start, stop = was.searchsorted(wanted[[0, -1]])
+        found = was.take(start + was[start:stop].searchsorted(wanted), mode="clip") ^ wanted
+        source[(now[block] & low).view(np.int64)] = np.where(found <= low, found.view(np.int64), -1)
+    return source
+
+
+def _paired_in_order(old: Array, new: Array, reuse: bool) -> Array:
     if not (len(old) and len(new)):
         return np.full(len(new), -1)
     (was, old_places), (now, new_places) = ordered(old), ordered(new)
@@ -109,11 +153,19 @@ def among(keys: Array, wanted: Array) -> Array:
     shift, sieve = np.uint64(64 - bits), np.zeros(1 << bits, bool)
     sieve[((wanted * _ODD) >> shift).view(np.int64)] = True
     passed = np.empty(len(keys), bool)
-    for start in range(0, len(keys), _BLOCK):
-        slots = keys[start : start + _BLOCK] * _ODD
+    for block in _blocks(len(keys)):
+        slots = keys[block] * _ODD
         slots >>= shift
-        sieve.take(slots.view(np.int64), out=passed[start : start + _BLOCK], mode="clip")
+        sieve.take(slots.view(np.int64), out=passed[block], mode="clip")
     return np.flatnonzero(passed)
+
+
+def unequal(old: Array, places: Array, new: Array) -> Array:
+    """Mark the new keys that differ from the old ones at their `places`."""
+    different = np.empty(len(new), bool)
+    for block in _blocks(len(new)):
+        np.not_equal(old.take(places[block]), new[block], out=different[block])
+    return different
 
 
 def found_in(old: Array, new: Array) -> Array:

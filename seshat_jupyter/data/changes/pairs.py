@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from seshat_jupyter.data.changes.columns import Column
-from seshat_jupyter.data.changes.hashes import Array
+from seshat_jupyter.data.changes.hashes import Array, unequal
 from seshat_jupyter.data.changes.tokens import meaning, token
 from seshat_jupyter.system.attempts import attempt
 
@@ -59,7 +59,7 @@ class Pair:
         return _edits(different, self.old.nulls, self.new.nulls)
 
     def edits(self, old_rows: Array, new_rows: Array | slice) -> Edits:
-        different = self.keys[0].take(old_rows) != self.keys[1][new_rows]
+        different = unequal(self.keys[0], old_rows, self.keys[1][new_rows])
         was, now = self.old.nulls, self.new.nulls[new_rows]
         return _edits(different, was[old_rows] if was.any() else np.zeros_like(now), now)
 
