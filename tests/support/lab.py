@@ -30,11 +30,12 @@ _SETTINGS = {
 
 def launch_browser(playwright):
     not_quick("browser")
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The shell is Chromium without its windows and menus, and takes less CPU.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     if not program:
         missing("Chromium on the PATH")
-    return playwright.chromium.launch(executable_path=program)
+    return playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 def _install_sidebar(folder):
@@ -74,6 +75,9 @@ class Lab:
             f"--IdentityProvider.token={self._token}", f"--ServerApp.root_dir={self.root}",
             "--LabApp.expose_app_in_browser=True", "--LabApp.extension_manager=readonly",
             "--JupyterNotebookApp.expose_app_in_browser=True", f"--ServerApp.base_url={base_url}/",
+            # Or each page would start a language server, and Node.js to check JupyterLab's build.
+            "--LanguageServerManager.autodetect=False",
+            "--ServerApp.tornado_settings={'page_config_data': {'buildCheck': False}}",
         ]  # fmt: skip
         environment = isolated_environment(folder) | {
             "JUPYTERLAB_SETTINGS_DIR": str(folder / "settings"),
