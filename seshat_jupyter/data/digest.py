@@ -1,6 +1,7 @@
 """A digest of plain data that is the same in every kernel."""
 
 import hashlib
+import math
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -67,8 +68,6 @@ def _scalar(value: Any) -> str:
 
 
 def _table(value: Any, library: str) -> Iterator[Any]:
-    import math
-
     if math.prod(shape := getattr(value, "shape", None) or (len(value),)) > MOST_CELLS:
         _refuse()
     yield str(shape)

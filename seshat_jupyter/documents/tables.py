@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 MAX_CELLS = 2_000_000
@@ -72,20 +72,20 @@ class Table:
         columns = (dict.fromkeys(column) for column in zip(*named, strict=True))
         return [" ".join(cell.text for cell in column if cell.text) for column in columns]
 
-    def delimited(self) -> str:
-        """Return it with tabs, which say nothing of its decimal mark.
-
-        A cell that covers several rows is in each. Only a group's name is in several columns.
-        """
+    def records(self) -> Iterator[list[str]]:
+        """A cell that covers several rows is in each. Only a group's name is in several columns."""
         names = self.header_rows()
-        out = io.StringIO()
-        writer = csv.writer(out, delimiter="\t", lineterminator="\n")
         for y, row in enumerate(self.rows):
             repeats = y < names and len({cell for cell in row if cell.text} | {row[0]}) > 1
-            writer.writerow(
+            yield [
                 "" if x and cell is row[x - 1] and not repeats else cell.text
                 for x, cell in enumerate(row)
-            )
+            ]
+
+    def delimited(self) -> str:
+        """Return its records with tabs, which say nothing of its decimal mark."""
+        out = io.StringIO()
+        csv.writer(out, delimiter="\t", lineterminator="\n").writerows(self.records())
         return out.getvalue()
 
 

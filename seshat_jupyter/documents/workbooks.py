@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from seshat_jupyter.documents.errors import DocumentError
 from seshat_jupyter.documents.office import open_archive
-from seshat_jupyter.documents.sheet_spans import part_of, spanned_cells
+from seshat_jupyter.documents.sheet_spans import column_number, part_of, spanned_cells
 from seshat_jupyter.documents.tables import MAX_CELLS, as_markdown, joined
 
 
@@ -56,8 +56,7 @@ def _valueless(archive: zipfile.ZipFile, sheet: str) -> Iterator[tuple[tuple[int
         if cell.tag.endswith("}row"):
             cell.clear()
         elif cell.tag.endswith("}c") and (at := re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", ""))):
-            column = sum((ord(c) - ord("@")) * 26**n for n, c in enumerate(reversed(at[1])))
-            place, kind = (int(at[2]) - 1, column - 1), cell.get("t")
+            place, kind = (int(at[2]) - 1, column_number(at[1].encode()) - 1), cell.get("t")
             value, formula = cell.findtext("{*}v"), cell.findtext("{*}f")
             is_empty_text = kind == "inlineStr" or (kind == "str" and value is not None)
             if kind == "e" and value:

@@ -39,7 +39,7 @@ def parse_date(text: str) -> dict[str, str] | None:
         return None
     first, left, second, right, third = match.group(1, 2, 3, 4, 5)
     named = first.isalpha() or second.isalpha()
-    if not (_is_named_date(first, second) if named else _is_numeric_date(match)):
+    if not (_NAMES.keys() & {first.lower(), second.lower()} if named else _is_numeric_date(match)):
         return None
     if (time := _time_format(match)) is None:
         return {}
@@ -50,10 +50,6 @@ def parse_date(text: str) -> dict[str, str] | None:
     if formats and (named or len(first) == 4):
         return dict.fromkeys(ORDERS, next(iter(formats.values())))
     return formats
-
-
-def _is_named_date(first: str, second: str) -> bool:
-    return first.lower() in _NAMES or second.lower() in _NAMES
 
 
 def _is_numeric_date(match: re.Match[str]) -> bool:

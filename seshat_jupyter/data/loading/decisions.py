@@ -93,10 +93,8 @@ class Judge:
         if len(kinds) > 1:
             return self._mixed(column)
         (kind,) = kinds
-        if kind == "text" and "measure" in column.examples:
-            examples = column.examples
-            if examples["measure"] == examples["text"]:
-                return self._as_text(column, "letters or a unit follow the digits")
+        if kind == "text" and column.examples.get("measure") == column.examples["text"]:
+            return self._as_text(column, "letters or a unit follow the digits")
         doubt = {"number": self._number_doubt, "date": self._date_doubt}.get(kind)
         if doubt and (reason := doubt(column)):
             return self._as_text(column, reason)
@@ -132,9 +130,7 @@ class Judge:
     def _date_doubt(self, column: Column) -> str | None:
         if "impossible" in column.examples:
             return f"{self._at(column, 'impossible')} is not a date between 1678 and 2261"
-        if is_named_as_codes(column) and any(
-            "%y" in f for f in set().union(*column.formats.values())
-        ):
+        if is_named_as_codes(column) and "%y" in "".join(set().union(*column.formats.values())):
             return "its name says that the values are codes"
         if not _orders(column):
             day, month = self._at(column, "not mdy"), self._at(column, "not dmy")

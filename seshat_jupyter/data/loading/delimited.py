@@ -60,7 +60,7 @@ class Lines:
 
 
 @contextlib.contextmanager
-def long_fields() -> Iterator[None]:
+def _long_fields() -> Iterator[None]:
     previous = csv.field_size_limit(LONGEST_LINE)
     try:
         yield
@@ -69,7 +69,7 @@ def long_fields() -> Iterator[None]:
 
 
 def plan_delimited(request: LoadRequest, text: EncodedText) -> LoadPlan:
-    with long_fields():
+    with _long_fields():
         dialect = sniff(text.head, request)
         try:
             return _plan(request, text, dialect)

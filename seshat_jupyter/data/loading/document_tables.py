@@ -1,13 +1,12 @@
 """Chooses and plans a table of a page or a document, wherever that came from."""
 
-import csv
 import re
 from collections.abc import Callable
 from dataclasses import replace
 
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.data.loading.decisions import Convention, Judge
-from seshat_jupyter.data.loading.delimited import finish_csv, long_fields
+from seshat_jupyter.data.loading.delimited import finish_csv
 from seshat_jupyter.data.loading.grid import Grid
 from seshat_jupyter.data.loading.layout import Row
 from seshat_jupyter.data.loading.request import LoadError, LoadPlan
@@ -30,9 +29,8 @@ def plan_rows(script: Script, table: Table) -> LoadPlan:
     if table.is_keyed and script.request.header_row is None:
         script.request = replace(script.request, header_row=0)
     grid = Grid(script, "row")
-    with long_fields():
-        rows = enumerate(csv.reader(table.delimited().splitlines(), delimiter="\t"))
-        grid.read(Row(at + 1, at, cells, is_heading=at < table.header) for at, cells in rows)
+    rows = enumerate(table.records())
+    grid.read(Row(at + 1, at, cells, is_heading=at < table.header) for at, cells in rows)
     grid.finish(complete=True)
     fitting = (c for tag, c in _LANGUAGES.items() if re.match(rf"(?i)({tag})\b", table.language))
     decisions = Judge(script, "row", next(fitting, None)).decide(grid.columns)

@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 from seshat_jupyter.core.text import count
-from seshat_jupyter.data.loading import header, header_rows, layout
+from seshat_jupyter.data.loading import layout
+from seshat_jupyter.data.loading.column_names import first_rows, read_heading
 from seshat_jupyter.data.loading.columns import Column, kind_of
 from seshat_jupyter.data.loading.layout import Row, is_blank
-from seshat_jupyter.data.loading.request import LoadError
 from seshat_jupyter.data.loading.script import Script, listed_briefly, literal
 from seshat_jupyter.data.loading.short_rows import ShortRows, ragged
 
-_HEAD_ROWS = 200
-_MOST_COMMENTS = 5_000
 _FOOTER_ROWS = 20
 _BATCH_CELLS = 30_000
 _RULE = re.compile(r"([-*_=])\1{4,}")
@@ -27,7 +25,6 @@ class Grid:
         self.place = place
         self.spaced = spaced
         self.columns: list[Column] = []
-        self.unnamed: set[str] = set()
         self.rows = 0
         self.spacers = 0  # Empty rows that pandas reads as rows of missing values.
         self.overhang = 0  # Empty fields past the last column.
@@ -35,6 +32,7 @@ class Grid:
         self.first = 0  # The record at which the data starts.
         self.comments = 0  # Lines among the data that start with #.
         self.short = ShortRows()
+        self._unnamed: set[str] = set()
         self._keys_are_typed = False
         self._needed = 0
         self._first_overhang = 0
@@ -46,13 +44,14 @@ class Grid:
 
     def read(self, rows: Iterator[Row]) -> None:
         """Take in the rows. The last few are held back until `finish`."""
-        head = []
-        for row in islice(rows, _MOST_COMMENTS):
-            head.append(row)
-            if row.cells and not header.COMMENT.match(str(row.cells[0])):
-                break
-        head += islice(rows, _HEAD_ROWS + (self.script.request.header_row or 0))
-        self._read_header(head)
+        head = first_rows(rows, self.script.request.header_row)
+        heading = read_heading(head, self.script, self.place, spaced=self.spaced)
+        self.columns = [Column(name, position) for position, name in enumerate(heading.names)]
+        self.first, self._unnamed = heading.first, heading.unnamed
+        data = [row for row in heading.below if not row.starts_with_hash]
+        self._keys_are_typed = 0 in layout.typed_columns(data)
+        named = [column.position + 1 for column in self.columns if column.name not in self._unnamed]
+        self._needed = max(named, default=len(self.columns))
         batch = max(_BATCH_CELLS // len(self.columns), 50) + _FOOTER_ROWS
         for row in chain((row for row in head if row.record >= self.first), rows):
             key = row.cells[0] if row.cells else ""
@@ -119,114 +118,6 @@ class Grid:
         else:
             self._pending_spacers = [*run[-_FOOTER_ROWS:], (after, 1)]
 
-    def _locate(self, rows: list[Row]) -> tuple[int, list[Row]]:
-        """Return where the table starts, and its rows of names."""
-        asked = self.script.request.header_row
-        if not rows:
-            raise LoadError(f"The first {_HEAD_ROWS} {self.place}s are empty. Pass header_row.")
-        if asked == 0:
-            return next((i for i, row in enumerate(rows) if not header.is_lone_comment(row)), 0), []
-        if asked is None:
-            start, depth = header.find_header(rows)
-            above = rows[start - 1] if self.spaced and start and not depth else None
-            if above and (names := header.names_in_comment(above, rows[start])):
-                return start - 1, [above._replace(cells=names)]
-            return start, rows[start : start + depth]
-        start = next((index for index, row in enumerate(rows) if row.line == asked), -1)
-        if start < 0:
-            raise LoadError(f"No column names start on {self.place} {asked:,}. Change header_row.")
-        if self.spaced and len(cells := rows[start].cells) == 1:
-            marker = header.COMMENT.match(cells[0])
-            return start, [
-                rows[start]._replace(cells=cells[0][marker.end() if marker else 0 :].split())
-            ]
-        return start, rows[start : start + header_rows.depth(rows[start:])]
-
-    def _read_header(self, head: list[Row]) -> None:
-        """Create the columns, and find the record at which the data starts."""
-        script = self.script
-        rows = [row for row in head if row.filled]
-        asked = script.request.header_row
-        short = header.names_beside_row_names(rows) if self.spaced else None
-        if short and asked in (None, short[1].line):
-            start, block = short[0], [short[1]]
-        else:
-            rows = header.with_whole_sentences(rows) if self.spaced else rows
-            start, block = self._locate(rows)
-        top, below = rows[start], rows[start + len(block) :]
-        if start and not below and asked is None:
-            raise LoadError(
-                f"The only row that looks like column names is the last, {self.place} {top.line}, "
-                "so the rows above it may be the data. Pass header_row."
-            )
-        if start:
-            script.note(
-                f"{count(start, 'title row')} skipped: the table starts on "
-                f"{self.place} {top.line} (header_row changes that)"
-            )
-        self.first = block[-1].record + 1 if block else top.record
-        # Units may have the columns' numbers below them.
-        for legend in below[:2] if block else ():
-            if not header_rows.is_legend(legend, below[1:21]):
-                break
-            script.note(f"{self.place} {legend.line} skipped: it holds units or a rule, not data")
-            self.first, below = legend.record + 1, below[1:]
-        if block == [top]:
-            if legends := range(top.record + 1, self.first):
-                script.arguments["skiprows"] = [*range(top.record), *legends]
-            elif top.record:
-                script.arguments["skiprows"] = top.record
-            self._name_from_row(top, below)
-        else:
-            self._name_apart(block, below)
-        data = [row for row in below if str(row.cells[0])[:1] != "#"]
-        self._keys_are_typed = 0 in layout.typed_columns(data)
-        named = [column.position + 1 for column in self.columns if column.name not in self.unnamed]
-        self._needed = max(named, default=len(self.columns))
-
-    def _name_from_row(self, top: Row, below: list[Row]) -> None:
-        """Let pandas read the names."""
-        script = self.script
-        written = [f"Unnamed: {i}" if cell == "" else cell for i, cell in enumerate(top.cells)]
-        if (names := self._create_columns(top.cells)) != written:
-            script.arguments.update(header=0, names=names)
-            script.note("column names tidied: they are stripped, unique and text")
-        if below and script.request.header_row is None and not top.is_heading:
-            typed = layout.typed_columns(below)
-            if all(kind_of(top.cell(position)) == kind for position, kind in typed.items()):
-                script.note(
-                    f"{self.place} {top.line} is assumed to hold the column names, though it looks "
-                    "like the rows below it: pass header_row=0 if it is data"
-                )
-
-    def _name_apart(self, block: list[Row], below: list[Row]) -> None:
-        """Write the names into the code."""
-        if self.first:
-            self.script.arguments["skiprows"] = self.first
-        if block:
-            names = self._create_columns(header_rows.joined_names(block))
-            where = listed_briefly([str(row.line) for row in block])
-            self.script.note(
-                f"column names taken from {self.place}{'s' * (len(block) > 1)} {where}"
-            )
-        else:
-            # The first row may leave off its last fields. But one longer row alone is a fault,
-            # and so is a sentence that fell apart at its commas.
-            whole = (r for r in below if not layout.is_prose(r, ()) and str(r.cells[0])[:1] != "#")
-            widths = sorted(len(row.cells) for row in whole)
-            width = max([len(below[0].cells), *widths[-2:-1]])
-            names = self._create_columns([f"column_{position + 1}" for position in range(width)])
-            self.unnamed = set(names)
-            line = below[0].line
-            self.script.note(f"no header row; pass header_row={line} if that {self.place} is one")
-        self.script.arguments.update(header=None, names=names)
-
-    def _create_columns(self, cells: Sequence[object]) -> list[str]:
-        names = unique([str(cell).strip() or f"Unnamed: {i}" for i, cell in enumerate(cells)])
-        self.unnamed = {name for name, cell in zip(names, cells, strict=True) if is_blank(cell)}
-        self.columns = [Column(name, position) for position, name in enumerate(names)]
-        return names
-
     def _cut_footer(self) -> None:
         rows = self._pending
         while len(rows) > 1 and len(self.footer) < _FOOTER_ROWS and self._is_footer(rows):
@@ -253,7 +144,7 @@ class Grid:
                 self._total_line
                 or position in self._labelled
                 or any(map(layout.is_total, self.footer))
-                or any(layout.has_total_label([*r.cells[:3], r.cell(position)]) for r in data)
+                or any(layout.total_labels([*r.cells[:3], r.cell(position)]) for r in data)
             )
             return not repeated and (self.rows > 0 or layout.adds_up(last, data))
         return layout.is_remark(last, data, self._needed)
@@ -294,10 +185,9 @@ class Grid:
 
     def tidy(self, *, complete: bool) -> None:
         """Add the steps that drop empty rows, and empty columns that have no name."""
-        empty = [c for c in self.columns if not c.kinds and not "".join(c.markers).strip()]
-        if not self.rows:
-            empty = []
-        dropped = [c.name for c in empty if c.name in self.unnamed and complete]
+        columns = self.columns if self.rows else []
+        empty = [c for c in columns if not c.kinds and not "".join(c.markers).strip()]
+        dropped = [c.name for c in empty if c.name in self._unnamed and complete]
         if dropped:
             self.script.chain(f"drop(columns={literal(dropped)})")
             self.script.note(f"{count(len(dropped), 'empty column')} with no name dropped")
@@ -306,14 +196,3 @@ class Grid:
                 self.script.note("has no values", column.name)
         if self.spacers or self.has_extras:
             self.script.chain('dropna(how="all", ignore_index=True)')
-
-
-def unique(names: list[str]) -> list[str]:
-    taken, result = set(names), {}
-    for name in names:
-        candidate, copy = name, 0
-        while candidate in result or (copy and candidate in taken):
-            copy += 1
-            candidate = f"{name}.{copy}"
-        result[candidate] = name
-    return list(result)

@@ -142,9 +142,8 @@ def is_legend(row: Row, body: Sequence[Row]) -> bool:
         return len(body) > 1 and (above_words or not texts[0].isdecimal())
     if any(kind_of(cell) not in ("text", "missing") for cell in row.cells):
         return False
-    if all(_UNIT.fullmatch(text) and is_unit(text) for text in texts) and (
-        typed or "--" in texts[0]
-    ):
+    is_marked = all(_UNIT.fullmatch(text) and is_unit(text) for text in texts)
+    if is_marked and (typed or "--" in texts[0]):
         return True
     if set(texts) == {"-"} and typed and 0 not in row.positions:  # No column has a unit.
         return True

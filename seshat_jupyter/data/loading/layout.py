@@ -35,6 +35,10 @@ class Row(NamedTuple):
     def filled(self) -> list[Any]:
         return [cell for cell in self.cells if not is_blank(cell)]
 
+    @property
+    def starts_with_hash(self) -> bool:
+        return str(self.cells[0])[:1] == "#"
+
     def cell(self, position: int) -> Any:
         return self.cells[position] if position < len(self.cells) else ""
 
@@ -75,13 +79,9 @@ def total_labels(cells: Iterable[Any]) -> list[str]:
     return [cell for cell in cells if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip())]
 
 
-def has_total_label(cells: Sequence[Any]) -> bool:
-    return bool(total_labels(cells))
-
-
 def is_total(row: Row) -> bool:
     words = {cell for cell in row.cells if kind_of(cell) == "text" and not is_flag(cell)}
-    return len(words) == 1 and has_total_label(list(words))
+    return len(words) == 1 and bool(total_labels(words))
 
 
 def label_position(row: Row) -> int:

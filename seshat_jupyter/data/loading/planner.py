@@ -4,7 +4,7 @@ import codecs
 import keyword
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.loading import source
@@ -24,45 +24,19 @@ def plan_load(
     name: str,
     *,
     written_as: str | None = None,
-    pandas: str = "pd",
-    sheet: str | None = None,
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
-    decimal: Literal[".", ","] | None = None,
     separator: str | None = None,
-    encoding: str | None = None,
-    header_row: int | None = None,
-    by_words: bool = True,
     table: Table | None = None,
+    **options: Any,
 ) -> LoadPlan:
     """Examine a table file, and return pandas code that binds it to `name`.
 
     Args:
-        path: The file.
-        name: The variable to bind.
-        written_as: The path as the code should spell it.
-        pandas: The name under which pandas is imported.
-        sheet: A workbook's sheet, an HTML table or a JSON key, by name or by position from 1.
-        date_order: Settles dates such as 03/04/2025.
-        decimal: Settles numbers such as 1.234.
-        separator: The character between fields.
-        encoding: The encoding of a text file.
-        header_row: The line or row of the column names, from 1; 0 if there is none.
-        by_words: Whether `sheet` may be words of an HTML table's title.
         table: A document's table. The file is its `delimited()`, and need not be saved yet.
+        options: The other fields of `LoadRequest`.
     """
-    request = LoadRequest(
-        path=path,
-        name=name,
-        written_as=_local(written_as or str(path.absolute() if str(path)[0] == "~" else path)),
-        pandas=pandas,
-        sheet=sheet,
-        date_order=date_order,
-        decimal=decimal,
-        separator="\t" if separator in ("tab", r"\t") else separator,
-        encoding=encoding,
-        header_row=header_row,
-        by_words=by_words,
-    )
+    written_as = _local(written_as or str(path.absolute() if str(path)[0] == "~" else path))
+    separator = "\t" if separator in ("tab", r"\t") else separator
+    request = LoadRequest(path, name, written_as, separator=separator, **options)
     _check(request)
     if table:
         require("pandas", "a table")
@@ -73,7 +47,7 @@ def plan_load(
         if file.kind == "workbook":
             return plan_workbook(request, file)
         if file.kind == "text":
-            return with_encoding(file, encoding, lambda text: _plan_text(request, text))
+            return with_encoding(file, request.encoding, lambda text: _plan_text(request, text))
         return _plan_columnar(request, file.kind)
 
 

@@ -18,7 +18,7 @@ class StrayQuoteError(QuoteError):
 
 
 def _looks_quoted(row: Row) -> bool:
-    return any(cell.lstrip()[:1] == '"' for cell in row.cells) and row.cells[0][:1] != "#"
+    return any(cell.lstrip()[:1] == '"' for cell in row.cells) and not row.starts_with_hash
 
 
 class Quotes:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -48,14 +48,11 @@ def _is_lines(text: EncodedText) -> bool:
     first, _, rest = text.head.strip().replace("\r", "\n").partition("\n")
     if not (first.startswith("{") and first.rstrip().endswith("}")):
         return False
+    if rest or text.file.path.suffix.lower() in (".jsonl", ".ndjson"):
+        return True
     # A lone object is a record, unless it wraps the table.
-    return bool(rest) or not any(isinstance(v, list | dict) for v in _lone_values(text, first))
-
-
-def _lone_values(text: EncodedText, line: str) -> Iterable[Any]:
-    if text.file.path.suffix.lower() in (".jsonl", ".ndjson"):
-        return []
-    return [[]] if len(text.head) == source.HEAD_BYTES else _parse(line).values()
+    is_whole = len(text.head) < source.HEAD_BYTES
+    return is_whole and not any(isinstance(value, list | dict) for value in _parse(first).values())
 
 
 def _line_records(lines: Lines) -> Iterator[tuple[int, Any]]:

@@ -24,16 +24,24 @@ class LoadError(PlainError):
 
 @dataclass(frozen=True)
 class LoadRequest:
+    """The options are those of `load_table`.
+
+    Attributes:
+        written_as: The path as the code should spell it.
+        pandas: The name under which pandas is imported.
+        by_words: Whether `sheet` may be words of an HTML table's title.
+    """
+
     path: Path
     name: str
     written_as: str
-    pandas: str
-    sheet: str | None
-    date_order: str | None
-    decimal: str | None
-    separator: str | None
-    encoding: str | None
-    header_row: int | None
+    pandas: str = "pd"
+    sheet: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
     by_words: bool = True
 
 

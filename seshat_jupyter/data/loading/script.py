@@ -14,15 +14,20 @@ BREAK = "\1"
 
 
 def literal(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(literal, value)) + "]"
+    if isinstance(value, list | dict):
+        opening, items, closing = _members(value)
+        return opening + ", ".join(items) + closing
     if not isinstance(value, str) or '"' in value:
         return repr(value)
     if "\\" in value and value.isprintable() and not value.endswith("\\"):
         return f'r"{value}"'
     return f'"{repr(value)[1:-1]}"'
+
+
+def _members(value: list[object] | dict[object, object]) -> tuple[str, list[str], str]:
+    if isinstance(value, dict):
+        return "{", [f"{literal(k)}: {literal(v)}" for k, v in value.items()], "}"
+    return "[", list(map(literal, value)), "]"
 
 
 def listed_briefly(names: Sequence[str], most: int = 6) -> str:
@@ -34,16 +39,12 @@ def _argument(key: str, value: object) -> str:
     line = f"    {key}={literal(value)},"
     if len(line) <= WIDTH or not isinstance(value, list | dict):
         return line
-    if isinstance(value, dict):
-        items = [f"{literal(k)}: {literal(v)}," for k, v in value.items()]
-    else:
-        items = [f"{literal(item)}," for item in value]
+    opening, items, closing = _members(value)
     lines = [" " * 7]
     for item in items:
-        if len(lines[-1]) + len(item) >= WIDTH and lines[-1].strip():
+        if len(lines[-1]) + len(item) + 1 >= WIDTH and lines[-1].strip():
             lines.append(" " * 7)
-        lines[-1] += f" {item}"
-    opening, closing = "{}" if isinstance(value, dict) else "[]"
+        lines[-1] += f" {item},"
     return "\n".join([f"    {key}={opening}", *lines, f"    {closing},"])
 
 

@@ -94,7 +94,7 @@ def _function(value: Any) -> Contents:
 def _instance(value: Any) -> Contents:
     inside = list(instance_attributes(value).values())
     size = object.__sizeof__(value) + dict.__sizeof__(instance_dict(value) or {})
-    if "torch.Tensor" in ancestry(type(value)) if "torch" in sys.modules else False:
+    if "torch" in sys.modules and "torch.Tensor" in ancestry(type(value)):
         size += value.nbytes
     return [(id(value), size)], [inside]
 

@@ -82,10 +82,8 @@ class Dbapi(Database):
         found = []
         with self._inspector() as inspector:
             usual = (*_SYSTEM_SCHEMAS, str(inspector.default_schema_name).lower())
-            for schema in [
-                "",
-                *(s for s in inspector.get_schema_names() if s.lower() not in usual),
-            ]:
+            others = [name for name in inspector.get_schema_names() if name.lower() not in usual]
+            for schema in ["", *others]:
                 with contextlib.suppress(*[Exception] * bool(schema)):  # It may be closed to us.
                     place = schema or None
                     found += [Table(schema, name) for name in inspector.get_table_names(place)]

@@ -11,7 +11,7 @@ import os
 import re
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from seshat_jupyter.core.postponed import Postponed
 from seshat_jupyter.core.results import Prepared, Preview
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.core.tool import Arguments
-from seshat_jupyter.data.loading import plan_load
+from seshat_jupyter.data.loading import LoadPlan, plan_load
 from seshat_jupyter.data.loading.document_tables import choose
 from seshat_jupyter.documents.markdown import kind_of
 from seshat_jupyter.policy.places import Place
@@ -31,15 +31,6 @@ from seshat_jupyter.tools.kernel import table_sources
 from seshat_jupyter.tools.kernel.table_sources import DataFile, Source
 from seshat_jupyter.tools.web.saving import FOLDER, require_open_folder, require_writable
 from seshat_jupyter.tools.web.untrusted import untrusted
-
-
-@dataclass(frozen=True)
-class Load:
-    """Code that binds the table. `warnings` say why it may not be the whole, or the right one."""
-
-    code: str
-    notes: tuple[str, ...]
-    warnings: tuple[str, ...] = ()
 
 
 async def prepare(context: ToolContext, arguments: Arguments) -> Prepared:
@@ -72,7 +63,7 @@ def _spelled(context: ToolContext, given: Path) -> str:
 
 async def _plan(
     context: ToolContext, path: Path, given: Path, name: str, options: Arguments, lead: str = ""
-) -> Load:
+) -> LoadPlan:
     """Plan from the file at `path` the code that reads it at `given`."""
     namespace, pandas = context.namespace, sys.modules.get("pandas")
     imported = pandas is not None and namespace.get("pd") is pandas
@@ -83,7 +74,7 @@ async def _plan(
         plan_load, path, name, written_as=_spelled(context, given), pandas=alias, **options
     )
     imports = "" if imported else "import pandas as pd\n" if alias == "pd" else "import pandas\n"
-    return Load(imports + lead + plan.code, plan.notes, plan.warnings)
+    return replace(plan, code=imports + lead + plan.code)
 
 
 async def _source(context: ToolContext, path: str) -> Source:
@@ -95,7 +86,7 @@ async def _source(context: ToolContext, path: str) -> Source:
     return await asyncio.to_thread(table_sources.from_document, context.real_path(path), written)
 
 
-async def _copy(context: ToolContext, path: str, name: str, options: Arguments) -> Load:
+async def _copy(context: ToolContext, path: str, name: str, options: Arguments) -> LoadPlan:
     require_open_folder(context)
     source = await _source(context, path)
     warnings, what = [source.warning] if source.warning else [], "a copy"
@@ -104,9 +95,8 @@ async def _copy(context: ToolContext, path: str, name: str, options: Arguments) 
         number = choose(tables, options.get("sheet"), by_words=by_words, quoted=untrusted)
         table = tables[number - 1]
         file, options = DataFile(table.delimited().encode(), ".tsv"), options | {"table": table}
-        what = f"a copy of table {number} of {len(tables)}" + f" ({table.place})" * bool(
-            table.place
-        )
+        what = f"a copy of table {number} of {len(tables)}"
+        what += f" ({table.place})" if table.place else ""
     else:
         file = tables
     copy, place = await asyncio.to_thread(_destination, context, name, file)
@@ -118,7 +108,7 @@ async def _copy(context: ToolContext, path: str, name: str, options: Arguments) 
         require_writable(context, place)
         await asyncio.to_thread(write_file, place.real, file.content, ABSENT, context.files)
     saved = f"{copy.as_posix()} is {what}: keep it with the notebook"
-    return Load(plan.code, (saved, *plan.notes), (*warnings, *plan.warnings))
+    return LoadPlan(plan.code, (saved, *plan.notes), (*warnings, *plan.warnings))
 
 
 def _destination(context: ToolContext, name: str, file: DataFile) -> tuple[Path, Place]:

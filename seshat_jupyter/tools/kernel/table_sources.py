@@ -1,21 +1,25 @@
 """Gets the table that `load_table` is asked for from a URL, a browser's page or a document."""
 
 import asyncio
-import hashlib
 import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from seshat_jupyter.core.errors import PlainError
-from seshat_jupyter.documents.markdown import MAX_BYTES, document_tables, html_tables, kind_of
+from seshat_jupyter.documents.markdown import (
+    MAX_BYTES,
+    MAX_HTML_BYTES,
+    document_tables,
+    html_tables,
+    kind_of,
+)
 from seshat_jupyter.documents.tables import Table
 from seshat_jupyter.policy.addresses import WebError
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.store.workspace.files import read_file
+from seshat_jupyter.store.workspace.files import read_file, sha256
 
 MAX_DOWNLOAD_BYTES = 200_000_000
-MAX_PAGE_BYTES = 20_000_000
 
 _DATA_SUFFIX = re.compile(
     r"(?i)(\.(csv|tsv|txt|jsonl?|ndjson|xls[xmb]?|ods|parquet|feather))?(\.(gz|bz2|xz|zip))?$"
@@ -60,8 +64,8 @@ async def from_url(context: ToolContext, given: str) -> Source:
             return document_tables(content, kind)
         text = None if kind else text_of(fetched)
         if text and is_html(fetched, text):
-            if len(content) > MAX_PAGE_BYTES:
-                raise WebError(f"The page is past the limit of {MAX_PAGE_BYTES // 10**6} MB.")
+            if len(content) > MAX_HTML_BYTES:
+                raise WebError(f"The page is past the limit of {MAX_HTML_BYTES // 10**6} MB.")
             if not (tables := html_tables(text)):
                 raise WebError(
                     "The URL gave a web page with no table, perhaps a login. If it needs "
@@ -92,4 +96,4 @@ async def from_browser(context: ToolContext, page_id: str | None) -> Source:
 def from_document(path: Path, written_as: str) -> Source:
     content = read_file(path, MAX_BYTES)
     tables = document_tables(content, "pdf" if kind_of(content) == "pdf" else "docx")
-    return Source(written_as, tables, digest=hashlib.sha256(content).hexdigest())
+    return Source(written_as, tables, digest=sha256(content))

@@ -58,7 +58,8 @@ def connected(
         raise PlainError("Without a connection, a query reads only local files. Download it first.")
     local = [_absolute(context, source) for source in sources if not _REMOTE.match(source)]
     patterns = [path for path in local if glob.has_magic(path)]
-    _check_each_file(context, patterns)
+    if patterns:
+        _check_each_file(context, patterns)
     if connection:
         with opened(connection, context.namespace) as found:
             yield found
@@ -73,9 +74,8 @@ def connected(
 
 def _check_each_file(context: ToolContext, patterns: list[str]) -> None:
     """Leaving one out would give a wrong total."""
-    guard = Guard(context) if patterns else None
+    guard = Guard(context)
     for pattern in patterns:
-        assert guard
         found = glob.iglob(pattern, recursive=True, include_hidden=True)  # noqa: PTH207
         if len(files := list(islice(found, _MOST_FILES + 1))) > _MOST_FILES:
             raise PlainError(f"The pattern matches over {_MOST_FILES:,} files.")

@@ -3,12 +3,11 @@
 import asyncio
 import base64
 import contextlib
-import functools
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
-from urllib.parse import SplitResult, urljoin
+from urllib.parse import SplitResult, unquote, urljoin
 
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.policy import addresses
@@ -102,10 +101,7 @@ def _media_type(headers: Mapping[str, str]) -> str:
     return headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-@functools.cache
 def proxy_login(proxy: SplitResult) -> dict[str, str]:
-    from urllib.parse import unquote
-
     pair = unquote(f"{proxy.username}:{proxy.password or ''}").encode()
     login = {"proxy-authorization": f"Basic {base64.b64encode(pair).decode()}"}
     return login if proxy.username else {}

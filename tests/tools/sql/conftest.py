@@ -1,7 +1,6 @@
 import pytest
 from support.postgres import postgres_server
-
-from seshat_jupyter.testing import call
+from support.sql import Agent
 
 FILL = [
     "create table orders (id integer primary key, region text, amount integer)",
@@ -24,19 +23,12 @@ def postgres():
         yield address
 
 
-class Shop:
-    """A session with one connection, `con`. `answer` decides on each card."""
-
+class Shop(Agent):
     def __init__(self, engine, space, open_session, model):
-        self.engine, self.space, self.cards = engine, space, []
+        super().__init__(space["con"], open_session, model)
+        self.space |= space
+        self.engine = engine
         self.dialect = "postgres" if "address" in space else engine.removeprefix("alchemy-")
-        self.answer = lambda request: True
-        self._model = model
-        self.session = open_session(namespace=space, on_approval=self._approve)
-
-    def _approve(self, request):
-        self.cards.append(request)
-        return self.answer(request)
 
     def own(self, *statements):
         """Run statements as the person would, commit, and return the rows of the last."""
@@ -50,16 +42,6 @@ class Shop:
         if raw is not con:
             raw.close()
         return rows
-
-    def use(self, tool, **arguments):
-        self._model.add(call(tool, **{"connection": "con"} | arguments), "Done.")
-        return self.session.submit_message("go").calls[0].result
-
-    def query(self, query, **arguments):
-        return self.use("sql_query", query=query, **arguments)
-
-    def execute(self, statement):
-        return self.use("sql_execute", statement=statement)
 
     @property
     def amounts(self):
