@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,6 +36,7 @@ class Lines:
         self.text = text
         self.complete = True
         self.unended = 0  # The last line, if no line break ends it.
+        self.ending = ""  # The last character that was given out.
 
     def __iter__(self) -> Iterator[str]:
         examined = number = 0
@@ -54,7 +54,8 @@ class Lines:
                         f"Line {number:,} has a NUL character, at which pandas would cut the value "
                         "short. Remove the NULs, or pass encoding if the file is UTF-16."
                     )
-                if line[-1] not in "\r\n":
+                self.ending = line[-1]
+                if self.ending not in "\r\n":
                     self.unended = number
                 yield line
 
@@ -89,19 +90,19 @@ def _plan(
     script = Script(request, "read_csv")
     dialect.describe(script)
     text.describe(script)
-    if dialect.separator != " " and _ends_lines_with_cr(text.head):
-        script.arguments["lineterminator"] = "\r"
-    lines, quotes = Lines(text), Quotes(dialect)
+    lines, quotes, endings = Lines(text), Quotes(dialect), set[str]()
     grid = Grid(script, "line", spaced=dialect.separator == " ")
     try:
-        grid.read(quotes.watch(_rows(dialect, lines, skip_first=bool(SEP_LINE.match(text.head)))))
+        grid.read(quotes.watch(_rows(dialect, lines, endings)))
         grid.finish(complete=lines.complete)
     except RaggedError:
         quotes.check(script)  # A stray quote may be the cause.
         raise
     quotes.check(script)
-    if not dialect.quotes and not is_stray:
-        quotes.check_as_text(grid)
+    if not dialect.quotes:
+        quotes.check_as_text(grid, is_stray=is_stray)
+    if dialect.separator != " " and "\r" in endings and "\n" not in endings:
+        script.arguments["lineterminator"] = "\r"
     grid.short.check_the_end(lines.unended)
     if grid.overhang > 1 and lines.complete:
         script.arguments["usecols"] = list(range(len(grid.columns)))
@@ -123,13 +124,12 @@ def finish_csv(grid: Grid, decisions: list[Decision], *, complete: bool) -> None
         guard_the_rest(script, decisions, grid.rows)
 
 
-def _ends_lines_with_cr(head: str) -> bool:
-    return "\r" in head and "\n" not in re.sub(r'"[^"]*"', "", head)
-
-
-def _rows(dialect: Dialect, lines: Lines, *, skip_first: bool) -> Iterator[Row]:
+def _rows(dialect: Dialect, lines: Lines, endings: set[str]) -> Iterator[Row]:
+    """Gather in `endings` what ends the rows. A value may hold another kind of line break."""
+    skip_first = SEP_LINE.match(lines.text.head)
     try:
         for row in dialect.rows(lines):
+            endings.add(lines.ending)
             if not (skip_first and row.record == 0):
                 yield row
     except QuoteError:

@@ -63,10 +63,12 @@ def joined_names(block: Sequence[Row]) -> list[str]:
         if not block[index].is_heading and not _has_repeats(level):
             _align(level, levels[index + 1])
             _carry(level, levels[:index], levels[index + 1 :])
-    return [
-        " ".join(label for label, _ in groupby(filter(None, column)))
-        for column in zip(*levels, strict=True)
-    ]
+    return [_joined(column) for column in zip(*levels, strict=True)]
+
+
+def _joined(column: Sequence[str]) -> str:
+    labels = [label for label, _ in groupby(filter(None, column))]
+    return " ".join([label for label in labels if label != "-"] or labels)  # A dash is no unit.
 
 
 def _labels(row: Row, width: int = 0) -> list[str]:
@@ -118,7 +120,7 @@ def label_kind(row: Row, body: Sequence[Row]) -> str | None:
     if is_blank(row.cells[0]) and sum(map(_is_period, cells.values())) > 1:
         cells = {p: cell for p, cell in cells.items() if kind_of(cell) != "missing"}  # No unit.
     if all(map(is_flag, cells.values())) or "missing" in map(kind_of, cells.values()):
-        return None
+        return "words" if is_blank(row.cells[0]) and is_legend(row, body) else None
     alike = [p for p, cell in cells.items() if kind_of(cell) == typed[p]]
     if not alike:
         return "words"

@@ -81,11 +81,13 @@ class Quotes:
             )
         script.note(f"line {problem}: they are read as one value, so check it")
 
-    def check_as_text(self, grid: Grid) -> None:
+    def check_as_text(self, grid: Grid, *, is_stray: bool) -> None:
         """Quotes that broke the rules may be text in a title, or between tabs.
 
         Even there, a value that did need them would fall apart into short rows.
         """
         is_tabbed = self._dialect.separator == "\t" and not grid.short.count
-        if self._last_quoted >= grid.first - 1 and not is_tabbed:
+        are_names_quoted = all(column.name[0] == '"' == column.name[-1] for column in grid.columns)
+        is_needed = self._last_quoted >= grid.first - 1 and not (is_tabbed or is_stray)
+        if are_names_quoted or is_needed:
             raise QuoteError("The quotes are not part of the values.")

@@ -38,6 +38,11 @@ def saved(request):
         ("Region,Sales,,Costs,\n,2023,2024,2023,2024\n,EUR,EUR,EUR,EUR\n", YEARS),
         ("Region,Sales,,Costs,\n,2023,2024,2023,2024\n1,2,3,4,5\n", YEARS),
         ("Region,,Sales,,Costs\n,2023,2024,2023,2024\n", YEARS),
+        ("Region,Sales,,Costs,\n,-,-,-,-\n,2023,2024,2023,2024\n", YEARS),
+        (
+            "Region,Sales,,Costs,\n,-,-,$,$\n,2023,2024,2023,2024\n",
+            [*YEARS[:3], "Costs $ 2023", "Costs $ 2024"],
+        ),
         ("Region,Sales,,Costs,\n,2023.0,2024.0,2023.0,2024.0\n", YEARS),
         ("what,Sales,Sales,Costs,Costs\nyear,2023,2024,2023,2024\nRegion,,,,\n", YEARS),
         ("Region,Sales,,Costs,\n\n,2023,2024,2023,2024\n", YEARS),

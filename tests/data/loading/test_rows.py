@@ -85,3 +85,22 @@ def test_a_row_that_lost_another_field_is_named(refusal, text, cause):
 def test_a_closing_sentence_with_commas_is_no_short_row(load):
     loaded = load("id,a,b\nA,1,2\nB,3,4\nFigures are rounded, and may change\n")
     assert loaded.values == {"id": ["A", "B"], "a": [1, 3], "b": [2, 4]}
+
+
+@pytest.mark.parametrize(
+    ("text", "texts"),
+    [
+        ('id\ttext\r1\t"good\n2\tplain\n3\t12"\r4\tlast\r', ['"good', "plain", '12"', "last"]),
+        ('id,text\r1,12"\n2,plain\n3,14"\r4,last\r', ['12"', "plain", '14"', "last"]),
+        ('id,text\r1,"two\nlines"\r2,last\r', ["two\nlines", "last"]),
+        ("id,text\r" + f"1,{'a' * 3000}\r" * 90 + "2,b\n3,c\n", ["a" * 3000] * 90 + ["b", "c"]),
+    ],
+    ids=["stray quotes", "inches", "within a value", "appended later"],
+)  # fmt: skip
+def test_mixed_line_endings_lose_no_row(load, text, texts):
+    assert load(text).values["text"] == texts
+
+
+def test_quotes_are_not_taken_for_text_where_each_name_has_them(refusal):
+    text = '"id"\t"text"\t"n"\n"1"\t"so good\t5\n2\tplain\t6\n3\tsize 12"\t"7"\n'
+    assert "Line 2 opens a quote" in refusal(text).without_values
