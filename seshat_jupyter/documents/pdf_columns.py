@@ -36,14 +36,30 @@ def aligned_tables(lines: list[Line]) -> Iterator[Found]:
 def _side_by_side(found: Found, block: list[Line]) -> list[Found]:
     """Return the tables that it is made of, if there are several."""
     for at in range(2, len(found.columns) - 1):
-        if _starts_a_table(found, at):
-            edge = (found.columns[at - 1][1] + found.columns[at][0]) / 2
-            phrases = [phrase for line in block for phrase in line]
-            sides = [[p for p in phrases if (p.left < edge) == left] for left in (True, False)]
+        edge = (found.columns[at - 1][1] + found.columns[at][0]) / 2
+        if _starts_a_table(found, at) or _is_written_apart(found, at, edge):
+            sides = _sides([phrase for line in block for phrase in line], edge)
             tables = [list(aligned_tables(lines_of(side))) for side in sides]
             if all(tables):
                 return tables[0] + tables[1]
     return []
+
+
+def _sides(phrases: list[Phrase], edge: float) -> list[list[Phrase]]:
+    return [[p for p in phrases if (p.left < edge) == left] for left in (True, False)]
+
+
+def _is_written_apart(found: Found, at: int, edge: float) -> bool:
+    """One table is written by rows or by columns. Two are each written by rows, in turn."""
+    if any(is_figure(row[at].text) for row in found.rows):  # They would lose their labels.
+        return False
+    orders = []
+    for side in _sides(found.phrases, edge):
+        lines = [[phrase.words[0].start for phrase in line] for line in lines_of(side)]
+        if len(lines) < 2 or any(max(above) > min(lines[-1]) for above in lines[:-1][:2]):
+            return False
+        orders.append([start for line in lines for start in line])
+    return max(orders[0]) < min(orders[1]) or max(orders[1]) < min(orders[0])
 
 
 def _starts_a_table(found: Found, at: int) -> bool:

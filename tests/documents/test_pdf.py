@@ -1,5 +1,6 @@
 import random
 import re
+from itertools import zip_longest
 
 import pytest
 from support.documents import drawn, pdf, text_at
@@ -105,6 +106,8 @@ RIGHT = [["Item", "Cost"], ["Tea", "1.5"], ["Jam", "2.5"], ["Oil", "3.5"], ["Rye
     ("right", "place", "more"),
     [
         (RIGHT, {"columns": (380, 450)}, []),
+        (RIGHT, {"columns": (212, 282)}, []),
+        ([[item, "dear"] for item, _ in RIGHT], {"columns": (212, 282)}, []),
         (RIGHT[:3], {"columns": (212, 282)}, []),
         (RIGHT, {"columns": (212, 282), "top": 692}, []),
         ([LEFT[0], *RIGHT[1:]], {"columns": (212, 282)}, []),
@@ -112,10 +115,31 @@ RIGHT = [["Item", "Cost"], ["Tea", "1.5"], ["Jam", "2.5"], ["Oil", "3.5"], ["Rye
         (RIGHT, {"columns": (212, 282)},
          [line for x in (68, 208) for line in rules(range(712, 631, -16), (x, x + 70, x + 120))]),
     ],
-    ids=["far apart", "shorter", "not level", "same names", "titled", "ruled"],
+    ids=["far apart", "close", "words", "shorter", "not level", "same names", "titled", "ruled"],
 )  # fmt: skip
 def test_tables_side_by_side_stay_apart(right, place, more):
     assert tables([*drawn(LEFT, columns=(72, 142)), *drawn(right, **place), *more]) == [LEFT, right]
+
+
+@pytest.mark.parametrize(
+    ("right", "columns"), [(RIGHT, (380, 450)), (RIGHT[:3], (212, 282)), (LEFT, (212, 282))]
+)
+def test_tables_that_are_written_across_are_told_apart_by_their_look(right, columns):
+    rows = [[*left, *more] for left, more in zip_longest(LEFT, right, fillvalue=())]
+    assert tables(drawn(rows, columns=(72, 142, *columns))) == [LEFT, right]
+
+
+@pytest.mark.parametrize(
+    ("right", "parts"),
+    [(RIGHT, [[0], [1], [2], [3]]), ([row[1:] * 2 for row in RIGHT], [[0, 1], [2, 3]])],
+)
+def test_a_table_that_is_written_in_strips_stays_whole(right, parts):
+    rows = [left + more for left, more in zip(LEFT, right, strict=True)]
+    strips = (
+        [[cell * (x in part) for x, cell in enumerate(row)] for row in rows] for part in parts
+    )
+    page = [step for strip in strips for step in drawn(strip, columns=(72, 142, 212, 282))]
+    assert tables(page) == [rows]
 
 
 def test_labels_after_figures_do_not_split_a_table():
