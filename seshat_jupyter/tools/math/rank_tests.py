@@ -52,7 +52,9 @@ def kendall(a: Floats, b: Floats, alternative: str) -> Outcome:
 
 def mann_whitney(a: Floats, b: Floats, alternative: str) -> Outcome:
     pooled = np.concatenate([a, b])
-    exact = (len(a) * len(b) <= 1_000 or min(len(a), len(b)) <= 8) and not _has_ties(pooled)
+    # SciPy's exact method takes time by the square of this product.
+    most = 10_000 if min(len(a), len(b)) <= 8 else 1_000
+    exact = len(a) * len(b) <= most and not _has_ties(pooled)
     method = "exact" if exact else "asymptotic"
     u, p = stats().mannwhitneyu(a, b, alternative=alternative, method=method)
     if exact:

@@ -130,6 +130,11 @@ def test_an_approximation_is_never_below_the_chance_of_the_sample(figures, n):
     assert found == (close(2 / (n + 62)), "approximate")
 
 
+@pytest.mark.parametrize(("n", "method"), [(1_250, "exact"), (1_251, "approximate")])
+def test_a_small_sample_against_a_large_one_is_not_counted_out(figures, n, method):
+    assert p_of(figures, "mann_whitney", np.arange(8) + 0.5, range(n))[1] == method
+
+
 def test_shares(figures):
     a, b = [1] * 56 + [0] * 14, [1] * 48 + [0] * 32
     found = figures("statistics", operation="fisher_exact", data=a, other=b)
