@@ -11,8 +11,17 @@ _MONTH = (
     r"|mayo|junio|julio|agosto|septiembre|octubre|noviembre|diciembre)\b"
 )
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?(?:(?:[-–]| to | and )\d{1,2})?"
-_LEVEL = r"(?:0?[.,](?:05|0?0?01|10?)|(?:1|5|10) ?\\?%)(?![.,]?\d)"
-_CONFIDENCE = r"(?:80|90|95|99) ?\\?%"
+# What a number after it names, and does not count.
+_NAMED = (
+    r"step|cell|line|row|page|table|figure|fig\.|chapter|week|day|quarter|hour|option"
+    r"|phase|stage|part|question|tier|level|class|type|cluster|epoch|fold|lag|port|code|status"
+    r"|fy|kw|woche|semaine|semana|schritt|étape|paso|zeile|ligne|línea"
+)
+_VERSIONED = (
+    r"version|section|python|pandas|numpy|scipy|scikit-learn|polars|duckdb|spark|(?:py)?torch|tensorflow"
+    r"|cuda|ubuntu|debian|windows|macos|ios|android|postgres(?:ql)?|mysql|node|java"
+    r"|llama|claude|gemini|gemma|qwen|mistral"
+)
 _FENCE = re.compile(
     r"(?ms)^[ \t>]*(?:[-*+] |\d+[.)] )?(`{3,}(?![^\n]*`)|~{3,}).*?(?:\n[ \t>]*\1|\Z)"
 )
@@ -28,31 +37,25 @@ _NO_FIGURES = re.compile(
             # What numbers the items of a list, headings and footnotes.
             r"(?m:^[ \t>]{0,40}(?:#+ |[-*+] )?\**\(?\d{1,3}[.)]\**(?=[ \t]+\S))",
             r"(?m:^#+ \d+(?:\.\d+)+ )|(?<=\s)\(\d\)(?= [a-z])|\[\^\w+\]|(?<=[\s.,])\[\d{1,2}\]",
-            r"(?:#|\bNo\. ?|\b(?i:step|cell|line|row|page|table|figure|fig\.|section|chapter"
-            r"|version|python|pandas|numpy|week|day|quarter|hour"
-            r"|KW|Woche|semaine|semana|Schritt|étape|paso|Zeile|ligne|línea)(?: |\u00a0))"
-            r"\d+(?:\.\d+)*\b(?![%,]\d|%)",
+            # Names.
+            rf"(?:[#@]|\bNo\. ?|(?<![\w-])(?i:{_NAMED})\s)\d+\b(?![.,]\d| ?%)",
+            rf"\b(?i:{_VERSIONED})\s\d+(?:\.\d+)*(?:[- ]\d+B)?\b(?!,\d| ?%)",
+            r"\b[A-Z]{4,}\([\d, ]{1,9}\)|\b24/7\b|\b[45]\d\d(?= (?:error|status|response)\b)",
             # Dates, times of day and versions.
             r"\b\d{4}([-/.])\d\d?\2\d\d?|\b\d\d?([-/.])\d\d?\3\d{4}\b|\b\d\d?/\d\d?/\d\d\b",
             r"\b(?:19|20)\d\d[-–/]\d\d\b(?![.,]\d)|\b\d\d?/(?:19|20)\d\d\b",
             r"(?<!\d)\d{1,4} ?[年月日월일년]|'\d\d\b",
             rf"\b{_MONTH}\.? {_DAY}\b(?![.,]\d| ?%)|(?<![\d.,]){_DAY}\.? (?:of |de )?{_MONTH}",
             r"(?<!\d)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?!\d)",
-            r"\b\d\d?(?:[-–]\d\d?)? ?(?i:[ap]\.?m|Uhr)\b",
+            r"\b\d\d?(?:(?:[-–]| to | and )\d\d?)? ?(?i:[ap]\.?m|Uhr)\b",
             r"(?:(?<=\d h )|(?<=\dh )|(?<=\d min )|(?<=\d hours )|(?<=\d minutes ))"
             r"[0-5]?\d(?= ?[ms])",
             r"\b\d+\.\d\d?(?:\.\d+)+|\b\d{1,3}(?:\.\d{1,3}){2}\.\d\d?\b",
-            # Conventions, which say nothing about the data.
-            rf"(?:\b[pP](?:[- ]values?)?[*$]*|α|\\?alpha)(?: is| are)?(?: well| far)? ?"
-            rf"(?:[<>≤≥]|\\[lg][et]q?|below|above|under|over|less than|greater than) ?{_LEVEL}",
-            rf"(?:α|alpha|(?:level|threshold|cut-?off) of|significant at(?: the)?) ?=? ?{_LEVEL}",
-            rf"(?:seuil de|nivel del?|nível de|[nN]iveau (?:von|de)) {_LEVEL}",
-            rf"(?<![\d.,]){_LEVEL}(?=[ -](?:significance|level|threshold|cut-?off|Niveau))",
-            rf"{_CONFIDENCE}(?=[ -](?:CI|KI|(?i:confiden|credible|interval|prediction|Konfidenz)))",
-            rf"(?:IC|confiance|confianza) (?:à |al |del |de )?{_CONFIDENCE}",
-            r"(?:\bper|out of|[×*]|\\times|\\cdot) ?10{2,6}(?:,000)*k?\b(?![.,]\d)",
+            # Bases and exponents.
+            r"(?:\b(?:per|[Ee]very|[Ee]ach)(?: extra| additional)?|out of|[×*]|\\times|\\cdot) ?"
+            r"(?:10{2,6}|10?(?=,000))(?:,000)*k?\b(?![.,]\d)|\b1\.5(?= ?[×x*]? ?(?:the )?IQR)",
             r"\b1(?= (?:in|out of) \d)|\b(?:[1-9]|1[0-2])(?=-[a-z])(?!-fold)",
-            r"\bper 10?,000\b|[\^_]\{[^{}\n]{0,40}\}|\^[-−]?\d+",
+            r"[\^_]\{[^{}\n]{0,40}\}|\^[-−]?\d+",
         ]
     )
 )

@@ -1,8 +1,9 @@
 """Reads the figures out of an answer's Markdown. Dates, list numbers and code are none."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from seshat_jupyter.runtime.numbers.blanking import BLANK, without_formulas, without_other_digits
@@ -20,15 +21,20 @@ from seshat_jupyter.runtime.numbers.notation import (
     scale_at,
 )
 
-Kind = Literal["plain", "percent", "times"]
+Kind = Literal["plain", "percent", "times", "mean"]
 Hedge = Literal["", "about", "above", "below"]
 
 # Up to here, a whole number can be got by counting the rows of an output.
 COUNTABLE = 12
 
 _NEARBY = 160
-_IN_A_NAME = re.compile(r"(?:(?<![\\A-Za-z])[A-Za-z]+|[A-Za-z\d]_|\b[A-Z]{2,}[-+])\Z")
+_IN_A_NAME = re.compile(r"(?:(?<![\\A-Za-z])[A-Za-z]+|[A-Za-z\d]_|[A-Z][A-Za-z]+-|\b[A-Z]{2,}\+)\Z")
 _ENDS_A_NAME = re.compile(r"(?:st|nd|rd|th|er|e|D|[ºª])\b|_\w|[A-Za-z]+\d")
+_AFTER_A_NAME = re.compile(
+    r"(?:\b(?:[Tt]he|[IiOo]n|at|of|from|with) [A-Z][a-z]+ |\b(?!IQR|R?M[SA]E|[AB]IC|NPS|STD|AVG"
+    r"|USD|EUR|GBP|CHF|JPY|INR)[A-Z][A-Z&][A-Z]+[ :])\Z"
+)
+_DESCRIBES = re.compile(r"-(?!fold|point)[a-z]")
 _TIMES = re.compile(
     rf"{SPACE}?(?:[×x](?! ?\d)(?![a-z])|\\times(?! ?\d)|times\b|-?fold\b|mal\b|fois\b)"
 )
@@ -50,7 +56,24 @@ _HEDGES: dict[Hedge, re.Pattern[str]] = {
     ),
 }
 _AS_A_VALUE = re.compile(r"(?:\b(?:is|was|are|were|of)|[=:\[|≈]|\A)[ *_\\$€£(]*\Z")
+_A_MEAN = re.compile(
+    r"(?i)\b(?:mean|average|median)(?: (?!diff|gap|change|gain|[id]\wcrease|rise|drop|saving)\w+)?"
+    r"(?: is| was| =|:)[ *$€£]*\Z"
+)
+# Numbers that say nothing about the data, in a sentence with such words.
+_TESTING = (
+    r"(?i)signifi|confi[ad]|konfidenz|\b(?:p|z|CI|IC|KI|HDI|SE|FDR)\b|α|alpha|interval|threshold"
+    r"|cut-?off|reject|bonferroni|level|seuil|n[ií]ve|[<>≤≥]|\\[lg][et]"
+)
+_CONVENTIONS = re.compile(r"0?[.,](?:05|0*01|10?)|1\.96|(?:1|5|10|80|9[059]) ?\\?%")
+_A_RESULT = re.compile(
+    r"(?i)(?:\b[prz](?:[- ]value)?|rate|share|mean)[*$]* ?(?:=|is|was|of)[ *]*\Z"
+)
+_COMPARED = re.compile(r"[ *]*(?:\w+ )?(?:\w+er|more|less|above|below)\b")
+_MORE_OF_IT = re.compile(r" ?(?:d|h|m|min|ft|days?|hours?|minutes?|years?),? (?:and )?[\d\0]")
 _SENTENCE_END = re.compile(r"[.!?;](?=\s)|[\n。]")
+_SPLIT = re.compile(r"(?<![\d.,])\d\d(?:/\d\d){1,2}(?![.,]?\d)")
+_ITEM = re.compile(r"(?m)^ {0,8}(?:[-*+] |\d+[.)] |#+ |\*\*)")
 _HEADED_SCALE = re.compile(r"(?<=[\s(\[$€£])(?=[^\W\d])")
 
 
@@ -65,6 +88,7 @@ class Figure:
         unsaid_factors: More factors, where no word says so. They do not apply to calculations.
         downward: It may stand for a negative number, since words can carry the sign.
         is_count: A bare whole number.
+        is_excused: It needs no source, as it may be a name, all or none, or a count of list items.
     """
 
     text: str
@@ -78,6 +102,7 @@ class Figure:
     negative: bool
     downward: bool
     is_count: bool
+    is_excused: bool
     sentence: str
 
     @property
@@ -87,55 +112,50 @@ class Figure:
 
 def figures_in(answer: str) -> Iterator[Figure]:
     text = without_other_digits(answer)
-    prose, headings = without_formulas(text), _Headings(answer)
-    before: Figure | None = None
+    prose, headings = without_formulas(text), _headings(answer)
+    marks = Counter(re.sub(r"\d+", "0", mark) for mark in _ITEM.findall(answer))
+    listed = {str(n) for n in marks.values() if 1 < n <= COUNTABLE}
+    reached, heading, before = 0, "", None
     for whole in NUMERAL.finditer(text):
+        while whole.start() >= reached:
+            reached, heading = next(headings)
         for numeral in [whole] if readings(whole) else parts_of(whole):
-            in_formula = prose[numeral.start()] == BLANK
-            if figure := _figure(answer, numeral, in_formula, headings, before):
-                yield (before := figure)
+            if figure := _figure(answer, numeral, prose, heading, before):
+                before = figure
+                yield replace(figure, is_excused=True) if figure.text in listed else figure
 
 
-class _Headings:
-    """What stands over a place in a table or a list. Places are asked for in order."""
-
-    def __init__(self, answer: str) -> None:
-        self._lines = re.finditer(r".*\n?", answer)
-        self._start = self._end = 0
-        self._line = self._header = self._lead = ""
-
-    def over(self, at: int) -> str:
-        while at >= self._end:
-            line = next(self._lines)
-            if self._line.strip() and not self._is_item():
-                self._lead = self._line[-_NEARBY:]
-            self._line, (self._start, self._end) = line[0][:2_000], line.span()
-            self._header = (self._header or self._line) if self._line.count("|") > 1 else ""
-        if not self._header:
-            return self._lead if self._is_item() else ""
-        column = self._line.count("|", 0, at - self._start)
-        label = self._line.strip("| ").partition("|")[0]
-        return " ".join(["", *self._header.split("|")[column : column + 1], label, self._lead])
-
-    def _is_item(self) -> bool:
-        return bool(re.match(r"\s*(?:\||[-*+] |\d+[.)] )", self._line))
+def _headings(answer: str) -> Iterator[tuple[int, str]]:
+    """Where each line or cell of a table ends, and what stands over it."""
+    header: list[str] = []
+    lead = ""
+    for line in re.finditer(r".*\n?", answer):
+        cells, end = line[0].split("|"), line.start()
+        header = (header or cells) if len(cells) > 2 else []
+        is_item = re.match(r"\s*(?:\||[-*+] |\d+[.)] )", line[0])
+        label = line[0].strip("| ").partition("|")[0][:_NEARBY]
+        for cell, title in zip(cells, header, strict=False):
+            end += len(cell) + 1
+            yield min(end, line.end()), f" {title[:_NEARBY]} {label} {lead}"
+        yield line.end(), lead if is_item else ""
+        if line[0].strip() and not is_item:
+            lead = line[0][-_NEARBY:]
 
 
 def _figure(
-    answer: str,
-    numeral: re.Match[str],
-    in_formula: bool,
-    headings: _Headings,
-    before: Figure | None,
+    answer: str, numeral: re.Match[str], prose: str, heading: str, before: Figure | None
 ) -> Figure | None:
     text, (start, end) = numeral.string, numeral.span()
     lead, found = text[max(0, start - 30) : start], readings(numeral)
     if not found or _IN_A_NAME.search(lead) or _ENDS_A_NAME.match(text, end):
         return None
-    negative, heading = is_negative(text, start), headings.over(start)
-    unit_at = _end_of_range(text, end)
+    negative, in_formula = is_negative(text, start), prose[start] == BLANK
+    unit_at, sentence = _end_of_range(text, end), f"{_sentence(answer, start, end)} {heading}"
     scale, after = scale_at(text, unit_at)
     percent = PERCENT.match(text, unit_at)
+    is_usual = _CONVENTIONS.fullmatch(text, start, percent.end() if percent else end)
+    if is_usual and not negative and re.search(_TESTING, sentence) and not _A_RESULT.search(lead):
+        return None
     kind: Kind = "percent" if percent else "times" if _TIMES.match(text, unit_at) else "plain"
     conversions = conversions_at(text, after)
     if before and not conversions and not _SENTENCE_END.search(text, before.start, start):
@@ -148,41 +168,39 @@ def _figure(
     percent_first = re.search(r"(?:(?<![\d ])%|\s%|yüzde |百分之)\Z", lead)
     if kind == "plain" and (in_percent_column or percent_first or _is_in_a_split(text, start, end)):
         kind, bare = "percent", False
-    found += _restated(found[0], lead, text[end : end + 16], negative)
+    if kind == "plain" and _A_MEAN.search(lead) and not _COMPARED.match(text, after):
+        kind = "mean"
     factors = [1.0, *conversions, *_factors_of(heading), *[0.01] * (kind == "percent")]
+    factors += [1 / scale] * (found[0].value >= 100 * found[0].step)  # The data is in millions.
+    found += _restated(found[0], lead, text[end : end + 16], negative)
+    # The start of a range may have the scale of its end, or none: `900 to 1.2 million`.
+    scaled = [Reading(value * scale, step * scale) for value, step in found]
+    scaled += found * (unit_at > end)
+    is_name = bare and bool(_AFTER_A_NAME.search(lead) or _DESCRIBES.match(text, end))
     if unit_at == end and "\\" not in (unit := percent[0] if percent else text[end:after]):
         end += len(unit)
     start -= negative and text[start - 1] in MINUS
-    sentence = _sentence(answer, start, end)
     return Figure(
         text=answer[start:end],
         start=start,
-        readings=_scaled(found, scale, alone=unit_at > end),
+        readings=tuple(dict.fromkeys(scaled)),
         factors=tuple(factors),
         conversions=conversions,
         unsaid_factors=_unsaid_factors(found[0], scale),
         kind=kind,
         hedge=_hedge(text, numeral, lead, before),
         negative=negative,
-        downward=_may_be_downward(lead, f"{sentence} {heading}"),
+        downward=_may_be_downward(lead, sentence),
         is_count=bare,
-        sentence=f"{sentence} {heading}",
+        is_excused=is_name or (kind == "percent" and found[0] in ((100, 1), (0, 1))),
+        sentence=sentence,
     )
-
-
-def _scaled(found: list[Reading], scale: float, alone: bool) -> tuple[Reading, ...]:
-    """The start of a range may have the scale of its end, or none: `900 to 1.2 million`."""
-    scaled = [Reading(value * scale, step * scale) for value, step in found]
-    return tuple(dict.fromkeys(scaled + found * alone))
 
 
 def _restated(stated: Reading, lead: str, after: str, negative: bool) -> list[Reading]:
     """What the data may have had, where that takes more than a factor."""
     value, step = stated
-    if (
-        re.search(r"\b(?:1|[Oo]ne) (?:in|out of)(?: every)? \Z", lead.replace(BLANK, "1"))
-        and value >= 1
-    ):
+    if value >= 1 and re.search(r"(?:\0|\b[Oo]ne) (?:in|out of)(?: every)? \Z", lead):
         return [Reading(1 / value, step / value**2), Reading(100 / value, 100 * step / value**2)]
     if degrees := re.match(r" ?°([CF])", after):
         value = -value if negative else value
@@ -194,12 +212,10 @@ def _restated(stated: Reading, lead: str, after: str, negative: bool) -> list[Re
 
 def _is_in_a_split(text: str, start: int, end: int) -> bool:
     """`80/20` are percentages."""
-    split = re.search(
-        r"(?<![\d.,])\d\d(?:/\d\d){1,2}(?![.,]?\d)", text[max(0, start - 6) : end + 6]
+    splits = _SPLIT.finditer(text, max(0, start - 6), end + 6)
+    return any(
+        s.start() <= start < s.end() and sum(map(int, s[0].split("/"))) == 100 for s in splits
     )
-    if not split or "/" not in text[max(0, start - 1) : end + 1]:
-        return False
-    return sum(map(int, split[0].split("/"))) == 100
 
 
 def _unsaid_factors(stated: Reading, scale: float) -> tuple[float, ...]:
@@ -239,18 +255,13 @@ def _factors_of(heading: str) -> Iterator[float]:
 
 
 def _hedge(text: str, numeral: re.Match[str], lead: str, before: Figure | None) -> Hedge:
-    if text.startswith("+", numeral.end()):
+    if text.startswith("+", numeral.end()) or _MORE_OF_IT.match(text, numeral.end()):
         return "above"
     if hedge := next((name for name, words in _HEDGES.items() if words.search(lead)), None):
         return hedge
     # `about 40 to 50` hedges both.
-    if (
-        before
-        and before.hedge
-        and _RANGE.fullmatch(text, before.start + len(before.text), numeral.start())
-    ):
-        return "about"
-    return ""
+    ended = before.start + len(before.text) if before and before.hedge else None
+    return "about" if ended and _RANGE.fullmatch(text, ended, numeral.start()) else ""
 
 
 def _sentence(text: str, start: int, end: int) -> str:

@@ -3,22 +3,25 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from heapq import nlargest
 from itertools import islice
 from typing import NamedTuple
 
 from seshat_jupyter.core.numbers import Number
 from seshat_jupyter.runtime.numbers import arithmetic
-from seshat_jupyter.runtime.numbers.arithmetic import Results, Term, term
+from seshat_jupyter.runtime.numbers.arithmetic import Term, across, in_one_step, runs, term
 from seshat_jupyter.runtime.numbers.figures import Figure, Kind
-from seshat_jupyter.runtime.numbers.notation import DOWNWARD
-from seshat_jupyter.runtime.numbers.passage import Passage, Value, stands_alone, values_in
-from seshat_jupyter.runtime.numbers.rounding import Span, is_exact, spans
+from seshat_jupyter.runtime.numbers.notation import DOWNWARD, YEARS
+from seshat_jupyter.runtime.numbers.passage import Passage, Value, row_of, sizes_in, stands_alone
+from seshat_jupyter.runtime.numbers.rounding import Results, Span, is_exact, spans
 
-# How many fits luck alone would give. Up to the first, what fits is named as the source. Up to
-# the second, a calculation that fits still spares the figure its mark.
-_CONVINCING, _POSSIBLE = 0.1, 4.0
-_FAR_FETCHED = 0.2  # The least for numbers that have nothing to do with each other.
+# How many fits luck alone would give. Up to the first, what fits is named as the source. Up to the
+# others, a calculation spares a figure its mark: a long one, one among others, and a short one.
+_CONVINCING, _FAR_FETCHED, _IN_COMPANY, _POSSIBLE = 0.1, 0.2, 2.0, 8.0
+# Numbers that belong together, those that may not, and calculations of several steps.
+_NATURAL, _LOOSE, _DEEP = range(3)
+_ROUND = re.compile(r"[15]0+(?:,000)?%?|1,000")
 _NEIGHBOURS = 8
 _OPERANDS = 30
 _TABLES = 3
@@ -77,7 +80,7 @@ def trace(figures: Sequence[Figure], sources: Sequence[Source]) -> tuple[Number,
             found[place] = hit.describe() if _is_telling(figure, hit) else None
         elif _has_the_wrong_sign(figure, sources):
             found[place] = ""
-        elif not (_is_everything(figure) or sums.could_be_counted(figure)):
+        elif not (figure.is_excused or sums.could_be_counted(figure)):
             found[place] = ""
             open_places.append(place)
     # Twice, as an answer may give a result before the steps that lead to it.
@@ -152,102 +155,145 @@ def _is_telling(figure: Figure, hit: _Hit) -> bool:
     return few or (hit.exact and hit.shared_words > 0)
 
 
-def _is_everything(figure: Figure) -> bool:
-    return figure.kind == "percent" and figure.readings[0] in ((100, 1), (0, 1))
-
-
 class _Sums:
-    """What can be counted in, or worked out from, the numbers that an answer has at hand."""
+    """What can be counted in, or worked out from, the numbers that an answer has at hand.
+
+    With enough operands, some sum fits any figure. So each fit has its odds of being luck.
+    """
 
     def __init__(
         self, figures: Sequence[Figure], hits: Sequence[_Hit | None], sources: Sequence[Source]
     ) -> None:
-        self._figures = figures
+        self._figures, self._hits = figures, hits
         self._known = {
-            n: _operand(figures[n], hit.value.value) for n, hit in enumerate(hits) if hit
+            n: _operand(figures[n], h.value.value)
+            for n, h in enumerate(hits)
+            if h and _is_telling(figures[n], h)
         }
-        self._hits = hits
         cited = [hit.source.passage for hit in hits if hit and hit.source.passage.role == "output"]
-        outputs = _at_hand(sources)
-        given = [s.passage for s in sources if s.current and s.passage.role == "given"]
-        self._outputs = list(dict.fromkeys([*cited, *outputs]))[:_TABLES]
-        self._given = given
-        self._wide: dict[Kind, list[Results]] = {}
+        self._outputs = list(dict.fromkeys([*cited, *_at_hand(sources)]))[:_TABLES]
+        self._given = [s.passage for s in sources if s.current and s.passage.role != "output"]
+        self._wide = cache(self._from_the_outputs)
 
     def could_be_counted(self, figure: Figure) -> bool:
-        if not figure.is_count:
-            return False
         count = figure.readings[0].value
         if figure.is_small_count:
             return any(max(count, 2) <= size for size in self._sizes)
-        return any(count <= size <= count + 3 for size in self._sizes)  # A table has a header.
+        # A table has a header.
+        return figure.is_count and any(count <= size <= count + 3 for size in self._sizes)
 
     def work_out(self, place: int) -> str | None:
         """Say how, or return "" if nothing fits and None if what fits may be a coincidence."""
-        figure, possible, chance = self._figures[place], False, 0.0
-        for results in self._candidates(place):
-            fit = results.fit(figure)
-            chance += max(fit.chance, results.least_chance)
-            if fit.written and chance <= _CONVINCING:
-                self._note(place)
-                return f"No code computed this. It agrees with\n{fit.written}"
-            if possible := bool(fit.written) and chance <= _POSSIBLE:
-                break
-        if not possible:
-            return ""
-        self._note(place)
-        return None
+        figure, chance = self._figures[place], 0.0
+        places = sorted(self._known, key=lambda other: abs(other - place))[:_NEIGHBOURS]
+        # Where the figures beside it were worked out, this one is likelier to have been.
+        unlikely = _IN_COMPANY if any(not self._hits[n] for n in places[:4]) else _FAR_FETCHED
+        tiers = (0, _POSSIBLE), (_FAR_FETCHED, _POSSIBLE), (_FAR_FETCHED, unlikely)
+        for tier, results in self._candidates(figure, places):
+            (fit, odds), (least, most) = results.fit(figure), tiers[tier]
+            chance += max(odds, least)
+            if fit and odds <= most:
+                self._known[place] = term(fit.value)  # The next step may start from this one.
+                agrees = f"No code computed this. It agrees with\n{fit.written}"
+                return agrees if chance <= _CONVINCING else None
+        return ""
 
-    def _note(self, place: int) -> None:
-        """The next step of a calculation may start from this one."""
-        figure = self._figures[place]
-        self._known[place] = _operand(figure, figure.readings[0].value)
-
-    def _candidates(self, place: int) -> Iterator[Results]:
+    def _candidates(self, figure: Figure, places: list[int]) -> Iterator[tuple[int, Results]]:
         """The fewest come first, as a fit among them says most."""
-        kind = self._figures[place].kind
-        nearest = sorted(self._known, key=lambda other: abs(other - place))
-        # One that was worked out may come again, in another unit.
-        yield Results(self._known[n] for n in nearest[:2] if not self._hits[n] and kind == "plain")
+        kind, sentence = figure.kind, figure.sentence
+        nearest = [self._known[n] for n in places[:4]]
+        stated = [_stated(self._figures[n]) for n in places[:4]]
+        steps = [
+            t
+            for n, *both in zip(places, nearest, stated, strict=False)
+            if not self._hits[n]
+            for t in both
+        ]
+        yield _NATURAL, Results(steps[:4])  # It may come again, in another unit.
         for size in (2, 4, _NEIGHBOURS):
-            near = [self._known[other] for other in sorted(nearest[:size])]
-            yield Results([*arithmetic.combined(near, kind), *arithmetic.runs(near, kind)])
-        for other in nearest[:2]:
-            yield Results(arithmetic.combined(self._beside(other), kind))
-        if kind not in self._wide:
-            columns = self._columns
-            self._wide[kind] = [
-                Results(t for column in columns for t in arithmetic.summaries(column, kind)),
-                Results(
-                    t for c in columns for t in arithmetic.combined(_terms(c[:_OPERANDS]), kind)
-                ),
-                Results(arithmetic.combined(self._operands, kind), _FAR_FETCHED),
-            ]
-        yield from self._wide[kind]
-        worked_out = [self._known[other] for other in nearest[:2] if not self._hits[other]]
-        if worked_out and len(self._operands) <= _NEIGHBOURS:
-            yield Results(arithmetic.combined([*worked_out, *self._operands], kind))
+            near = [self._known[n] for n in sorted(places[:size])]
+            yield _NATURAL, Results([*in_one_step(near, kind), *runs(near, kind)])
+        yield _NATURAL, Results(in_one_step(self._rows(sentence, places[:2]), kind))
+        yield (
+            _NATURAL,
+            Results(
+                t for column in self._columns for t in arithmetic.spreads(column, kind, sentence)
+            ),
+        )
+        yield _NATURAL, Results(self._periods if figure.conversions else ())
+        yield from self._wide(kind)
+        # What the sentence takes as given, as in `a 4-year degree` or `a rise of 10%`.
+        sizes = sizes_in(sentence) - self._claimed - sizes_in(figure.text)
+        supposed = [term(size) for size in sorted(sizes) if size not in YEARS][:_TABLES]
+        for operands in (nearest, steps[:1] + self._operands):
+            yield (
+                _LOOSE,
+                Results(arithmetic.by_formula(sentence, supposed + operands + self._periods[:2])),
+            )
+        yield _LOOSE, Results(across(steps + supposed, self._operands, kind))
+        yield _DEEP, Results(in_one_step(stated + supposed, kind))
+        yield _DEEP, Results(across(in_one_step(nearest[:3], "plain"), nearest[:3], kind))
 
-    def _beside(self, place: int) -> list[Term]:
-        """The numbers in the same row as a figure's source."""
-        if (hit := self._hits[place]) is None:
-            return []
-        passage = hit.source.passage
-        return [term(found.value) for found in values_in(passage.around(hit.value), passage.role)]
+    def _from_the_outputs(self, kind: Kind) -> list[tuple[int, Results]]:
+        columns, operands = self._columns, self._operands
+        totals = list(map(arithmetic.total, columns[:_NEIGHBOURS]))
+        in_a_row = (t for column in columns for t in runs(column[:_OPERANDS], kind))
+        few = operands if len(operands) <= _FEW else []
+        return [
+            (
+                _NATURAL,
+                Results(t for column in columns for t in arithmetic.summaries(column, kind)),
+            ),
+            (
+                _NATURAL,
+                Results(t for column in columns for t in in_one_step(column[:_OPERANDS], kind)),
+            ),
+            (
+                _LOOSE,
+                Results([*in_one_step(totals, kind), *arithmetic.weighted(columns[:_FEW], kind)]),
+            ),
+            (_LOOSE, Results(in_one_step(operands, kind))),
+            (_DEEP, Results([*in_a_row, *across(totals[:_TABLES], operands, kind)])),
+            (_DEEP, Results(across(in_one_step(few, "plain"), few, kind))),
+        ]
+
+    def _rows(self, sentence: str, places: list[int]) -> list[Term]:
+        """The numbers in the rows that the sentence names, or that its neighbours come from."""
+        words = _words(sentence)
+        named = (line for line, its in self._lines.items() if words & its)
+        lines = nlargest(2, named, key=lambda line: len(words & self._lines[line]))
+        lines += [h.source.passage.around(h.value) for n in places if (h := self._hits[n])]
+        return [term(value) for line in lines for value in row_of(line)][:_OPERANDS]
 
     @cached_property
-    def _columns(self) -> list[list[float]]:
-        found = (column for p in self._outputs for column in arithmetic.columns_in(p.text))
-        return list(found)[:_OPERANDS]
+    def _lines(self) -> dict[str, set[str]]:
+        lines = (line for passage in self._outputs for line in passage.text.splitlines())
+        return {line: _words(line) for line in islice(lines, _MOST_HITS) if row_of(line)}
+
+    @cached_property
+    def _claimed(self) -> set[float]:
+        claims = (f.text for f in self._figures if not (f.is_small_count or f.is_excused))
+        return sizes_in("; ".join(text for text in claims if not _ROUND.fullmatch(text)))
+
+    @cached_property
+    def _columns(self) -> list[list[Term]]:
+        found = (column for passage in self._outputs for column in passage.columns())
+        return [list(map(term, column)) for column in islice(found, _OPERANDS)]
+
+    @cached_property
+    def _periods(self) -> list[Term]:
+        return [each for passage in self._outputs for each in arithmetic.periods(passage.text)]
 
     @cached_property
     def _operands(self) -> list[Term]:
         short = [passage for passage in (*self._outputs, *self._given) if len(passage) <= _OPERANDS]
-        values = dict.fromkeys(
-            v.value for p in short for v in p.values() if stands_alone(p.text, v)
+        values = (
+            found.value
+            for p in short
+            for found in p.values()
+            if stands_alone(p.text, found) and (p.role != "code" or found.value not in range(4))
         )
-        totals = [arithmetic.total(column) for column in self._columns[:_TABLES]]
-        return [*_terms(list(values)[:_OPERANDS]), *totals]
+        return [term(value) for value in dict.fromkeys(values) if value not in YEARS][:_OPERANDS]
 
     @cached_property
     def _sizes(self) -> list[int]:
@@ -281,5 +327,5 @@ def _operand(figure: Figure, value: float) -> Term:
     return term(value / 100 if in_hundredths else value)
 
 
-def _terms(values: Sequence[float]) -> list[Term]:
-    return list(map(term, values))
+def _stated(figure: Figure) -> Term:
+    return _operand(figure, figure.readings[0].value * (-1 if figure.negative else 1))

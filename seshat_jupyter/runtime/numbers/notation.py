@@ -7,6 +7,8 @@ from typing import NamedTuple
 MINUS = "-−–"
 SPACE = r"(?:[ \u00a0\u202f\u2009~]|\\[,;! ])"
 
+YEARS = frozenset(range(1900, 2101))
+
 _GROUP = r"(?:[ \u00a0\u202f\u2009'’]|\\,)"
 _POINT = r"(?:[.,٫٬]|\{[.,]\})"
 _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺−", "0123456789-+-")
@@ -27,11 +29,11 @@ _LAYOUTS = (
     re.compile(r"(\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,(\d+))?"),
 )
 _SCALES = {
-    r"[kK]|(?i:thousand|tausend|tsd|mille|mil|tys|тыс\w*)": 1e3,
+    r"[kK]|(?i:thousand|tausend|tsd|mille|mila?|tys\w*|duizend|tus[ei]nd?|ribu|nghìn|тыс\w*)": 1e3,
     r"(?i:lakhs?)": 1e5,
-    r"M|MM|mn|(?i:mill?i?[oó]n\w*|milh\w+|miljoen|mio|mln|млн|миллион\w*)": 1e6,
+    r"M|MM|mn|(?i:mill?[ijy]?[oó]e?n\w*|milh\w+|juta|triệu|mio|mln|млн|миллион\w*)": 1e6,
     r"(?i:crores?)": 1e7,
-    r"B|(?i:bn|billions?|bilh\w+|mill?i[a]rd\w*|miljard|mil millones|mrd|mld|mds?|млрд)": 1e9,
+    r"B|(?i:bn|billions?|bilh\w+|mill?[ijy]ar\w*|tỷ|mil millones|mrd|mld|mds?|млрд)": 1e9,
     r"T|tn|(?i:trillions?|billionen|bill[oó]n(?:es)?)": 1e12,
 }
 _EASTERN = {"千": 1e3, "万": 1e4, "萬": 1e4, "만": 1e4, "亿": 1e8, "億": 1e8, "억": 1e8}
@@ -43,6 +45,7 @@ PERCENT = re.compile(
     r"|p[uo]ntos? p[eo]rcentua\w+|procent\w*"
     r"|por ci?ento|процент\w*)\b)"
 )
+_PER = r"(?:\S{1,12} ){0,2}\w{0,12}(?:\b(?:an?|per|each|p[ao]r|pro|al|im|am) |/)"
 # How many of each unit that code may have worked in make one of these.
 _UNITS = {
     r"kg|kilo(?:gram)?s?": (1e3, 2.20462),
@@ -52,7 +55,7 @@ _UNITS = {
     r"miles?|mi|mph": (1.609344, 1609.344),
     r"m|met(?:er|re)s?": (1e2, 1e3, 1e-3, 1e6, 3.28084),
     r"ft|feet": (0.3048, 12),
-    r"inch(?:es)?": (2.54, 25.4),
+    r"inch(?:es)?|in(?=[).,])": (2.54, 25.4),
     r"cm": (10, 1e-2),
     r"ms|milliseconds?|mm|mg|g|grams?": (1e-3, 1e3),
     r"[µμu]s|microseconds?": (1e-6, 1e-3),
@@ -74,11 +77,16 @@ _UNITS = {
     r"cents?|points?|pts|p[uo]ntos?|(?:per|in|out of) 100(?![,.]?\d)": (1e-2,),
     r"(?:per|in|out of) (?:1,?000(?![,.]?\d)|thousand)|per mille": (1e-3,),
     r"(?:per|in|out of) 100(?:,?000|k)": (1e-5,),
-    r"(?:\S{1,12} )?(?:an? |per |each |/)hour": (24, 1 / 60),
-    r"(?:\S{1,12} )?(?:an? |per |each |/)day": (7, 30, 365, 1 / 24),
-    r"(?:\S{1,12} )?(?:an? |per |each |/)week": (52, 1 / 7),
-    r"(?:\S{1,12} )?(?:an? |per |each |/)month": (12, 3, 1 / 30),
-    r"(?:\S{1,12} )?(?:an? |per |each |/)year": (1 / 12, 1 / 52, 1 / 365),
+    r"km/h|kph": (1 / 3.6, 1 / 60, 1 / 3600),
+    rf"{_PER}(?:second|sec|s)": (60, 1e-3),
+    rf"{_PER}min(?:ut[eo])?": (60, 1 / 60),
+    rf"{_PER}(?:hour|Stunde|heure|hora)": (24, 1 / 60, 1 / 3600),
+    rf"{_PER}(?:day|Tag|jour|d[íi]a)": (7, 30, 365, 1 / 24),
+    rf"{_PER}(?:week|Woche|semaine|semana)": (52, 1 / 7),
+    rf"{_PER}(?:month|Monat|mois|m[eê]se?)": (12, 3, 1 / 30),
+    rf"{_PER}(?:year|Jahr|an|a[ñn]o)": (1 / 12, 1 / 52, 1 / 365),
+    rf"{_PER}decade": (0.1,),
+    rf"{_PER}century": (0.01,),
 }
 _UNIT_WORDS = [(re.compile(rf"{_LEAD}(?:{words})\b"), sizes) for words, sizes in _UNITS.items()]
 
@@ -138,5 +146,5 @@ DOWNWARD = re.compile(
     r"|below|under|negativ|minus|inverse|deficit|short|cut|smaller|cheaper|slower|faster|lighter"
     r"|earl|behind|contract|dip|slip|slid|remov|delet|refund|outflow|overdr|worse|weaker|sav|differ|gap"
     r"|apart|absolute|error|rmse|mae|mse|distance|magnitude|churn|discount|sank|rückgang|verlust|weniger|baiss|recul|perte"
-    r"|caída|pérdida|queda|calo|сниж|паден)|down|[↓▼降减減]"
+    r"|caída|pérdida|queda|calo|сниж|паден)|down|\|\w\| ?=|[↓▼降减減]"
 )

@@ -5,6 +5,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from seshat_jupyter.runtime.numbers.notation import (
@@ -24,6 +25,7 @@ _NO_NUMBERS = re.compile(
     r"|\b0x[0-9a-f]+|\bIn \[\d+\]|\b(?:line|agent step) \d+|\b(?=[a-f]*\d+[a-f]+\d)[0-9a-f]{10,}\b"
 )
 _DURATION = re.compile(r"\b(\d{1,6}) days?,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
+_CHANGE = re.compile(r"\brows [\d,]{1,20} → [\d,]{1,20}")
 _AROUND = 45
 
 
@@ -72,6 +74,24 @@ class Passage:
         after = after.rpartition(" ")[0] + "…" if len(after) > _AROUND else after
         return " ".join(f"{before}{self.text[value.start : value.end]}{after}".split())
 
+    def columns(self) -> Iterator[list[float]]:
+        """Each change, the columns of each table, and each line that is a list or has counts."""
+        yield from filter(None, map(row_of, _CHANGE.findall(self.text)))
+        lines, rows = self.text.splitlines(), []
+        for _, some in groupby(lines, lambda line: not NUMERAL.fullmatch(line.strip(" -"))):
+            rows += [*map(row_of, some), []]
+        # A row's label may have numbers too, so columns are counted from the right.
+        blocks = (list(block) for key in (len, bool) for _, block in groupby(rows, key))
+        columns = (c for block in blocks for c in zip(*map(reversed, block), strict=False))
+        for column in map(list, dict.fromkeys(columns)):
+            if len(column) > 1 and column != list(range(len(column))):
+                yield column
+        if len(cells := [row for row in rows if len(row) == 2]) == 2:
+            yield cells[0] + cells[1]
+        for line, row in zip(lines, map(row_of, lines), strict=True):
+            if len(row) > 2 and ("[" in line or all(value % 1 == 0 for value in row)):
+                yield row
+
     @cached_property
     def _sorted(self) -> tuple["array[float]", "array[int]", "array[int]"]:
         found = sorted(values_in(self.text, self.role))
@@ -79,9 +99,23 @@ class Passage:
         return array("d", values), array("L", starts), array("L", ends)
 
 
+def row_of(line: str) -> list[float]:
+    """The first reading of each number that is no part of a name."""
+    row: dict[int, float] = {}
+    for found in values_in(line, "output"):
+        if stands_alone(line, found):
+            row.setdefault(found.start, found.value)
+    return list(row.values())
+
+
+def sizes_in(text: str) -> set[float]:
+    return {abs(found.value) for found in values_in(text)}
+
+
 def stands_alone(text: str, value: Value) -> bool:
-    """It is no part of a name, as in `q3` or `store_12`."""
-    return not re.match(r"[A-Za-z_]", text[value.start - 1 : value.start])
+    """It is no part of a name, as in `q3`, nor of a longer reading, as 35 is of `35%`."""
+    in_a_name = re.match(r"[A-Za-z_]", text[value.start - 1 : value.start])
+    return not (in_a_name or PERCENT.match(text, value.end) or scale_at(text, value.end)[0] > 1)
 
 
 def values_in(text: str, role: Role = "given") -> Iterator[Value]:
@@ -114,4 +148,6 @@ def _values(numeral: re.Match[str], role: Role) -> Iterator[Value]:
                 yield Value(sign * value / 100, first, percent.end())
             elif (scale := scale_at(text, end))[0] > 1:
                 yield Value(sign * value * scale[0], first, scale[1])
+            elif text.startswith(" per ", end) and (scale := scale_at(text, end + 4))[0] > 1:
+                yield Value(sign * value / scale[0], first, scale[1])
     yield from parts

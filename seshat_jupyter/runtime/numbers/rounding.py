@@ -1,9 +1,11 @@
 """Which values a figure may have been rounded from."""
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from seshat_jupyter.runtime.numbers.arithmetic import Term
 from seshat_jupyter.runtime.numbers.figures import Figure, Hedge
 from seshat_jupyter.runtime.numbers.notation import Reading
 
@@ -19,6 +21,28 @@ class Span(NamedTuple):
     def chance_among(self, rivals: int) -> float:
         """The odds that one fits by luck, of so many from half to twice what is stated."""
         return rivals * math.log(self.high / self.low, 4) if self.low > 0 else rivals
+
+
+class Results:
+    """Calculations that a figure may be the result of, by size."""
+
+    def __init__(self, terms: Iterable[Term]) -> None:
+        self._terms: dict[float, Term] = {}
+        for each in terms:
+            if each.value and math.isfinite(each.value):
+                self._terms.setdefault(float(f"{abs(each.value):.10g}"), each)
+        self._sizes = sorted(self._terms)
+
+    def fit(self, figure: Figure) -> tuple[Term | None, float]:
+        """One that fits, and how many would by luck alone."""
+        sizes, found, chance = self._sizes, None, 0.0
+        for span in spans(figure, [0.01] if figure.kind == "percent" else figure.factors):
+            fitting = sizes[bisect_left(sizes, span.low) : bisect_right(sizes, span.high)]
+            rivals = bisect_right(sizes, span.stated * 2) - bisect_left(sizes, span.stated / 2)
+            chance += span.chance_among(max(0, rivals - bool(fitting)))
+            if fitting and span.stated and not found:
+                found = self._terms[fitting[len(fitting) // 2]]
+        return found, chance
 
 
 def spans(figure: Figure, factors: Iterable[float]) -> Iterator[Span]:

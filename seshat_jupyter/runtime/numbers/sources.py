@@ -13,7 +13,7 @@ from seshat_jupyter.core.numbers import NO_SOURCE, SENT_BACK, from_the_log
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.runtime.numbers.figures import COUNTABLE
 from seshat_jupyter.runtime.numbers.matching import Source
-from seshat_jupyter.runtime.numbers.passage import Passage, values_in
+from seshat_jupyter.runtime.numbers.passage import Passage, sizes_in
 from seshat_jupyter.store.log import Entry
 
 _KEPT_ANSWER = re.compile(r"(?m)^.{0,12}#>.*|^Its answer was: (?s:.*)")
@@ -94,7 +94,7 @@ class _Reader:
         self._steps += len(message.calls)
         text = message.text
         for number in (n for n in from_the_log(entry.data, text) if not n.source):
-            self._doubted |= {size for size in _sizes(number.text) if size not in _COMMON}
+            self._doubted |= {size for size in sizes_in(number.text) if size not in _COMMON}
             start = text.rfind("\n", 0, number.start) + 1
             line = text[start : number.end + 200].partition("\n")[0]
             self._doubted_lines |= {line} if len(line) >= _SHORTEST_QUOTE else set()
@@ -121,7 +121,7 @@ class _Reader:
         is_prose, is_code = self._takes_prose(call.name), call.name == "run_python"
         text = result.text if is_code else self._unquoted(result.text)
         # Printing a number that had no source does not give it one.
-        echoed = _sizes(written) if is_prose or self._doubted else set()
+        echoed = sizes_in(written) if is_prose or self._doubted else set()
         echoed &= echoed if is_prose else self._doubted
         if not is_prose:
             yield Passage(written, "code", echoed), f"Written into step {step}, {call.name}"
@@ -135,10 +135,6 @@ class _Reader:
         return _KEPT_ANSWER.sub("", text)
 
 
-def _sizes(text: str) -> set[float]:
-    return {abs(found.value) for found in values_in(text)}
-
-
 def _remarked_on(text: str) -> set[float]:
     """A subagent's report says which of its numbers have no source."""
-    return {size for listed in _REMARK.findall(text) for size in _sizes(listed)}
+    return {size for listed in _REMARK.findall(text) for size in sizes_in(listed)}

@@ -134,7 +134,8 @@ def test_a_failure_after_more_work_is_not_hidden(session, model):
 
 
 def test_under_schema_privacy_a_guess_learns_nothing_from_the_check(session, model):
-    model.add(MEAN, "It is 0.133, or 0.255.")
+    hidden = call("run_python", code="print(round(sum(range(20)) * 0.0007, 3))")
+    model.add(hidden, "It is 0.133, or 0.255.")
     assert unsourced(session.submit_message("Mean?", privacy="schema")) == ["0.133", "0.255"]
 
 
