@@ -14,11 +14,14 @@ from seshat_jupyter.runtime.numbers.arithmetic import Term, across, in_one_step,
 from seshat_jupyter.runtime.numbers.figures import Figure, Kind
 from seshat_jupyter.runtime.numbers.notation import DOWNWARD, YEARS
 from seshat_jupyter.runtime.numbers.passage import Passage, Value, row_of, sizes_in, stands_alone
-from seshat_jupyter.runtime.numbers.rounding import Results, Span, is_exact, spans
+from seshat_jupyter.runtime.numbers.rounding import Results, Span, is_a_slip, is_exact, spans
 
-# How many fits luck alone would give. Up to the first, what fits is named as the source. Up to the
-# others, a calculation spares a figure its mark: a long one, one among others, and a short one.
-_CONVINCING, _FAR_FETCHED, _IN_COMPANY, _POSSIBLE = 0.1, 0.2, 2.0, 8.0
+# How many fits luck alone would give. Up to each of these, a calculation that fits
+_CONVINCING = 0.1  # is named as the source,
+_FAR_FETCHED = 0.2  # spares a figure its mark, however many steps it takes,
+_DOUBTED = 0.3  # does so though the figure looks miscopied,
+_IN_COMPANY = 2.0  # does so in several steps, beside other figures that were worked out,
+_POSSIBLE = 8.0  # or does so in one step.
 # Numbers that belong together, those that may not, and calculations of several steps.
 _NATURAL, _LOOSE, _DEEP = range(3)
 _ROUND = re.compile(r"[15]0+(?:,000)?%?|1,000")
@@ -172,7 +175,9 @@ class _Sums:
         }
         cited = [hit.source.passage for hit in hits if hit and hit.source.passage.role == "output"]
         self._outputs = list(dict.fromkeys([*cited, *_at_hand(sources)]))[:_TABLES]
-        self._given = [s.passage for s in sources if s.current and s.passage.role != "output"]
+        self._inputs = [s.passage for s in sources if s.current and s.passage.role != "output"]
+        values = (v for p in self._outputs if len(p) <= _MOST_HITS for v in p.values())
+        self._uncited = [v.value for v in {*values} - {hit.value for hit in hits if hit}]
         self._wide = cache(self._from_the_outputs)
 
     def could_be_counted(self, figure: Figure) -> bool:
@@ -186,13 +191,14 @@ class _Sums:
         """Say how, or return "" if nothing fits and None if what fits may be a coincidence."""
         figure, chance = self._figures[place], 0.0
         places = sorted(self._known, key=lambda other: abs(other - place))[:_NEIGHBOURS]
-        # Where the figures beside it were worked out, this one is likelier to have been.
-        unlikely = _IN_COMPANY if any(not self._hits[n] for n in places[:4]) else _FAR_FETCHED
-        tiers = (0, _POSSIBLE), (_FAR_FETCHED, _POSSIBLE), (_FAR_FETCHED, unlikely)
+        deep = _IN_COMPANY if any(not self._hits[n] for n in places[:4]) else _FAR_FETCHED
+        limits = _POSSIBLE, _POSSIBLE, deep
+        if any(is_a_slip(figure, value) for value in self._uncited):
+            limits = _DOUBTED, _DOUBTED, _CONVINCING / 2
         for tier, results in self._candidates(figure, places):
-            (fit, odds), (least, most) = results.fit(figure), tiers[tier]
-            chance += max(odds, least)
-            if fit and odds <= most:
+            fit, odds = results.fit(figure)
+            chance += odds if tier == _NATURAL else max(odds, _FAR_FETCHED)
+            if fit and odds <= limits[tier]:
                 self._known[place] = term(fit.value)  # The next step may start from this one.
                 agrees = f"No code computed this. It agrees with\n{fit.written}"
                 return agrees if chance <= _CONVINCING else None
@@ -286,7 +292,9 @@ class _Sums:
 
     @cached_property
     def _operands(self) -> list[Term]:
-        short = [passage for passage in (*self._outputs, *self._given) if len(passage) <= _OPERANDS]
+        short = [
+            passage for passage in (*self._outputs, *self._inputs) if len(passage) <= _OPERANDS
+        ]
         values = (
             found.value
             for p in short
@@ -298,7 +306,7 @@ class _Sums:
     @cached_property
     def _sizes(self) -> list[int]:
         """How many lines, and how many items in a line, there are to count."""
-        texts = [passage.text for passage in (*self._outputs, *self._given)]
+        texts = [passage.text for passage in (*self._outputs, *self._inputs)]
         lines = [text.partition("\n[Changed]")[0].splitlines() for text in texts]
         items = [line.count(",") + 1 for some in lines for line in some]
         items += [len(line.split()) for some in lines for line in some if line.startswith("[")]

@@ -27,6 +27,7 @@ _NO_NUMBERS = re.compile(
 _DURATION = re.compile(r"\b(\d{1,6}) days?,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
 _CHANGE = re.compile(r"\brows [\d,]{1,20} → [\d,]{1,20}")
 _AROUND = 45
+_MOST_ROWS = 200  # Nobody adds up more in their head.
 
 
 class Value(NamedTuple):
@@ -77,7 +78,7 @@ class Passage:
     def columns(self) -> Iterator[list[float]]:
         """Each change, the columns of each table, and each line that is a list or has counts."""
         yield from filter(None, map(row_of, _CHANGE.findall(self.text)))
-        lines, rows = self.text.splitlines(), []
+        lines, rows = self.text.splitlines()[:_MOST_ROWS], []
         for _, some in groupby(lines, lambda line: not NUMERAL.fullmatch(line.strip(" -"))):
             rows += [*map(row_of, some), []]
         # A row's label may have numbers too, so columns are counted from the right.
@@ -88,8 +89,10 @@ class Passage:
                 yield column
         if len(cells := [row for row in rows if len(row) == 2]) == 2:
             yield cells[0] + cells[1]
-        for line, row in zip(lines, map(row_of, lines), strict=True):
-            if len(row) > 2 and ("[" in line or all(value % 1 == 0 for value in row)):
+        for line in lines:
+            if len(row := row_of(line)) > 2 and (
+                "[" in line or all(value % 1 == 0 for value in row)
+            ):
                 yield row
 
     @cached_property

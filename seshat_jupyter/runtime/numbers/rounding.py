@@ -1,4 +1,4 @@
-"""Which values a figure may have been rounded from."""
+"""Which values a figure may have been rounded or miscopied from."""
 
 import math
 from bisect import bisect_left, bisect_right
@@ -78,3 +78,12 @@ def _span(reading: Reading, hedge: Hedge) -> tuple[float, float]:
 
 def is_exact(value: float, stated: float) -> bool:
     return math.isclose(abs(value), stated, rel_tol=_SLACK)
+
+
+def is_a_slip(figure: Figure, value: float) -> bool:
+    """The figure would be this value, but for one wrong digit or two that changed places."""
+    stated, step = figure.readings[0]
+    size = abs(value) * (100 if figure.kind == "percent" and abs(value) <= 1 else 1)
+    ours, its = f"{stated / step:.0f}", f"{size / step:.0f}"
+    one_is_wrong = len(ours) == len(its) > 2 and sum(map(str.__ne__, ours, its)) == 1
+    return one_is_wrong or sorted(ours) == sorted(its)
