@@ -32,7 +32,7 @@ _NO_FIGURES = re.compile(
             r"(?<!`)(?P<ticks>`{1,3})(?!`)[^\n]{1,2000}?(?<!`)(?P=ticks)(?!`)",
             r"(?<=\n\n)(?:(?: {4}|\t)(?![ \t]*(?:[-*+|]|\d+[.)]) )[^\n]*\n?)+",
             r"\b(?:https?://|www\.)\S+|\]\([^)\s]{0,2000}\)|&#?\w{1,8};",
-            r"(?<![\w./-])[\w./-]{1,200}\.(?:[ct]sv|xlsx?|json|parquet|txt|py|ipynb|png|pdf)\b",
+            r"(?<![\w./-])[\w./-]{1,200}\.(?:[ct]sv|xlsx?|json|parquet|txt|py|ipynb|png|pdf)\b(?::\d+)?",
             r"\b[A-Z]{2,}(?:-\d+)+|(?<![\d.,])\d:\d(?![\d.,]\d|\d)",
             # What numbers the items of a list, headings and footnotes.
             r"(?m:^[ \t>]{0,40}(?:#+ |[-*+] )?\**\(?\d{1,3}[.)]\**(?=[ \t]+\S))",

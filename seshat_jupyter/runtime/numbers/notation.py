@@ -146,5 +146,6 @@ DOWNWARD = re.compile(
     r"|below|under|negativ|minus|inverse|deficit|short|cut|smaller|cheaper|slower|faster|lighter"
     r"|earl|behind|contract|dip|slip|slid|remov|delet|refund|outflow|overdr|worse|weaker|sav|differ|gap"
     r"|apart|absolute|error|rmse|mae|mse|distance|magnitude|churn|discount|sank|rückgang|verlust|weniger|baiss|recul|perte"
-    r"|caída|pérdida|queda|calo|сниж|паден)|down|\|\w\| ?=|[↓▼降减減]"
+    r"|spen[dt]|expens|caída|pérdida|queda|calo|сниж|паден)"
+    r"|down|\|\w\| ?=|[↓▼降减減]"
 )
