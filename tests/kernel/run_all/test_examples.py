@@ -1,62 +1,21 @@
 """Run All gives what the person saw, or says that it does not."""
 
-import os
-import random
 import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from kernel.run_all.scripts import LOAD, RESTART, run, turn
 from support.kernels import Kernel
 from support.notebooks import Editor
 from support.requests import results
 
-from seshat_jupyter.testing import call, reply
-
-LOAD = "import pandas as pd\ndf = pd.read_csv('p.csv')"
-PRICING = """VAT = 0.1
-def set_vat(rate):
-    global VAT
-    VAT = rate
-def gross(net):
-    return round(net * (1 + VAT))
-def drop_and_fail(frame):
-    frame.drop(index=0, inplace=True)
-    raise ValueError
-"""
-# Leaves the kernel as good as new, at a fraction of a restart's cost.
-RESTART = """%reset -f
-import sys as _sys, seshat_jupyter as _s
-_sys.modules.pop('pricing', None)
-_s.current_session().reset()
-_host = get_ipython().magics_manager.registry['AgentMagics']._host()
-_host.state.timeline.done.clear(); _host.state.timeline.undone.clear()
-del _host.history.executed[:], _host.history.sources[:]
-_host.state.timeline.void.clear()"""
-
-
-def run(code, **options):
-    return call("run_python", code=code, **options)
-
-
-def turn(*calls, answer="Done."):
-    return reply(*(run(each) if isinstance(each, str) else each for each in calls)), answer
+from seshat_jupyter.testing import call
 
 
 def code_of(source):
     return re.search(r"\) ---\n(.*?)\n?#>", source, re.DOTALL)[1]
-
-
-@pytest.fixture
-def editor(model, monkeypatch):
-    monkeypatch.setenv("SESHAT_PERMISSION_MODE", "bypass")
-    Path("p.csv").write_text("price\n100\n5\n")
-    Path("pricing.py").write_text(PRICING)
-    with Kernel() as kernel:
-        editor = Editor(kernel)
-        editor.add(LOAD)
-        yield editor
 
 
 def afresh(editor, expression="0"):
@@ -277,65 +236,6 @@ def test_a_denied_change_is_asked_for_again(editor, model):
     assert editor.kernel.finish(cell).reply["payload"] == []
 
 
-FAILING = "df['price'] = df.price * 100\ntotal = df.prize.sum()"
-
-
-@pytest.mark.parametrize(
-    "repair",
-    [
-        ["df['price'] = df.price*100\ntotal = df.price.sum()"],
-        ["total = df.price.sum()"],
-        [
-            run("df.columns", scratch=True),
-            FAILING.replace("prize", "prise"),
-            "total = df.price.sum()",
-        ],
-    ],
-)
-def test_a_repair_is_the_whole_cell_applied_once(editor, model, repair):
-    assert not editor.add(FAILING).ok
-    model.add(*turn(*repair))
-    assert editor.add("%agent_fix").ok
-    assert editor.cells[-1] == FAILING.replace("prize", "price")
-    assert editor.kernel.value("int(total)") == 10_500
-
-
-def test_a_repair_that_would_scale_the_scaled_column_is_refused(editor, model):
-    editor.add("k = 10\ndf['price'] = df.price * k\ndf.prize")
-    model.add(*turn("k = 100\ndf['price'] = df.price * k\ndf.price"), "I cannot.")
-    editor.add("%agent_fix")
-    assert "already been applied to df" in str(model.requests[-1].body)
-    assert editor.kernel.value("df.price.tolist()") == [1000, 50]
-
-
-@pytest.mark.parametrize(
-    "cell",
-    ["for c in ['price', 'prize']:\n    df[c] = df[c] * 100", f"%%time\n{FAILING}"],
-)
-def test_a_statement_that_stopped_halfway_is_not_applied_twice_by_a_repair(editor, model, cell):
-    editor.add(cell)
-    assert "may have changed df" in editor.add("%agent_fix").text and not model.requests
-    editor.run(0)
-    model.add(*turn("df['price'] = df.price * 100"))
-    assert editor.run(2).ok and editor.kernel.value("df.price.tolist()") == [10_000, 500]
-
-
-def test_a_repair_goes_back_to_where_the_cell_can_run_again(editor, model):
-    loop = "xs = []\nfor k in [1, 0]:\n    xs.append(10 // k)"
-    editor.add(f"%precision 2\ndf['price'] *= 2\n{loop}")
-    model.add(*turn(repair := loop.replace("0]", "2]")))
-    assert editor.add("%agent_fix").ok
-    assert editor.cells[-1] == f"%precision 2\ndf['price'] *= 2\n{repair}"
-    assert editor.kernel.value("[xs, df.price.tolist()]") == [[10, 5], [200, 10]]
-
-
-def test_a_repair_runs_again_what_a_cell_above_has_reset(editor, model):
-    editor.add(FAILING)
-    editor.run(0)
-    model.add(*turn(FAILING.replace("prize", "price")))
-    assert editor.add("%agent_fix").ok and editor.kernel.value("int(total)") == 10_500
-
-
 def test_asking_again_after_undo_needs_no_cell_ids(editor, model):
     editor = Editor(editor.kernel, cell_ids=False)
     editor.add(LOAD)
@@ -445,93 +345,3 @@ def test_a_saved_figure_puts_only_the_cells_that_name_it_out_of_date(editor, mod
         "out of date: the cell (open('a.png').close()). Run it"
         in editor.run(1, ("it", "bars")).text
     )
-
-
-START = f"""{LOAD}
-import numpy as np, pricing
-from pathlib import Path
-alias, items, array, table = df, [], np.zeros(3), {{}}
-def grow(): items.append(0)
-pricing.set_vat(0.1)
-Path('log.txt').write_text('')"""
-EDITS = [
-    "df['price'] = df.price * 2 + {n}",
-    "df.loc[df.index[0], 'price'] = {n}",
-    "df = df.sort_values('price', ascending=False)",
-    "alias = df",
-    "alias['c{n}'] = {n}",
-    "items.append({n})",
-    "grow()\nlen(items)",
-    "array[{n} % 3] += 1",
-    "table['k{n}'] = list(items)",
-    "table['sum'] = int(df.price.sum())",
-    "pricing.set_vat({n})",
-    "items.append(pricing.gross({n}))",
-    "with open('log.txt', 'a') as log: log.write('{n} ')",
-    "table['log'] = Path('log.txt').read_text()",
-    "print(items)",
-]
-FAILURES = ["items.append(1); df.nope", "for k in [1, 0]:\n    items.append({n} // k)"]
-STATE = (
-    "[df.to_dict('split'), alias.to_dict('split'), alias is df, items, array.tolist(), table,"
-    " pricing.VAT, Path('log.txt').read_text()]"
-)
-
-
-def random_notebook(kernel, model, seed):
-    """Return whether the person was told that a cell is out of date."""
-    chance, editor, shown = random.Random(seed), Editor(kernel), {}
-
-    def code(choices):
-        return chance.choice(choices).format(n=chance.randint(0, 99))
-
-    def ask(index, *change):
-        kinds = [{}, {}, {}, {"scratch": True}, {"replace": True}]
-        count = chance.randint(1, 3)
-        model.add(
-            *turn(*(run(code(EDITS + FAILURES), **chance.choice(kinds)) for _ in range(count)))
-        )
-        shown[index] = editor.run(index, *change)
-        if "cannot be taken back. The model was not asked" in shown[index].text:
-            shown[index] = editor.run(index)
-        assert shown[index].ok, (seed, editor.cells, shown[index].text)
-
-    kernel.run(RESTART)
-    editor.add(START)
-    for number in range(chance.randint(2, 6)):
-        agents = [n for n, cell in enumerate(editor.cells) if cell.startswith("%%agent")]
-        match chance.choice(["person", "agent", "agent", "undo", "again", "again", "restart"]):
-            case "person":
-                editor.add(code(EDITS))
-            case "again" if agents:
-                ask(chance.choice(agents), ("seed", "again seed"))
-            case "restart":
-                kernel.run(RESTART)
-                shown.clear()
-                editor.run_all()
-            case move:
-                before = kernel.value(STATE)
-                editor.cells.append(f"%%agent\nseed {seed} turn {number}")
-                ask(len(editor.cells) - 1)
-                if move == "undo":
-                    assert kernel.run("%agent_undo").ok and kernel.value(STATE) == before, seed
-                    assert kernel.run("%agent_redo").ok
-    live, requests = kernel.value(STATE), len(model.requests)
-    told = any(
-        re.search("out of date|Run All|starts from there", cell.text) for cell in shown.values()
-    )
-    kernel.run(RESTART)
-    replayed = editor.run_all()
-    assert all(cell.ok for cell in replayed) and len(model.requests) == requests, seed
-    if not told:
-        assert kernel.value(STATE) == live, (seed, editor.cells)
-    model.requests.clear()
-    return told
-
-
-@pytest.mark.timeout(0)
-def test_random_notebooks_run_again_to_the_same_values_or_say_what_is_out_of_date(editor, model):
-    first, count = int(os.environ.get("NOTEBOOK_SEED", 0)), int(os.environ.get("NOTEBOOKS", 20))
-    told = sum(random_notebook(editor.kernel, model, seed) for seed in range(first, first + count))
-    print(f"{told} of {count} notebooks had a cell that was said to be out of date")
-    assert told <= count / 2
