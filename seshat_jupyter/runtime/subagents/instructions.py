@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from seshat_jupyter.runtime.prompt.mentions import MENTION, mentioned_file, name_in
+
 READ_ONLY_TYPES = ("explore", "plan", "guide")
 
 ROLES = {
@@ -21,7 +23,6 @@ _SUBAGENT = (
     "Your Python runs in a kernel of your own, which has only the variables listed here. Whatever "
     "you leave running in the background is stopped when you report."
 )
-_MENTION = r"""(?<![\w@])@(?="([^"\n]+)"|([\w~./\\][\w./\\:-]*))"""
 
 
 def instructions(agent_type: str, role: str) -> str:
@@ -32,12 +33,8 @@ def without_attachments(prompt: str, workspace: Path) -> str:
     """`@file` attaches a file unasked, which only the person may do."""
 
     def plain(mention: re.Match[str]) -> str:
-        try:
-            path = Path(mention[1] or mention[2].rstrip(".:-")).expanduser()
-            return "" if path.is_file() or (workspace / path).is_file() else "@"
-        except (OSError, RuntimeError, ValueError):
-            return "@"
+        return "" if mentioned_file(name_in(mention), workspace) else "@"
 
-    while (changed := re.sub(_MENTION, plain, prompt)) != prompt:
+    while (changed := MENTION.sub(plain, prompt)) != prompt:
         prompt = changed
     return prompt

@@ -5,7 +5,9 @@ Kept code repeats none of those, so the data behind them is compared instead.
 """
 
 import contextlib
+import glob
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +22,7 @@ from seshat_jupyter.data.digest import digest
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.effects import mentions
 from seshat_jupyter.effects.audit import is_library
+from seshat_jupyter.runtime.prompt.mentions import mentioned_file, mentioned_names
 from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.store.kept import Basis
@@ -52,7 +55,8 @@ def basis_of(
     seen = _Seen(variables.keys() & re.findall(r"@(\w+)", prompt), set(turn.names))
     if turn.steps or calls:  # Mentioning a connection gives its schema, and queries give the data.
         seen.looked_at -= connections_in(variables).keys()
-    seen.files += [word.rstrip(".:-") for word in re.findall(r"@([\w~./-]+)", prompt)]
+    attached = (mentioned_file(name, workspace) for name in mentioned_names(prompt))
+    seen.files += map(str, filter(None, attached))
     for step in turn.steps:
         _add_step(seen, step, namespace)
     # A file that the turn wrote is no source, and a PDF or a workbook differs each time.
@@ -63,11 +67,8 @@ def basis_of(
     if not (turn.steps or calls or seen.looked_at):  # Only the summary of variables is left.
         named = variables.keys() & re.findall(r"\w+", f"{prompt} {answer}")
         seen.looked_at = named or (_tables(variables) if re.search(r"\d", answer) else set())
-    for path in (workspace / file for file in seen.files):
-        if path.is_file() and path.is_relative_to(workspace):
-            seen.looked_at.add(_FILE + path.relative_to(workspace).as_posix())
-        elif path.is_file():
-            seen.unchecked.add(path.name)
+    for file in seen.files:
+        _add_file(seen, workspace / os.path.expanduser(file), workspace)  # noqa: PTH111
     wanted = (seen.changed & variables.keys() | seen.looked_at) - session.timeline.not_rebuilt
     after = _digests(wanted, session)
     seen.unchecked |= {n for n in seen.looked_at - after.keys() if not is_code(namespace.get(n))}
@@ -80,6 +81,15 @@ def basis_of(
         (_joined(before), _joined(again)),
         tuple(sorted(seen.unchecked)),
     )
+
+
+def _add_file(seen: _Seen, path: Path, workspace: Path) -> None:
+    """Only single files of the workspace are compared: not `*.csv`, or a folder `a.parquet`."""
+    name, is_file = short_name(path, workspace), os.path.isfile(path)  # noqa: PTH113
+    if is_file and path.is_relative_to(workspace):
+        seen.looked_at.add(_FILE + name)
+    elif is_file or (path.suffix and any(glob.iglob(name, root_dir=workspace))):  # noqa: PTH207
+        seen.unchecked.add(path.name)
 
 
 def _add_step(seen: _Seen, step: Step, namespace: Mapping[str, object]) -> None:

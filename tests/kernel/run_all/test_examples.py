@@ -111,6 +111,26 @@ def test_an_answer_is_stale_once_what_it_rested_on_has_changed(editor, model, ca
     assert "Stale" in editor.run_all()[1].text
 
 
+@pytest.mark.parametrize(
+    ("prompt", "calls", "said"),
+    [
+        ('@"my prices.csv"', [], "Stale"),
+        ("@~/mine.csv", [], "rests on mine.csv"),
+        ("it", [call("read_file", path="~/mine.csv")], "rests on mine.csv"),
+        ("it", [run("import glob\nprint(glob.glob('my*.csv'))", scratch=True)], "rests on my*.csv"),
+    ],
+)
+def test_a_file_counts_however_it_was_named(editor, model, prompt, calls, said):
+    files = [Path("my prices.csv"), Path.home() / "mine.csv"]
+    for file in files:
+        file.write_text("price\n100\n")
+    model.add(*(turn(*calls, answer="Cheap.") if calls else ["Cheap."]))
+    editor.add(f"%%agent\nJudge {prompt}")
+    for file in files:
+        file.write_text("price\n900\n")
+    assert said in editor.run(1).text
+
+
 def test_an_answer_from_what_cannot_be_compared_says_so(editor, model):
     model.add(*turn(call("bash", command="wc -l p.csv"), call("bash", command="true")))
     editor.add("%%agent\nHow long is it?")
