@@ -5,7 +5,7 @@ scope, and are written as `SCOPE ID`.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 _COLAB = "colab"
@@ -30,6 +30,11 @@ def is_saved_id(id: str) -> bool:
 
 def is_from_colab(id: str | None) -> bool:
     return id is not None and _scope(id) == _COLAB
+
+
+def name_one_cell(one: str | None, other: str | None, otherwise: Callable[[], bool]) -> bool:
+    """Go by the ids where they decide."""
+    return one == other if are_comparable(one, other) else otherwise()
 
 
 def are_comparable(one: str | None, other: str | None) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from seshat_jupyter.analysis.magic_text import agent_cell, without_our_magics
-from seshat_jupyter.core.cell_ids import are_comparable, cell_id_in
+from seshat_jupyter.core.cell_ids import cell_id_in, name_one_cell
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.system.loaded_modules import own_modules
 
@@ -35,9 +35,7 @@ class Executed(NamedTuple):
         return self.source.partition("\n# --- seshat")[0].strip()
 
     def is_same_cell(self, other: "Executed") -> bool:
-        if are_comparable(self.id, other.id):
-            return self.id == other.id
-        return self.typed == other.typed
+        return name_one_cell(self.id, other.id, lambda: self.typed == other.typed)
 
 
 class Stop(NamedTuple):
@@ -91,14 +89,9 @@ class CellHistory:
             self.last_error = None
 
     def _is_failed_cell(self, id: str | None, source: str) -> bool:
-        if self.last_error is None:
+        if (failed := self.last_error) is None:
             return False
-        if are_comparable(id, self._failed_id):
-            return id == self._failed_id
-        from difflib import get_close_matches
-
-        # A terminal has no cells. There a person mends an input by calling it up and editing it.
-        return bool(get_close_matches(source[:1000], [self.last_error[0][:1000]], cutoff=0.8))
+        return name_one_cell(id, self._failed_id, lambda: _is_edited_from(source, failed[0]))
 
     def note_run(self, id: str | None, source: str, end: int | None = None) -> None:
         start = self.executed[-1].end if self.executed else 0
@@ -136,3 +129,10 @@ class CellHistory:
             failure = describe_failure(error)
         self._cells.append((number, source, failure))
         return True
+
+
+def _is_edited_from(source: str, earlier: str) -> bool:
+    """A terminal has no cells. There a person mends an input by calling it up and editing it."""
+    from difflib import get_close_matches
+
+    return bool(get_close_matches(source[:1000], [earlier[:1000]], cutoff=0.8))
