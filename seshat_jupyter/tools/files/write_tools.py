@@ -1,15 +1,14 @@
 """The tools that change files. Each is planned for its card, and then runs exactly that plan."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.text import clip
-from seshat_jupyter.core.tool import Arguments, tool
+from seshat_jupyter.core.tool import Arguments, Options, tool
 from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.files.targets import of_batch, of_patch, patch_deletes
@@ -31,69 +30,37 @@ class Hunk:
     expected_sha256: str | None = None
 
 
-def _plan_write(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.write_plans import plan_write
+def _plan(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files import batch_plans, path_plans, write_plans
 
-    return plan_write(context, arguments)
-
-
-def _plan_edit(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.write_plans import plan_edit
-
-    return plan_edit(context, arguments)
-
-
-def _plan_patch(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.write_plans import plan_patch
-
-    return plan_patch(context, arguments)
-
-
-def _plan_folder(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.path_plans import plan_folder
-
-    return plan_folder(context, arguments)
-
-
-def _plan_remove(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.path_plans import plan_remove
-
-    return plan_remove(context, arguments)
-
-
-def _plan_copy(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.path_plans import plan_copy
-
-    return plan_copy(context, arguments)
-
-
-def _plan_move(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.path_plans import plan_move
-
-    return plan_move(context, arguments)
-
-
-def _plan_batch(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.batch_plans import plan_batch
-
-    return plan_batch(context, arguments)
-
-
-def _planned_by(plan: Callable[[ToolContext, Arguments], Prepared]) -> dict[str, Any]:
-    async def prepare(context: ToolContext, arguments: Arguments) -> Prepared:
-        try:
-            return await asyncio.to_thread(plan, context, arguments)
-        except OSError as error:
-            raise FileError(f"Nothing was changed: {error}.") from None
-
-    # Each step has limits of its own, and a change should not be abandoned halfway.
-    return {
-        "family": "files",
-        "confined": True,
-        "undoable": True,
-        "timeout": None,
-        "prepare": prepare,
+    planners = {
+        write_file.name: write_plans.plan_write,
+        edit_file.name: write_plans.plan_edit,
+        apply_patch.name: write_plans.plan_patch,
+        create_directory.name: path_plans.plan_folder,
+        remove_file.name: path_plans.plan_remove,
+        copy_file.name: path_plans.plan_copy,
+        move_file.name: path_plans.plan_move,
+        batch.name: batch_plans.plan_batch,
     }
+    return planners[context.intent.tool.name](context, arguments)
+
+
+async def _prepare(context: ToolContext, arguments: Arguments) -> Prepared:
+    try:
+        return await asyncio.to_thread(_plan, context, arguments)
+    except OSError as error:
+        raise FileError(f"Nothing was changed: {error}.") from None
+
+
+# Each step has limits of its own, and a change should not be abandoned halfway.
+_PLANNED: Options = {
+    "family": "files",
+    "confined": True,
+    "undoable": True,
+    "timeout": None,
+    "prepare": _prepare,
+}
 
 
 async def _carry_out(context: ToolContext) -> ToolResult:
@@ -106,7 +73,7 @@ async def _carry_out(context: ToolContext) -> ToolResult:
     return plain(said)
 
 
-@tool(aliases=("write",), **_planned_by(_plan_write))
+@tool(aliases=("write",), **_PLANNED)
 async def write_file(
     context: ToolContext,
     path: str,
@@ -122,7 +89,7 @@ async def write_file(
     return await _carry_out(context)
 
 
-@tool(aliases=("edit",), **_planned_by(_plan_edit))
+@tool(aliases=("edit",), **_PLANNED)
 async def edit_file(
     context: ToolContext,
     path: str,
@@ -144,7 +111,7 @@ async def edit_file(
     return await _carry_out(context)
 
 
-@tool(targets=of_patch, dangerous_if=patch_deletes, **_planned_by(_plan_patch))
+@tool(targets=of_patch, dangerous_if=patch_deletes, **_PLANNED)
 async def apply_patch(
     context: ToolContext, patch: str | None = None, hunks: list[Hunk] | None = None
 ) -> ToolResult:
@@ -159,13 +126,13 @@ async def apply_patch(
     return await _carry_out(context)
 
 
-@tool(aliases=("mkdir",), **_planned_by(_plan_folder))
+@tool(aliases=("mkdir",), **_PLANNED)
 async def create_directory(context: ToolContext, path: str) -> ToolResult:
     """Create a directory (a new folder), and any missing parents."""
     return await _carry_out(context)
 
 
-@tool(level="dangerous", aliases=("delete",), **_planned_by(_plan_remove))
+@tool(level="dangerous", aliases=("delete",), **_PLANNED)
 async def remove_file(context: ToolContext, path: str, recursive: bool = False) -> ToolResult:
     """Remove (delete) a file or directory from the workspace."""
     return await _carry_out(context)
@@ -179,7 +146,7 @@ def _overwrites(arguments: Arguments) -> bool:
     aliases=("copy",),
     targets=lambda given: Targets(reads=given["source"], writes=given["destination"]),
     dangerous_if=_overwrites,
-    **_planned_by(_plan_copy),
+    **_PLANNED,
 )
 async def copy_file(
     context: ToolContext, source: str, destination: str, overwrite: bool = False
@@ -196,7 +163,7 @@ async def copy_file(
     aliases=("move",),
     targets=lambda given: Targets(given["source"], (given["source"], given["destination"])),
     dangerous_if=_overwrites,
-    **_planned_by(_plan_move),
+    **_PLANNED,
 )
 async def move_file(
     context: ToolContext, source: str, destination: str, overwrite: bool = False
@@ -213,7 +180,7 @@ async def move_file(
     level="dangerous",
     targets=of_batch,
     read_only_if=lambda arguments: arguments["dry_run"],
-    **_planned_by(_plan_batch),
+    **_PLANNED,
 )
 async def batch(
     context: ToolContext,
