@@ -5,10 +5,12 @@ from dataclasses import replace
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.providers.catalog import PRESETS, parse_model
+from seshat_jupyter.providers.endpoint import Endpoint, resolve_endpoint
 from seshat_jupyter.runtime.state.models import ModelChoice, choose_model
 
 # In place of a provider, for a fill-in-the-middle server. `code_complete` is priced under it too.
 FILLING = "completion"
+CHECK_FILLING = "Check completion_model, completion_base_url and completion_api_key."
 
 
 def choose_suggester(settings: Settings) -> ModelChoice:
@@ -16,7 +18,7 @@ def choose_suggester(settings: Settings) -> ModelChoice:
     if address and not named:
         raise ConfigError("completion_base_url is set, but completion_model is not.")
     if named and address:
-        key = (settings.completion_api_key or "").strip() or None
+        key = settings.completion_api_key
         return ModelChoice(FILLING, named, address, None, key, "completion_model")
     usual = choose_model(settings)
     if not named:
@@ -38,3 +40,13 @@ def choose_suggester(settings: Settings) -> ModelChoice:
         choice = choose_model(Settings(model=named, sources={"model": "completion_model"}))
     key = settings.completion_api_key
     return replace(choice, api_key=key, api_key_command=None) if key else choice
+
+
+def filling_endpoint(name: str, address: str | None, key: str | None) -> Endpoint:
+    """Return where an OpenAI-style /completions is. The address may end in that or not."""
+    try:
+        found = resolve_endpoint("compat", name, address, (key or "").strip() or None)
+    except ConfigError as error:
+        raise ConfigError(f"{str(error).partition('. ')[0]}. {CHECK_FILLING}") from None
+    url = found.url._replace(path=found.url.path.removesuffix("/completions"))
+    return replace(found, provider=FILLING, url=url)

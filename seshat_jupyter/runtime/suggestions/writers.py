@@ -7,19 +7,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
-from seshat_jupyter.core.errors import ConfigError, ModelError
+from seshat_jupyter.core.errors import ModelError
 from seshat_jupyter.core.events import Event, Retrying, TextChunk
 from seshat_jupyter.core.messages import Message, Text, Usage
 from seshat_jupyter.core.model import ModelInfo, Price, Request
 from seshat_jupyter.core.text import estimate_tokens
 from seshat_jupyter.providers.billing import may_be_billed
-from seshat_jupyter.providers.endpoint import resolve_endpoint
 from seshat_jupyter.providers.faults import Fault, cause, fault_from_body
 from seshat_jupyter.providers.framing import DONE, Framer
 from seshat_jupyter.providers.wires.base import dig
 from seshat_jupyter.providers.wires.reader import number
 from seshat_jupyter.runtime.state.models import ModelChoice, ModelPool
-from seshat_jupyter.runtime.suggestions.choice import FILLING
+from seshat_jupyter.runtime.suggestions.choice import CHECK_FILLING, FILLING, filling_endpoint
 from seshat_jupyter.runtime.suggestions.excerpt import Excerpt
 from seshat_jupyter.runtime.suggestions.shaping import CURSOR, continuation, lead_in
 
@@ -36,7 +35,7 @@ Reply with one code block and nothing else. Begin it with the text that you are 
 Then finish that line, and go on for a few lines only if they are plainly needed.
 Use the variables, columns and tables that are listed. Never invent a name."""
 _MASKED = "Literals are shown as `...`. Stop where you would need one that you cannot know."
-_CHECK = "Check completion_model, completion_base_url and completion_api_key."
+
 
 Hear = Callable[[str], None]
 Charge = Callable[[Usage], None]
@@ -113,12 +112,7 @@ class _Filler:
     def __init__(self, choice: ModelChoice) -> None:
         from seshat_jupyter.providers.transport import Transport
 
-        try:
-            found = resolve_endpoint("compat", choice.name, choice.base_url, choice.api_key)
-        except ConfigError as error:
-            raise ConfigError(f"{str(error).partition('. ')[0]}. {_CHECK}") from None
-        url = found.url._replace(path=found.url.path.removesuffix("/completions"))
-        self._endpoint = replace(found, provider=FILLING, url=url)
+        self._endpoint = filling_endpoint(choice.name, choice.base_url, choice.api_key)
         self._transport = Transport(self._endpoint)
 
     async def prepare(self) -> ModelInfo:
@@ -132,7 +126,7 @@ class _Filler:
             post = partial(self._transport.stream, "/completions", headers)
             return await _go_on(post, body, hear, charge)
         except Fault as fault:
-            raise ModelError(f"{cause(fault, self._endpoint)} {_CHECK}") from None
+            raise ModelError(f"{cause(fault, self._endpoint)} {CHECK_FILLING}") from None
 
     async def aclose(self) -> None:
         await self._transport.aclose()

@@ -2,36 +2,30 @@
 
 import asyncio
 import json
-from dataclasses import replace
 
 from seshat_jupyter.core.errors import ConfigError, FileError
 from seshat_jupyter.core.messages import Usage
 from seshat_jupyter.core.results import ToolResult
+from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.text import estimate_tokens
-from seshat_jupyter.providers.endpoint import Endpoint, resolve_endpoint
+from seshat_jupyter.providers.endpoint import Endpoint
 from seshat_jupyter.providers.faults import Fault, cause, fault_from_body
 from seshat_jupyter.providers.transport import Transport
 from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.loop.tool_requests import within_caps
+from seshat_jupyter.runtime.suggestions.choice import CHECK_FILLING, filling_endpoint
 from seshat_jupyter.runtime.tool_context import ToolContext
 
 BEFORE, AFTER, MOST_TOKENS = 24_000, 8_000, 4_096
 _MOST_INPUT = _MOST_REPLY = 1_000_000
-_CHECK = "Check completion_model, completion_base_url and completion_api_key."
 
 
-def _endpoint(context: ToolContext) -> Endpoint:
-    settings = context.settings
-    key = (settings.completion_api_key or "").strip() or None
+def _endpoint(settings: Settings) -> Endpoint:
+    name, address = settings.completion_model or "", settings.completion_base_url
     try:
-        found = resolve_endpoint(
-            "compat", settings.completion_model or "", settings.completion_base_url, key
-        )
+        return filling_endpoint(name, address, settings.completion_api_key)
     except ConfigError as error:
-        raise FileError(f"{str(error).partition('. ')[0]}. {_CHECK}") from None
-    url = found.url._replace(path=found.url.path.removesuffix("/completions"))
-    # The chat model's key must never go to this address.
-    return replace(found, provider="completion", url=url, key=found.key if key else None)
+        raise FileError(str(error)) from None
 
 
 async def complete(context: ToolContext, prompt: str, suffix: str, max_tokens: int) -> ToolResult:
@@ -47,7 +41,7 @@ async def complete(context: ToolContext, prompt: str, suffix: str, max_tokens: i
         raise FileError(
             f"The limits are 1 to {MOST_TOKENS:,} for max_tokens, and {_MOST_INPUT:,} characters."
         )
-    endpoint = _endpoint(context)
+    endpoint = _endpoint(context.settings)
     # Redacted before it is cut, or half a secret would get through.
     before, after = await asyncio.to_thread(
         lambda: (privacy.redact(prompt), privacy.redact(suffix))
@@ -69,7 +63,7 @@ async def complete(context: ToolContext, prompt: str, suffix: str, max_tokens: i
             bill.usage = Usage(sent, estimate_tokens(text))
             bill.read(reply)
     except Fault as fault:
-        raise FileError(f"{cause(fault, endpoint)} {_CHECK}") from None
+        raise FileError(f"{cause(fault, endpoint)} {CHECK_FILLING}") from None
     finally:
         await transport.aclose()
     if not text.strip():
