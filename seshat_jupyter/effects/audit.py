@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from collections.abc import Callable
 from functools import cache
+from socket import SOCK_DGRAM
 from typing import Any
 
 from seshat_jupyter.effects.effect import Effect
@@ -163,7 +164,7 @@ def _connect(watch: Watch, socket: Any, address: Any) -> None:
     if packages & _HTTP and _is_proxy(target):
         return
     # Connecting a datagram socket sends nothing. It is how a program learns its own address.
-    if socket.type == 2 and packages & _WITH_WORKERS:
+    if socket.type == SOCK_DGRAM and packages & _WITH_WORKERS:
         return
     effect = Effect("host", target, f"a connection to {target}", lasts=not packages & _HTTP)
     watch.clear(effect, same=target)

@@ -15,10 +15,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.text import listed
 from seshat_jupyter.effects import places
 from seshat_jupyter.effects.status import FileEffect, status
+from seshat_jupyter.system.launch import launch_options
 
 LEASES = True
 """Where there are none, as on macOS and Windows, the rest of the watch does without."""
@@ -51,11 +51,8 @@ class _Helper:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 cwd=Path(sys.executable).anchor,
-                env=without_keys(os.environ),
-                # A kernel's interrupt goes to its whole process group.
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 bufsize=0,
+                **launch_options(None),
             )
         except OSError:
             raise _Gone from None

@@ -157,7 +157,10 @@ class Watch:
             if key not in self._allowed and effect not in self.denied:
                 with self.aside():
                     why = self._ask(effect)
-                self._allowed.add(key) if why is None else self.denied.update({effect: why})
+                if why is None:
+                    self._allowed.add(key)
+                else:
+                    self.denied[effect] = why
             if key not in self._allowed:
                 self._place(effect)
                 raise Denied(f"Not allowed to {effect.action}. {self.denied[effect]}")
@@ -169,15 +172,14 @@ class Watch:
         self._place(effect)
         if len(self.done) >= _MOST_RECORDED:
             effect = Effect(effect.kind, effect.target, "and more", local=effect.local)
-        self.done += [effect] * (effect not in self.done)
+        if effect not in self.done:
+            self.done.append(effect)
 
     def _place(self, effect: Effect) -> None:
         here = self.places.setdefault(self._where(), [])
-        if (
-            all((e.kind, e.local) != (effect.kind, effect.local) for e in here)
-            or effect in self.denied
-        ):
-            here += [effect] * (effect not in here)
+        is_first = all((e.kind, e.local) != (effect.kind, effect.local) for e in here)
+        if is_first or (effect in self.denied and effect not in here):
+            here.append(effect)
 
 
 def callers() -> Iterator[FrameType]:

@@ -60,7 +60,7 @@ class Shelf:
         return stack
 
 
-class Step(Protocol):
+class FileStep(Protocol):
     """`other` is the saved version that a swap would bring back to `path`."""
 
     path: Path
@@ -176,7 +176,8 @@ class Folder:
                 self.path.rmdir()
             else:
                 self.path.mkdir()
-                self.path.chmod(self.mode) if self.mode is not None else None
+                if self.mode is not None:
+                    self.path.chmod(self.mode)
         self.exists = not self.exists
 
 

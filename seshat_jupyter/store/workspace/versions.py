@@ -16,12 +16,12 @@ from seshat_jupyter.store.workspace import trees
 from seshat_jupyter.store.workspace.file_steps import (
     SMALL_BYTES,
     Content,
+    FileStep,
     Folder,
     Moved,
     Permissions,
     Shelf,
     Shelved,
-    Step,
 )
 from seshat_jupyter.store.workspace.safe_paths import (
     ABSENT,
@@ -51,7 +51,7 @@ class FileCheckpoint:
         self._limit = limit
         self._shelf = Shelf(SavedVersions(seshat_home(), workspace), workspace)
         self._lock = threading.RLock()
-        self._steps: list[Step] = []
+        self._steps: list[FileStep] = []
         self._named: dict[Path, None] = {}
         self._lost: dict[Path, str] = {}
         self._stamps: dict[Path, str] = {}  # What each path should hold now.
@@ -100,7 +100,8 @@ class FileCheckpoint:
         No file is read for this, since one may be an open database.
         """
         with self._lock:
-            self._gaps |= {f"perhaps other files ({gap})"} if gap else set()
+            if gap:
+                self._gaps.add(f"perhaps other files ({gap})")
             # Subagents that work at the same time see each other's changes too.
             own = [e for e in effects if not e.foreign and not self._has(e)]
             for effect in own:
@@ -113,15 +114,19 @@ class FileCheckpoint:
                 if made := self._step_for(effect):
                     self._steps.append(made)
                     self._made_by[id(made)] = by
-            quiet = {Path(p).parent for effect in own for p in (effect.path, effect.target)}
-            for effect in own:
-                for path in {
-                    Path(p) for p in (effect.path, effect.target) if p
-                } - self._lost.keys():
-                    sealed = effect.after and effect.after.kind == "sealed"
-                    self._sealed.update([path] if sealed else [])
-                    self._stamps[path] = self._stamp(path, False)
-                    self._named |= {} if effect.is_folder and path in quiet else {path: None}
+            self._note_present(own)
+
+    def _note_present(self, effects: Sequence[FileEffect]) -> None:
+        """A folder that came or went with its files is not named beside them."""
+        above = {Path(p).parent for effect in effects for p in (effect.path, effect.target)}
+        for effect in effects:
+            paths = {Path(p) for p in (effect.path, effect.target) if p}
+            for path in paths - self._lost.keys():
+                if effect.after and effect.after.kind == "sealed":
+                    self._sealed.add(path)
+                self._stamps[path] = self._stamp(path, False)
+                if not (effect.is_folder and path in above):
+                    self._named[path] = None
 
     def stands_on(self, makers: Sequence[object]) -> list[str]:
         """Name the files that those steps of code changed, and that others have changed since."""
@@ -153,7 +158,7 @@ class FileCheckpoint:
                     del self._stamps[path]
                     self._named.pop(path, None)
 
-    def _is_by(self, step: Step, makers: Sequence[object]) -> bool:
+    def _is_by(self, step: FileStep, makers: Sequence[object]) -> bool:
         return any(self._made_by.get(id(step)) is maker for maker in makers)
 
     def restore(self, saved: Path, path: Path) -> None:
@@ -178,7 +183,7 @@ class FileCheckpoint:
         before = _outline(effect.before)
         return bool(stamp and path in self._named and before != now and not _differ(stamp, now))
 
-    def _step_for(self, effect: FileEffect) -> Step | None:
+    def _step_for(self, effect: FileEffect) -> FileStep | None:
         path, saved = Path(effect.path), Path(effect.saved) if effect.saved else None
         if effect.lost:
             return None
@@ -335,11 +340,11 @@ def _differ(one: str, other: str) -> bool:
     return one.partition(" #")[part] != other.partition(" #")[part]
 
 
-def _paths(step: Step) -> set[Path]:
+def _paths(step: FileStep) -> set[Path]:
     return {step.path, step.there} if isinstance(step, Moved) else {step.path}
 
 
-def _is_dropped(step: Step) -> bool:
+def _is_dropped(step: FileStep) -> bool:
     return step.other is not None and not os.path.lexists(step.other)
 
 
