@@ -18,4 +18,6 @@ def share(host: KernelHost, line: str) -> None:
 def switch(host: KernelHost, on: bool) -> None:
     if on:
         require_person("share this kernel")
-    sharing_of(host).open() if on else sharing_of(host).close()
+        sharing_of(host).open()
+    else:
+        sharing_of(host).close()

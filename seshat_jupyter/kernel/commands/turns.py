@@ -127,7 +127,7 @@ def _ask(
     if "model" not in flags:
         host.ask_for_a_lost_key()
     host.remember_session()  # Also beforehand, in case the kernel dies meanwhile.
-    earlier, response = list(session.timeline.done[-1:]), None
+    earlier, response = session.timeline.latest, None
     settings = {"model": flags.get("model"), "permission_mode": flags.get("mode")}
     settings["profile"] = flags.get("profile")
     settings["plan_mode"] = "on" if "plan" in flags else None
@@ -136,7 +136,7 @@ def _ask(
         with host.person.watching() as view:
             response = run_task(session, task, view, settings)
     finally:
-        checkpoint = next((c for c in session.timeline.done[-1:] if c not in earlier), None)
+        checkpoint = None if session.timeline.latest is earlier else session.timeline.latest
         finished = response is not None and response.stop_reason == "end_turn"
         keep_it = settle(checkpoint, response)
         if checkpoint and checkpoint.all_names:

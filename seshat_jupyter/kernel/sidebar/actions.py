@@ -81,7 +81,7 @@ def _turn(
     session.require_idle()
     host.ask_for_a_lost_key()
     host.remember_session()
-    earlier = session.timeline.done[-1:]
+    earlier = session.timeline.latest
     with host.person.watching_in_sidebar() as watch:
         watch.view.prompt = {"ticket": ticket}
         listener = _Listener(watch, NewCells(host, watch, task, repairing), host.person, task)
@@ -92,16 +92,16 @@ def _turn(
                 raise
         finally:
             host.remember_session()
-            if (latest := session.timeline.done[-1:]) != earlier:
-                host.offer_undo(latest[0], listener.finished)
+            if (latest := session.timeline.latest) and latest is not earlier:
+                host.offer_undo(latest, listener.finished)
 
 
 class _Listener:
-    def __init__(self, watch: Watch, landing: NewCells, person: Person, task: Task) -> None:
+    def __init__(self, watch: Watch, new_cells: NewCells, person: Person, task: Task) -> None:
         self.ended = self.finished = False
         self._person = person
         self._watch = watch
-        self._landing = landing
+        self._new_cells = new_cells
         self._images = task.images
 
     def redraw(self) -> None:
@@ -111,7 +111,7 @@ class _Listener:
     def __call__(self, event: Event) -> None:
         if isinstance(event, TurnEnded):
             try:
-                self._landing.finish(event.response)
+                self._new_cells.finish(event.response)
             except KeyboardInterrupt:
                 self._watch.view.add("notice", text=_CUT_SHORT, level="warning")
             self.ended, self.finished = True, event.response.stop_reason == "end_turn"
@@ -122,7 +122,7 @@ class _Listener:
             shown = {"output_type": "display_data", "data": {image.media_type: image.data}}
             self._watch.view.add("output", output=shown | {"metadata": {}})
         if isinstance(event, ToolEnded):
-            self._landing.after_call()
+            self._new_cells.after_call()
 
 
 def reverse(

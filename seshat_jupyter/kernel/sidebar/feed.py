@@ -139,7 +139,7 @@ class Feed:
             return
         session, runner = self._session, self._runner
         self._catch_up()
-        earlier = session.timeline.done[-1:]
+        earlier = session.timeline.latest
         self._watch = watch = Watch(self, ChatView(self.transcript, self._frontend.render))
         runner.on_step = watch.follow
         try:
@@ -147,8 +147,8 @@ class Feed:
             yield watch
         finally:
             self._watch = runner.on_step = None
-            if (latest := session.timeline.done[-1:]) and latest != earlier:
-                self._items_of[latest[0]] = watch.view.ids
+            if (latest := session.timeline.latest) and latest is not earlier:
+                self._items_of[latest] = watch.view.ids
             if self._shown[0] == session.id:
                 self._shown = (session.id, session.conversation.head or 0)
             self.refresh()

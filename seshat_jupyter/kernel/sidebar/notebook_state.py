@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.text import cell_name, clip, count
@@ -11,6 +10,7 @@ from seshat_jupyter.kernel.link import Json
 from seshat_jupyter.runtime.loop.task import Task
 from seshat_jupyter.runtime.state.privacy import Privacy
 from seshat_jupyter.store.cell_changes import SeenCells
+from seshat_jupyter.store.workspace.safe_paths import short_name
 
 _MENTION = re.compile(r"(?<![\w@])@cell:(\d{1,9})")
 _OUTLINED = 40
@@ -85,11 +85,8 @@ class _Page:
         return clip(shown, _CELL_CHARACTERS)
 
     def _outline(self, centre: int) -> str:
-        path, workspace = (
-            self._host.editor.path,
-            self._host.state_as_it_was.host.workspace,
-        )
-        name = path.relative_to(workspace) if path and workspace in path.parents else path
+        path, workspace = self._host.editor.path, self._host.state_as_it_was.host.workspace
+        name = short_name(path, workspace) if path else "."
         start = max(0, min(centre - _OUTLINED // 2, len(self._cells) - _OUTLINED))
         lines = [
             f"{cell_name(index + 1, self._source(cell, 300))}: {cell['cell_type']} "
@@ -97,7 +94,7 @@ class _Page:
             for index, cell in enumerate(self._cells[start : start + _OUTLINED], start)
         ]
         size = count(len(self._cells), "cell")
-        head = f"The open notebook, {Path(name or '').as_posix()}, has {size}:"
+        head = f"The open notebook, {name}, has {size}:"
         return "\n".join([head, *lines, _NAMING])
 
     def _in_full(self, wanted: dict[int, str]) -> list[str]:

@@ -83,18 +83,14 @@ class Server:
         await asyncio.to_thread(write_record, _RECORDS, kernel_id, None)
 
     async def stop_orphans(self) -> None:
+        import psutil
+
         for kernel_id, record in read_records(_RECORDS).items():
             # A home can be shared between machines, and a pid means nothing on another.
             here = (record["server"], record["machine"]) == (self.url, socket.gethostname())
-            if here and not _is_running(record["pid"]):
+            if here and not psutil.pid_exists(record["pid"]):
                 with contextlib.suppress(ToolError):  # It stays recorded, for the next start.
                     await self.stop(kernel_id)
-
-
-def _is_running(pid: int) -> bool:
-    import psutil
-
-    return psutil.pid_exists(pid)
 
 
 class RemoteLink:

@@ -45,7 +45,7 @@ def choose_suggester(settings: Settings) -> ModelChoice:
 def filling_endpoint(name: str, address: str | None, key: str | None) -> Endpoint:
     """Return where an OpenAI-style /completions is. The address may end in that or not."""
     try:
-        found = resolve_endpoint("compat", name, address, (key or "").strip() or None)
+        found = resolve_endpoint("compat", name, address, key)
     except ConfigError as error:
         raise ConfigError(f"{str(error).partition('. ')[0]}. {CHECK_FILLING}") from None
     url = found.url._replace(path=found.url.path.removesuffix("/completions"))

@@ -111,6 +111,10 @@ class Timeline:
         self.undone.clear()
 
     @property
+    def latest(self) -> Checkpoint | None:
+        return self.done[-1] if self.done else None
+
+    @property
     def stamp(self) -> str:
         """Differs whenever what undo or redo would do has changed."""
         last = self.done[-1].id if self.done else ""

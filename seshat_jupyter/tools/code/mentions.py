@@ -8,6 +8,7 @@ from seshat_jupyter.core.text import listed, shorten
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import read_file
 from seshat_jupyter.system.decoding import decode
+from seshat_jupyter.tools.code.engine.source import cell_label
 from seshat_jupyter.tools.code.project import MOST_BYTES, MOST_FILES, Project
 from seshat_jupyter.tools.code.report import Report, places_section
 from seshat_jupyter.tools.files.walk import shown, walk
@@ -36,10 +37,7 @@ def _texts(context: ToolContext, project: Project, unread: list[str]) -> Iterato
     for path, opened in project.notebooks.items():
         for index, cell in enumerate(opened.document.cells):
             if cell["cell_type"] != "code":
-                yield (
-                    f"{shown(path, project.root)} cell {index + 1} [index {index}]",
-                    cell["source"],
-                )
+                yield f"{shown(path, project.root)} {cell_label(index)}", cell["source"]
     paths = (path for path in walk(context, project.root) if path.suffix.lower() in _SUFFIXES)
     for number, path in enumerate(paths):
         if number == MOST_FILES:

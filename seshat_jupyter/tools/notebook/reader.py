@@ -9,6 +9,7 @@ from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import clip, count, replace_surrogates, shorten, strip_ansi
 from seshat_jupyter.data.displays import Redact
 from seshat_jupyter.documents.ipynb import Document, Json, joined
+from seshat_jupyter.runtime.execution.capture import as_seen
 
 BUDGET = 10_000
 MAX_IMAGES = 4
@@ -153,9 +154,7 @@ def _shown(output: Json, redact: Redact) -> tuple[str, tuple[str, str] | None]:
         last = f"{output.get('ename')}: {output.get('evalue')}"
         return trace if trace.rstrip().endswith(last) else f"{trace}\n{last}".strip(), None
     if not isinstance(bundle := output.get("data"), dict):
-        # A progress bar redraws its line, and only the last state was ever left to see.
-        lines = str(joined(output.get("text", ""))).rstrip().split("\n")
-        return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines), None
+        return as_seen(str(joined(output.get("text", ""))).rstrip()), None
     if picture := picture_in(bundle):
         return f"[{picture[1]}]", picture
     return bundle_text(bundle, redact), None

@@ -21,7 +21,7 @@ _LEAD = (
 )
 
 
-def standing_texts(context: TurnContext) -> dict[str, str]:
+def lasting_texts(context: TurnContext) -> dict[str, str]:
     texts = {"skills": _skill_list(context), "project_instructions": _instructions(context)}
     # A file must not be able to end its block and go on as the person.
     return {tag: re.sub(rf"(?i)<(?=\s*/\s*{tag})", "&lt;", text) for tag, text in texts.items()}

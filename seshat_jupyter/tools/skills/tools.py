@@ -61,6 +61,6 @@ async def seshat_validate_skill(context: ToolContext, path: str) -> ToolResult:
 
 
 def lasting_context(context: TurnContext) -> dict[str, str]:
-    from seshat_jupyter.tools.skills.always_told import standing_texts
+    from seshat_jupyter.tools.skills.always_told import lasting_texts
 
-    return standing_texts(context)
+    return lasting_texts(context)
