@@ -18,7 +18,7 @@ from seshat_jupyter.tools.planning.reports import both_ways, line, within
 MAX_CHARACTERS = 20_000
 MAX_STEPS = 50
 
-_STEP_HEADING = re.compile(r"(?i)(?:step\s+\d+\W*|\d+[.)]\s*)(.+)")
+_STEP_HEADING = re.compile(r"(?i)(?:step\s+\d+[\s:.)–—-]*|\d+[.)]\s*)(.*)")
 _CARRY_OUT = (
     "Carry it out now. Call update_plan_progress as you start and finish each step, in the same "
     "reply as the step's other calls. The user follows that, and undoes by it."
@@ -48,7 +48,7 @@ def steps_in(plan: str) -> list[tuple[str, str]]:
         if is_item and (title := title or re.sub(r"^\S+\s*", "", text)):
             found["numbered" if token.info else "bullet"].append((shorten(title, 200), text))
         elif not is_item and (numbered := _STEP_HEADING.fullmatch(title)):
-            found["heading"].append((shorten(numbered[1], 200), ""))
+            found["heading"].append((shorten(numbered[1] or title, 200), ""))
     return next(filter(None, found.values()), [(shorten(plan.lstrip("# \n"), 200), plan)])
 
 

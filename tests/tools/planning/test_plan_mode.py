@@ -175,6 +175,10 @@ def test_a_project_switches_it_on_but_not_off_without_trust(open_session, monkey
         ("Notes:\n- a\n\n1. **Load** `a.csv`\n   - nested\n2) Plot\nit", ["Load a.csv", "Plot it"]),
         ("- [ ] One\r\n- [x] Two\r\n", ["One", "Two"]),
         ("## Step 1: Look\n- a\n- b\n## 2. Fix\n## Risks", ["Look", "Fix"]),
+        (
+            '## Step 1\nLook\n## Step 2: "id" column\n## Step 10',
+            ["Step 1", '"id" column', "Step 10"],
+        ),
         ("```\n1. code\n```\n> 1. quoted\n\n* Real", ["Real"]),
         ("    1. Indented\n    2. Too", ["Indented", "Too"]),
         ("1.\n2. <b>Second</b>", ["<b>Second</b>"]),
