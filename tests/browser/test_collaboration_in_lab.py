@@ -51,6 +51,8 @@ def test_edits_and_kept_code_reach_both_people_once(open_notebook, new_page, lab
     kept = mine.sources()
     assert kept[1].count("kept code") == 1 and kept[1].endswith("rate *= 2\n#> Doubled.")
     theirs.wait_for_sources(kept)
+    for viewer in (mine, theirs):  # Nobody has edited it since it ran.
+        expect(viewer.page.locator(".jp-Cell.jp-mod-dirty")).to_have_count(0)
 
     sidebar, name = Sidebar(mine), mine.path.name
     ops = [
@@ -63,6 +65,7 @@ def test_edits_and_kept_code_reach_both_people_once(open_notebook, new_page, lab
     theirs.type_in(2, "  # theirs")
     kept[2] += "  # theirs"
     mine.wait_for_sources(kept)
+    expect(mine.page.locator(".jp-Cell.jp-mod-dirty")).to_have_count(1)
     sidebar.button("Accept").click()
     sidebar.finishes_with("Edited.")
     assert "in its editor" in results(model)[-1]

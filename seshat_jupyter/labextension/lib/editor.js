@@ -44,6 +44,19 @@ export class Editor {
     if (!isDirty) markEdited(cell, false); // The kept code is what has run.
   }
 
+  /**
+   * In a shared notebook another tab's `rewrite` changes this page too, before or after this call.
+   * Each page has its own mark, and only a private field says which text it takes to have run.
+   * @param {{id: string, expected: string, source: string}} change
+   */
+  followRewrite({ id, expected, source }) {
+    const { model } = this.#panel;
+    const cell = model?.collaborative && [...model.cells].find((each) => each.id === id);
+    if (!cell || Reflect.get(cell, "_executedCode") !== expected.trim()) return;
+    Reflect.set(cell, "_executedCode", source.trim());
+    if (sourceOf(cell) === source) markEdited(cell, false);
+  }
+
   /** @param {{ids: string[]}} given */
   run({ ids }) {
     const { content, sessionContext } = this.#panel;

@@ -260,7 +260,10 @@ export class Link {
   /** @param {{type: string, tab: string, id: number, method: keyof Editor, arguments: any}} news */
   #serve(news) {
     const { type, tab, id, method, arguments: given } = news;
-    if (tab !== this.kernel?.clientId) return;
+    if (tab !== this.kernel?.clientId) {
+      if (method === "rewrite") this.#editor.followRewrite(given);
+      return;
+    }
     if (type !== "call") return this.copies.hear(news);
     try {
       const result = this.#editor[method](given);
