@@ -13,7 +13,10 @@ from support.requests import results
 from seshat_jupyter.testing import call, reply
 
 WITHOUT_UNIX = """
-import builtins, os, signal, socket, sys, types
+import builtins, os, signal, socket, subprocess, sys, types
+
+# Only Windows has these, and Unix takes no other value.
+subprocess.CREATE_NEW_PROCESS_GROUP = subprocess.CREATE_NO_WINDOW = 0
 
 MODULES = {"fcntl", "pwd", "grp", "termios", "pty", "tty", "resource", "posix", "syslog"}
 NAMES = {
