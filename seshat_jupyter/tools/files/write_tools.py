@@ -1,14 +1,15 @@
 """The tools that change files. Each is planned for its card, and then runs exactly that plan."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, Unpack
 
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.text import clip
-from seshat_jupyter.core.tool import Arguments, Options, tool
+from seshat_jupyter.core.tool import Arguments, Options, Tool, tool
 from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.files.targets import of_batch, of_patch, patch_deletes
@@ -53,14 +54,11 @@ async def _prepare(context: ToolContext, arguments: Arguments) -> Prepared:
         raise FileError(f"Nothing was changed: {error}.") from None
 
 
-# Each step has limits of its own, and a change should not be abandoned halfway.
-_PLANNED: Options = {
-    "family": "files",
-    "confined": True,
-    "undoable": True,
-    "timeout": None,
-    "prepare": _prepare,
-}
+def _planned_tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]:
+    options |= {"family": "files", "confined": True, "undoable": True, "prepare": _prepare}
+    # Each step has limits of its own, and a change should not be abandoned halfway.
+    options["timeout"] = None
+    return tool(**options)
 
 
 async def _carry_out(context: ToolContext) -> ToolResult:
@@ -73,7 +71,7 @@ async def _carry_out(context: ToolContext) -> ToolResult:
     return plain(said)
 
 
-@tool(aliases=("write",), **_PLANNED)
+@_planned_tool(aliases=("write",))
 async def write_file(
     context: ToolContext,
     path: str,
@@ -89,7 +87,7 @@ async def write_file(
     return await _carry_out(context)
 
 
-@tool(aliases=("edit",), **_PLANNED)
+@_planned_tool(aliases=("edit",))
 async def edit_file(
     context: ToolContext,
     path: str,
@@ -111,7 +109,7 @@ async def edit_file(
     return await _carry_out(context)
 
 
-@tool(targets=of_patch, dangerous_if=patch_deletes, **_PLANNED)
+@_planned_tool(targets=of_patch, dangerous_if=patch_deletes)
 async def apply_patch(
     context: ToolContext, patch: str | None = None, hunks: list[Hunk] | None = None
 ) -> ToolResult:
@@ -126,13 +124,13 @@ async def apply_patch(
     return await _carry_out(context)
 
 
-@tool(aliases=("mkdir",), **_PLANNED)
+@_planned_tool(aliases=("mkdir",))
 async def create_directory(context: ToolContext, path: str) -> ToolResult:
     """Create a directory (a new folder), and any missing parents."""
     return await _carry_out(context)
 
 
-@tool(level="dangerous", aliases=("delete",), **_PLANNED)
+@_planned_tool(level="dangerous", aliases=("delete",))
 async def remove_file(context: ToolContext, path: str, recursive: bool = False) -> ToolResult:
     """Remove (delete) a file or directory from the workspace."""
     return await _carry_out(context)
@@ -142,11 +140,10 @@ def _overwrites(arguments: Arguments) -> bool:
     return bool(arguments["overwrite"])
 
 
-@tool(
+@_planned_tool(
     aliases=("copy",),
     targets=lambda given: Targets(reads=given["source"], writes=given["destination"]),
     dangerous_if=_overwrites,
-    **_PLANNED,
 )
 async def copy_file(
     context: ToolContext, source: str, destination: str, overwrite: bool = False
@@ -159,11 +156,10 @@ async def copy_file(
     return await _carry_out(context)
 
 
-@tool(
+@_planned_tool(
     aliases=("move",),
     targets=lambda given: Targets(given["source"], (given["source"], given["destination"])),
     dangerous_if=_overwrites,
-    **_PLANNED,
 )
 async def move_file(
     context: ToolContext, source: str, destination: str, overwrite: bool = False
@@ -176,11 +172,10 @@ async def move_file(
     return await _carry_out(context)
 
 
-@tool(
+@_planned_tool(
     level="dangerous",
     targets=of_batch,
     read_only_if=lambda arguments: arguments["dry_run"],
-    **_PLANNED,
 )
 async def batch(
     context: ToolContext,
