@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 
+import pytest
 from support.isolation import REPOSITORY
 from support.requests import results
 
@@ -78,6 +79,7 @@ def without_unix(code, *arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_every_module_imports():
     files = (REPOSITORY / "seshat_jupyter").rglob("*.py")
     paths = [file.relative_to(REPOSITORY).with_suffix("") for file in files]

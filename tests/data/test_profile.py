@@ -209,6 +209,7 @@ def test_iterators_are_not_consumed():
         ),
     ],
 )
+@pytest.mark.slow
 def test_no_library_is_imported(value, allowed):
     script = f"""
 import sys

@@ -250,6 +250,7 @@ def test_a_helper_that_is_killed_is_replaced(agent):
     assert next(v.content.read_text() for v in saved() if v.path.name == "a") == "old"
 
 
+@pytest.mark.slow
 def test_a_helper_that_stands_still_does_not_hang_the_step(agent, monkeypatch):
     agent.run("1")
     helper_process().send_signal(signal.SIGSTOP)
@@ -304,6 +305,7 @@ def random_operation(chance):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_TIMES", "1")) * 8))
+@pytest.mark.slow
 def test_random_operations_undo_and_redo_to_the_same_trees(leases, agent, tree, seed):
     chance = random.Random(seed)
     agent.prepare("import contextlib, os, shutil\nfrom pathlib import Path")

@@ -74,6 +74,7 @@ def before(agent, tree):
 
 
 @pytest.mark.parametrize("way", ANNOUNCED | SILENT)
+@pytest.mark.slow
 def test_a_write_is_seen_undone_and_redone(leases, agent, before, tree, way):
     for name, naming in NAMES.items():
         result = agent.run(f"{naming}\n{(ANNOUNCED | SILENT)[way]}")

@@ -63,6 +63,7 @@ def resume_and_ask(client, model, path):
 
 
 @fuzz(15, data=st.data())
+@pytest.mark.slow
 def test_a_log_with_any_value_spoiled_goes_on(client, model, saved, data):
     path, content = saved
     lines = [json.loads(line) for line in content.splitlines()]

@@ -57,6 +57,7 @@ def files(home):
 
 
 @pytest.mark.parametrize("matcher", ["Edit|Write", "Write, Edit", "^(Edit|Write)$", "*"])
+@pytest.mark.slow
 def test_a_file_guard_stops_every_tool_that_changes_the_file(open_session, matcher):
     session = open_session(pre_tool_hooks=entry(matcher, script(PROTECT)))
     for name, arguments in [

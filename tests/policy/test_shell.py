@@ -166,6 +166,7 @@ def files_made_by(text):
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+@pytest.mark.slow
 def test_no_composed_command_gets_past_an_allow_rule():
     assert all(files_made_by(text) == ["marker"] for text in FORBIDDEN)
     counts = Counter()

@@ -89,6 +89,7 @@ def test_a_torn_last_line_loses_only_itself_and_is_reported_once(saved, home, mo
     suppress_health_check=list(HealthCheck),
 )
 @given(st.data())
+@pytest.mark.slow
 def test_a_log_with_any_lines_damaged_still_gives_a_valid_request(saved, home, model, data):
     lines = log_of(home, saved).read_bytes().split(b"\n")
     for number in data.draw(st.sets(st.integers(0, len(lines) - 1), max_size=3)):
@@ -142,6 +143,7 @@ def test_nothing_is_written_when_saving_is_off(open_session, model, home):
 
 
 @pytest.mark.parametrize("provider", ["compat", "anthropic"])
+@pytest.mark.slow
 def test_a_long_turn_compacts_before_it_overflows(open_session, model, provider):
     steps = iter(range(40))
 

@@ -50,6 +50,7 @@ def interrupt_at(line):
 
 
 @pytest.mark.timeout(60)
+@pytest.mark.slow
 def test_an_interrupt_at_any_line_ends_the_work():
     lines = next(line for line in itertools.count() if not interrupt_at(line))
     assert lines > 50

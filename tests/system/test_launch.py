@@ -58,6 +58,7 @@ def assert_all_end(members):
 
 
 @pytest.mark.parametrize("kind", HOSTS)
+@pytest.mark.slow
 def test_a_whole_tree_ends_with_a_killed_host(kind):
     Path("tree.sh").write_text(TREE)
     code = f"import asyncio, pathlib, subprocess\nTREE = {TREE!r}\n{HOSTS[kind]}"

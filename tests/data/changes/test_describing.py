@@ -214,6 +214,7 @@ def test_no_value_leaks_when_values_are_withheld():
         ("sys.modules['numpy'] = None", ["nulls 0 → 1", "values not compared (that needs NumPy)"]),
     ],
 )
+@pytest.mark.slow
 def test_polars_needs_neither_pandas_nor_arrow(setup, facts):
     code = (
         f"import sys; {setup}\n"

@@ -104,6 +104,7 @@ def said(line):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("library", ["pandas", "polars"])
+@pytest.mark.slow
 def test_chains_of_steps(library, shape):
     columns, edited = SHAPES[shape], 0
     for seed in range(CHAINS):

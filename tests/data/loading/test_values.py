@@ -126,6 +126,7 @@ def test_many_alike_columns_share_a_conversion(load):
     assert loaded.code.count("to_numeric") == 1
 
 
+@pytest.mark.slow
 def test_the_last_of_many_rows_decides(load):
     rows = "".join(f"{n},03/04/2025,{n},\n" for n in range(140_000))
     loaded = load(f"id,day,size,remark\n{rows}007,13/04/2025,many,late\n")
@@ -171,6 +172,7 @@ ROW = st.tuples(
 )
 
 
+@pytest.mark.slow
 def test_any_table_survives_any_way_of_saving_it(load):
     @settings(max_examples=120, deadline=None, derandomize=True, database=None)
     @given(

@@ -25,6 +25,7 @@ class Slotted: a: object
 
 @pytest.mark.parametrize("step", [2, 1000], ids=["many", "few"])
 @pytest.mark.parametrize("kind", ROWS)
+@pytest.mark.slow
 def test_rows_are_edited_undone_and_redone(notebook, kind, step):
     row, edit = ROWS[kind]
     book = notebook(

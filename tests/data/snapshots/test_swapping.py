@@ -83,6 +83,7 @@ turns = st.lists(st.lists(edits, min_size=1, max_size=3).map("\n".join), min_siz
 @pytest.mark.filterwarnings("ignore")
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(moves=st.lists(turns | st.sampled_from(["undo", "redo"]), min_size=4, max_size=12))
+@pytest.mark.slow
 def test_any_sequence_of_turns_undo_and_redo(notebook, moves):
     book = notebook(SETUP)
     done, undone = [], []

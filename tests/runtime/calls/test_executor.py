@@ -78,6 +78,7 @@ def test_half_a_character_in_a_command_is_refused_before_a_path_rule_meets_it(op
     assert result.is_error and "half a character" in result.text
 
 
+@pytest.mark.slow
 def test_a_timeout_spares_run_python_and_the_wait_for_approval(open_session, model):
     never = threading.Event()
     session = open_session(tool_timeout=0.3, on_approval=lambda request: time.sleep(0.4) or True)

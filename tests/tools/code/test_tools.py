@@ -167,6 +167,7 @@ def test_bad_input(session, put, name, arguments, reason):
     assert reason in refused(session, name, **arguments)
 
 
+@pytest.mark.slow
 def test_a_real_language_server(open_session, put):
     put({"a.py": 'def one():\n    "The first."\n', "b.py": "from a import one\nx = '🙂', one()\n"})
     session = open_session(language_servers={".py": [sys.executable, "-m", "pylsp"]})

@@ -200,6 +200,7 @@ def test_a_transaction_under_sqlalchemy_is_left_open(shop):
 
 
 @pytest.mark.parametrize("how", ["limit", "interrupt"])
+@pytest.mark.slow
 def test_a_long_query_is_stopped_on_the_engine(shop, how):
     endless = MANY.format(10**15, "count(*)").replace("select 1", "select cast(1 as bigint)")
     if how == "limit":
