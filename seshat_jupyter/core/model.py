@@ -41,6 +41,7 @@ class ModelInfo:
         price: None when unknown, and all zeros for a model on this computer.
         small: The model gets a short prompt, few tools, and help with its slips.
         calls_tools: False when the model writes code fences in place of tool calls.
+        provisional: The price and the window are still being looked up. `prepare` has them.
     """
 
     label: str
@@ -50,6 +51,7 @@ class ModelInfo:
     sees_images: bool = True
     small: bool = False
     calls_tools: bool = True
+    provisional: bool = False
 
 
 async def _unchanged(request: "Request") -> "Request":

@@ -12,6 +12,7 @@ from seshat_jupyter.core.values import means_nothing, split_outside
 Kind = Literal["path", "host", "command"]
 
 _KINDS: tuple[Kind, ...] = ("path", "host", "command")
+_SHELLS = ("bash", "monitor", "write_stdin")
 _WRITTEN = re.compile(r"([\w*-]+)(?:\((.+)\))?|tool:([\w*-]+)(?::(.+))?", re.DOTALL)
 
 
@@ -60,10 +61,15 @@ def _parse_rule(item: object) -> Rule:
         )
     tool, pattern = written[1] or written[3], written[2] or written[4]
     for kind in _KINDS:
-        # "host:*" is the prefix rule for the program of that name.
-        if pattern and pattern.startswith(f"{kind}:") and pattern != f"{kind}:*":
+        if pattern and pattern.startswith(f"{kind}:") and not _names_a_program(tool, pattern):
             return Rule(tool, pattern.removeprefix(f"{kind}:").strip(), kind)
     return Rule(tool, pattern)
+
+
+def _names_a_program(tool: str, pattern: str) -> bool:
+    """`bash(host:*)` is the prefix rule for the program `host`. `web_fetch(host:*)` is any host."""
+    takes_commands = tool.lower() in _SHELLS or pattern == "command:*"
+    return takes_commands and pattern.partition(":")[2] == "*"
 
 
 def _from_table(table: Mapping[object, object]) -> Rule:

@@ -210,10 +210,12 @@ def tool(
     return make if function is None else make(function)
 
 
+_OPTION_NAMES = [field.name for field in fields(Tool)[1:]]
+
+
 def _check(options: Options) -> None:
-    known = [field.name for field in fields(Tool)[1:]]
     for kind, given, valid in (
-        ("tool option", options, known),
+        ("tool option", options, _OPTION_NAMES),
         ("level", [options.get("level", "safe")], get_args(Level)),
         ("surface", options.get("surfaces", ()), get_args(SurfaceProfile)),
     ):

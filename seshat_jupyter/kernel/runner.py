@@ -8,6 +8,7 @@ import contextlib
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from types import CodeType
 from typing import Any
@@ -73,6 +74,10 @@ class KernelRunner(CodeRunner):
             return str(self._shell.transform_cell(code))
         except Exception:
             return code  # Parsing it then reports the problem as part of the result.
+
+    def outside_any_cell(self) -> AbstractContextManager[None]:
+        """No cell shows the output, so a display need not wait for what was printed before it."""
+        return _replaced(self._shell.display_pub, "_flush_streams", lambda: None)
 
     def _parse(self, code: str) -> tuple[ast.Module, str]:
         tree, filename = super()._parse(code)

@@ -60,7 +60,7 @@ class Intent:
             reads, writes = (*reads, *command.reads), (*writes, *command.writes)
         places = [Place.of(path, workspace, False) for path in reads]
         places += [Place.of(path, workspace, True) for path in writes]
-        if not tool.signature.takes_context:
+        if places and not tool.signature.takes_context:
             places += _from_working_folder(reads, writes, workspace)
         hosts = tuple(map(host_of, targets.urls))
         reach = (tuple(places), hosts, command, workspace, targets.binds, targets.connection)
@@ -73,7 +73,7 @@ class Intent:
     def allowing_rules(self, rules: Iterable[Rule]) -> list[Rule]:
         """Return the rules that, together, allow every part of the call."""
         own = [rule for rule in rules if names_tool(rule, self.tool, ALLOWED_AS_BASH)]
-        if self.binds and self.hosts:  # Leave to load files says nothing of the web.
+        if self._loads_from_the_web:
             own = [rule for rule in own if rule.pattern or rule.tool == "*"]
         if whole := [rule for rule in own if rule.pattern is None]:
             return whole[:1]
@@ -109,7 +109,7 @@ class Intent:
                 for grant in own
                 if grant.connection or grant.tool is None or grant.up_to == "dangerous"
             ]
-        if self.binds and self.hosts:  # A yes to replacing a variable says nothing of the web.
+        if self._loads_from_the_web:
             own = [g for g in own if g.host or g.tool is None or g.up_to == "dangerous"]
         if whole := next((g for g in own if g.path is None and g.host is None), None):
             return whole
@@ -124,6 +124,8 @@ class Intent:
 
     def unopened(self, rules: Sequence[Rule], grants: Iterable[Grant]) -> list[tuple[Place, str]]:
         """Return the sensitive places, with why, that no rule or grant names."""
+        if not self.places:
+            return []
         own = [rule for rule in rules if names_tool(rule, self.tool, ALLOWED_AS_BASH)]
         granted = [grant for grant in grants if grant.tool in (None, self.tool.name)]
         return [
@@ -133,6 +135,11 @@ class Intent:
             and not self._rules_for(place, own)
             and not _grant_for(place, granted)
         ]
+
+    @property
+    def _loads_from_the_web(self) -> bool:
+        """That needs a yes of its own: one to loading files or replacing a variable is not it."""
+        return bool(self.binds and self.hosts)
 
     def _kind(self, rule: Rule) -> Kind:
         return rule.kind or ("command" if self.command else "path" if self.places else "host")
@@ -158,8 +165,6 @@ class Intent:
     def _may_match(self, rule: Rule) -> bool:
         if (pattern := rule.pattern) is None:
             return True
-        if not self.command and pattern in ("host:*", "path:*"):  # Not a program's name, then.
-            return bool(self.hosts if pattern == "host:*" else self.places)
         words = [w for part in self.command.parts for w in part[1:]] if self.command else []
         if rule.kind in (None, "command") and self.command and self.command.denied_by(pattern):
             return True
@@ -167,6 +172,8 @@ class Intent:
         places = (*self.places, *named) if rule.kind in (None, "path") else ()
         hosts = self.hosts if rule.kind in (None, "host") else ()
         if rule.kind == "host":
+            # Any word at all would pass for the name that `*` stands for.
+            words = [word for word in words if pattern != "*" or "://" in word]
             hosts += tuple(filter(None, map(host_of, words)))
         # A host that cannot be read for certain may be any host.
         return self._reaches(places, pattern) or any(

@@ -53,6 +53,11 @@ class HostedProvider:
     async def prepare(self, emit: Emit, confirm: Confirm) -> ModelInfo:
         return (await self._connect()).info()
 
+    async def prepare_at_once(self, emit: Emit, confirm: Confirm) -> ModelInfo:
+        """As `prepare`, but the answer is `provisional` if a look-up would hold it up."""
+        model = await self._connect(waits=False)
+        return model.info() if model.provisional else await self.prepare(emit, confirm)
+
     async def complete(self, request: Request, emit: Emit) -> Reply:
         model = self._model if self._model and self._model.described else await self._connect()
         return await model.complete(request, emit)
@@ -60,22 +65,16 @@ class HostedProvider:
     async def aclose(self) -> None:
         model, self._model = self._model, None
         if model:
+            model.lookup.cancel()
             await model.transport.aclose()
 
-    async def _connect(self) -> "_Model":
+    async def _connect(self, waits: bool = True) -> "_Model":
         endpoint = self._resolve()
         if self._model and self._model.endpoint != endpoint:
             await self.aclose()
-        if self._model and self._model.described:
-            return self._model
-        # A first look-up takes a child process, which runs while the HTTP library is imported.
-        listing = asyncio.create_task(find_listing(endpoint.preset.price_list, endpoint.name))
-        try:
-            await asyncio.sleep(0)
-            model = self._model = self._model or _Model(endpoint, self._context_window)
-            await model.describe(await listing)
-        finally:
-            listing.cancel()
+        model = self._model = self._model or _Model(endpoint, self._context_window)
+        if model.provisional:
+            await model.describe(waits)
         return model
 
 
@@ -86,27 +85,35 @@ class _Model:
         self.endpoint = endpoint
         self.transport = Transport(endpoint)
         self.described = False
+        self.provisional = True
         self._context_window = context_window
         self._listing = Listing()
         # An address with a deployment in it is of the older API, which has no Responses.
         older = endpoint.provider == "azure" and "/deployments/" in endpoint.url.path
         self._wire = _wire_for(endpoint, "chat" if older else endpoint.preset.wire)
+        self.lookup = asyncio.create_task(find_listing(endpoint.preset.price_list, endpoint.name))
 
-    async def describe(self, listing: Listing) -> None:
+    async def describe(self, waits: bool) -> None:
+        await asyncio.sleep(0)  # That is all it takes to find a listing that was seen before.
+        provisional = not (waits or self.lookup.done())
+        listing = Listing() if provisional else await asyncio.shield(self.lookup)
         preset = self.endpoint.preset
         window = self._context_window or listing.context_window
         sees_images = preset.seeing_models in self.endpoint.name.lower()
         facts = Facts(window or preset.context_window, sees_images=sees_images)
+        if self.described:  # Its requests so far may have taught it more.
+            facts = replace(self._wire.facts, context_window=facts.context_window)
         try:
             if self.transport.credentials:  # Ahead of the look-ups, whose time is short.
                 await self.transport.credentials.current()
-            facts = await self._wire.discover(self.transport, facts, window_known=bool(window))
+            known = bool(window) or provisional
+            facts = await self._wire.discover(self.transport, facts, window_known=known)
         except Fault as fault:
             error = explain(fault, self.endpoint)
         else:
             self._listing = FREE if facts.free else listing
             self._wire.learn(facts)
-            self.described = True
+            self.described, self.provisional = True, provisional
             return
         raise error  # Outside the handler, so that the fault is not kept as its context.
 
@@ -120,6 +127,7 @@ class _Model:
             facts.sees_images,
             facts.small,
             facts.calls_tools,
+            self.provisional,
         )
 
     async def complete(self, request: Request, emit: Emit) -> Reply:
@@ -172,9 +180,14 @@ class _Model:
         try:
             await self.transport.stream(wire.path, wire.headers(encoded), body, reader.take)
             blocks = reader.close()
+            await self._await_price(reader)
         except BaseException as error:
             if may_be_billed(error):
-                request.on_lost(self._priced(lost_usage(reader, request, body, encoded), reader))
+                try:
+                    await self._await_price(reader)
+                finally:
+                    lost = lost_usage(reader, request, body, encoded)
+                    request.on_lost(self._priced(lost, reader))
             if isinstance(error, Fault):
                 error.after_output = reader.has_emitted
             raise
@@ -182,6 +195,11 @@ class _Model:
         finish: Finish = "tool_use" if message.calls else "end_turn"
         usage = whole_usage(reader.usage, message.blocks, body, encoded)
         return Reply(message, reader.finish or finish, self._priced(usage, reader))
+
+    async def _await_price(self, reader: Reader) -> None:
+        """A first look-up runs beside the request, and has usually ended long before it."""
+        if self.provisional and reader.cost is None:
+            self._listing = await asyncio.shield(self.lookup)
 
     def _priced(self, usage: Usage, reader: Reader) -> Usage:
         cost = self._listing.cost(usage) if reader.cost is None else reader.cost

@@ -1,6 +1,7 @@
 """Each kind of place hides its secrets, and leaves ordinary data alone."""
 
 import importlib
+import itertools
 import sys
 from pathlib import Path
 
@@ -138,6 +139,48 @@ def test_a_secret_is_hidden_in_a_row_that_names_it(view):
     assert "ann" in said and "sunshine" not in said and "moonlight" not in said
     for summary in (frame.dtypes, frame.count() * 1000, frame.isna().any()):
         assert Redactor().redact(str(summary)) == str(summary)
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";"])
+@pytest.mark.parametrize("view", [lambda df: df.T, lambda df: df.iloc[0], lambda df: df.melt()])
+def test_a_secret_is_hidden_in_a_row_of_a_file_that_names_it(view, separator):
+    frame = pd.DataFrame(LOGINS)
+    text = view(frame).to_csv(sep=separator)
+    expected = text.replace("sunshine", "[REDACTED:password]").replace("a b", "[REDACTED:password]")
+    assert Redactor().redact(text) == expected != text
+    for plain in (frame.dtypes, frame.count() * 1000, view(pd.DataFrame(ORDINARY))):
+        text = plain.to_csv(sep=separator)
+        assert Redactor().redact(text) == text
+
+
+@pytest.mark.parametrize("rows", [2, 500])
+@pytest.mark.parametrize("turn", [lambda df: df, lambda df: df.T, lambda df: df.melt("user")])
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda df: df.to_csv(),
+        lambda df: df.to_csv(sep="|", quoting=1),
+        lambda df: df.to_json(),
+        lambda df: df.to_json(orient="split", indent=1),
+        lambda df: df.to_html(),
+        lambda df: df.to_string(),
+        lambda df: str(df.to_dict()),
+        lambda df: repr(df.to_records()),
+    ],
+)
+def test_a_frames_plain_passwords_are_hidden_however_it_is_turned_and_written(write, turn, rows):
+    others = ["".join(word) for word in itertools.product("abcdefgh", repeat=4)][: rows - 2]
+    users = ["ann", *(f"user{n}" for n in range(1, rows))]
+    frame = pd.DataFrame({"user": users, "password": ["sunshine", "moonlight", *others]})
+    prose = "\nTen hours of sunshine, then moonlight."
+    said = knowing(df=frame).redact(write(turn(frame.head(2))) + prose)
+    assert said.endswith(prose) and "ann" in said
+    assert said.count("sunshine") == said.count("moonlight") == 1
+
+
+def test_a_column_keeps_its_name_although_that_is_also_a_password():
+    frame = pd.DataFrame({"password": ["password", "sunshine"]})
+    assert knowing(df=frame).redact(str(frame.columns)) == str(frame.columns)
 
 
 def test_a_plain_password_is_hidden_when_printed_alone():

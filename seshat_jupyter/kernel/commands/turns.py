@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import TYPE_CHECKING
 
 from seshat_jupyter.analysis.flags import leading_flags, variable_name
 from seshat_jupyter.core.errors import ConfigError, TurnError
 from seshat_jupyter.core.results import Response
-from seshat_jupyter.kernel.failed_cell import part_that_stands
 from seshat_jupyter.kernel.host import KernelHost
-from seshat_jupyter.kernel.kept_cells import UNFINISHED, AgentCell, replay_without_a_session
 from seshat_jupyter.kernel.sidebar.notebook_state import with_open_notebook
 from seshat_jupyter.policy.gate import EXIT_PLAN_MODE
 from seshat_jupyter.runtime.execution.steps import bind_response
-from seshat_jupyter.runtime.loop.repair import NOT_CHECKED, repair_task, repaired_code
 from seshat_jupyter.runtime.loop.start import run_task
 from seshat_jupyter.runtime.loop.task import Task, ran_cleanly
-from seshat_jupyter.runtime.undo.kept_code import keep
 from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.kept import split_cell
 from seshat_jupyter.views.html import note
+
+if TYPE_CHECKING:
+    from seshat_jupyter.kernel.kept_cells import AgentCell
 
 # What the Keep button does, where a turn has one.
 Keep = Callable[[], str] | None
@@ -32,6 +32,8 @@ def agent(host: KernelHost, line: str, body: str | None) -> None:
     if body is None:
         response, _ = _ask(host, Task(first_line), flags)
     else:
+        from seshat_jupyter.kernel.kept_cells import AgentCell, replay_without_a_session
+
         text, block = split_cell(body)
         prompt = f"{first_line}\n{text}".strip()
         try:
@@ -50,6 +52,10 @@ def agent(host: KernelHost, line: str, body: str | None) -> None:
 
 
 def fix(host: KernelHost, line: str) -> None:
+    from seshat_jupyter.kernel.failed_cell import part_that_stands
+    from seshat_jupyter.runtime.loop.repair import NOT_CHECKED, repair_task, repaired_code
+    from seshat_jupyter.runtime.undo.kept_code import keep
+
     flags, hint = leading_flags("agent_fix", line)
     host.history.forget_deleted(host.frontend.request)
     if (failed := host.history.last_error) is None:
@@ -71,7 +77,11 @@ def fix(host: KernelHost, line: str) -> None:
     host.frontend.show(note(" ".join([said, *kept.remarks])))
 
 
-def _run_cell(host: KernelHost, cell: AgentCell, prompt: str, flags: Mapping[str, str]) -> Response:
+def _run_cell(
+    host: KernelHost, cell: "AgentCell", prompt: str, flags: Mapping[str, str]
+) -> Response:
+    from seshat_jupyter.kernel.kept_cells import UNFINISHED
+
     if not flags.keys() & _ASKING and (response := cell.answer_without_asking()):
         return response
     host.state.require_idle()

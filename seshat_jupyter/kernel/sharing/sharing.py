@@ -98,6 +98,7 @@ class Sharing:
             images = [[i.data, i.media_type] for i in result.images]
             text = clip(result.text, _MOST_CHARACTERS)
             call.send("result", text=text, error=result.is_error, images=images)
+            self._redraw()  # Only now, so that the agent does not wait for it.
             host.after_cell(None)
 
     def _result_of(self, call: Call) -> ToolResult:
@@ -122,9 +123,10 @@ class Sharing:
                     watch.view.add("notice", text=state.privacy.redact(said), level="warning")
 
             listener = _Listener(call, watch)
-            record = run_outside_call(
-                state, call.agent.name, call.tool, arguments, listener, finish
-            )
+            with host.runner.outside_any_cell():
+                record = run_outside_call(
+                    state, call.agent.name, call.tool, arguments, listener, finish
+                )
         if (latest := state.timeline.done[-1:]) != earlier:
             self._owners[latest[0]] = call.agent
             host.offer_undo(latest[0], finished=True)
@@ -180,7 +182,6 @@ class Sharing:
         self._latest.append(
             f"{call.agent.name}: {call.tool} {record.status}: {shorten(gist, 80)}{changes}"
         )
-        self._redraw()
 
     def _status(self) -> str:
         if self.door is None:

@@ -6,7 +6,12 @@ from typing import Any
 
 from seshat_jupyter.policy.redaction.assignments import find_assignments
 from seshat_jupyter.policy.redaction.calls import find_by_place
-from seshat_jupyter.policy.redaction.learned import find_alone, find_learned, written_forms
+from seshat_jupyter.policy.redaction.learned import (
+    find_alone,
+    find_in_fields,
+    find_learned,
+    written_forms,
+)
 from seshat_jupyter.policy.redaction.many import ManySecrets
 from seshat_jupyter.policy.redaction.names import (
     MAX_NAME,
@@ -46,6 +51,7 @@ class Redactor:
         self._lasting: dict[str, str] = {}
         self._recent: dict[str, str] = {}
         self._many = ManySecrets()
+        self._environment: dict[str, str] = {}
         # These two are replaced, never changed, so that readers need no lock.
         self._values: dict[str, list[str]] = {}
         self._forms: dict[str, str] = {}
@@ -58,9 +64,11 @@ class Redactor:
         self._remember([(name, text[:MAX_SECRET].strip())], self._lasting)
 
     def learn_environment(self, environ: Mapping[str, str]) -> None:
-        secrets = Search(environ).secrets
-        self._many.add(secrets)
-        self._remember(secrets, self._lasting)
+        if (current := dict(environ)) != self._environment:
+            secrets = Search(current).secrets
+            self._many.add(secrets)
+            self._remember(secrets, self._lasting)
+            self._environment = current
 
     def learn_variables(self, variables: Mapping[str, object]) -> None:
         """Learn the values of secret-looking names, also inside containers, objects and tables."""
@@ -112,6 +120,7 @@ class Redactor:
             spans = [
                 *find_learned(text, {v: name for v, name in found.items() if is_distinctive(v)}),
                 *find_alone(text, found if alone else {}),
+                *find_in_fields(text, self._many.of_columns(found)),
                 *find_learned(text, self._forms),
                 *find_shapes(text),
                 *find_assignments(text, self._values),

@@ -7,6 +7,9 @@ from seshat_jupyter.policy.redaction.names import compiled, is_distinctive, look
 from seshat_jupyter.policy.redaction.shapes import Span
 
 _LEAST_PIECE = 6
+_LEAST_PLAIN = 4
+_FIELD_START = r"""(?m)^|(?<=[,;\t|│┆'">\[])|(?<=[ |│┆&] )"""
+_FIELD_END = r"""(?m)[,;\t'"<\]]| ?[|│┆&\\]| ?\r?$|  """
 _ELLIPSIS = r"\n\[… [\d,]{1,20} characters left out …\]\n|['\"]?…|\.{3,}|&hellip;"
 
 
@@ -44,9 +47,22 @@ def find_learned(text: str, forms: Mapping[str, str]) -> Iterator[Span]:
 def find_alone(text: str, secrets: Mapping[str, str]) -> Iterator[Span]:
     """Find a plain password where it is a whole line, as when it was printed."""
     for value, name in secrets.items():
-        if value in text and len(value) >= (6 if value.isdigit() else 4):
+        if value in text and len(value) >= (6 if value.isdigit() else _LEAST_PLAIN):
             for match in re.finditer(rf"(?m)^(['\"]?)({re.escape(value)})\1\r?$", text):
                 yield Span(*match.span(2), name)
+
+
+def find_in_fields(text: str, cells: Mapping[str, str]) -> Iterator[Span]:
+    """Find a column's plain passwords where they are whole fields, in text that names the column.
+
+    That holds however the table was turned or written.
+    """
+    named = {name for name in set(cells.values()) if name in text}
+    plain = {v: n for v, n in cells.items() if n in named and len(v) >= _LEAST_PLAIN and v != n}
+    for span in find_learned(text, plain) if plain else ():
+        is_field = compiled(_FIELD_START).match(text, span.start)
+        if is_field and compiled(_FIELD_END).match(text, span.end):
+            yield span
 
 
 def _find_pieces(text: str, cuts: list[tuple[int, int]], form: str, name: str) -> Iterator[Span]:

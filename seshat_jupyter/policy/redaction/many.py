@@ -1,6 +1,6 @@
 """Secrets by the thousand, as in a column. Text is looked up in them, not searched for each."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from seshat_jupyter.policy.redaction.columns import Column
@@ -59,6 +59,10 @@ class ManySecrets:
         cells = ((cell, self._cells[cell]) for cell in filter(self._cells.__contains__, pieces))
         found = {cell: name for cell, name in cells if is_secret_cell(name, cell)}
         return found | {v: self._names[v] for v in filter(self._names.__contains__, pieces)}
+
+    def of_columns(self, found: Mapping[str, str]) -> dict[str, str]:
+        """Return those of the `found` secrets that are cells, with their columns' names."""
+        return {value: self._cells[value] for value in found if value in self._cells}
 
 
 def _texts(cells: list[object]) -> list[str]:

@@ -12,7 +12,8 @@ from seshat_jupyter.policy.redaction.names import (
 )
 from seshat_jupyter.policy.redaction.shapes import Span
 
-_DELIMITERS = (",", "\t", ";", "|", "│┆")
+_IN_FILES = (",", "\t", ";")
+_DELIMITERS = (*_IN_FILES, "|", "│┆")
 _LONGEST_HEADER = 4_000
 # What `df.dtypes`, `df.count()` and the like print beside a column's name.
 _SUMMARY = r"[\d.]+|True|False|NaN|None|<NA>|\\|object|str(ing)?|category|bool|u?int\d+|float\d+"
@@ -64,12 +65,22 @@ def _delimited(lines: list[str], at: int) -> Iterator[tuple[int, Span]]:
     if at > 1 and _is_rule(above):
         above = lines[at - 2]
     if len(_cells(above, signs)) == len(names) and ", " not in above and not _is_rule(above):
-        return  # It is a row, not a header.
+        # It is a row, not a header. A transposed or melted frame has the name at its start.
+        if signs in _IN_FILES and secret[0] == (1 if names[0].isdigit() else 0):
+            yield from _after_name(header, _cells(header, signs)[secret[0] :], at)
+        return
     for row in range(at + 1, len(lines)):
         if len(cells := _cells(lines[row], signs)) == len(names):
             yield from ((row, Span(*cells[place], names[place])) for place in secret)
         elif not _is_rule(lines[row]):
             return
+
+
+def _after_name(line: str, cells: list[tuple[int, int]], at: int) -> Iterator[tuple[int, Span]]:
+    name = line[slice(*cells[0])]
+    for start, end in cells[1:]:
+        if start < end and not compiled(_SUMMARY).fullmatch(line[start:end]):
+            yield at, Span(start, end, name)
 
 
 def _aligned(lines: list[str], at: int) -> Iterator[tuple[int, Span]]:

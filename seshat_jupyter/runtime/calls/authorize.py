@@ -217,9 +217,10 @@ class Authorization:
     def _judge(self, hook: "HookOutcome | None") -> Verdict:
         settings, project = self._turn.settings, self._session.host.project
         hooks = (*settings.pre_tool_hooks, *settings.post_tool_hooks)
+        standing = own_results(self._session.conversation) if self.intent.places else ()
         around = Circumstances(
             settings,
-            [*self._session.granted, *own_results(self._session.conversation)],
+            [*self._session.granted, *standing],
             hook.decision if hook and hook.decision in ("allow", "ask") else None,
             hook.reason if hook else "",
             set(hook_scripts(project, hooks)) if self.intent.places else (),

@@ -76,7 +76,8 @@ class Execution:
 
         # Kept code has a hash of this text, so it must not follow the wording for the model.
         plain = str(bundle.get("text/markdown") or bundle.get("text/plain") or ", ".join(bundle))
-        if (told := self.tables.widen(plain)) == plain:
+        is_plain = bundle == {"text/plain": plain}
+        if (told := self.tables.widen(plain)) == plain and not is_plain:
             told = bundle_text(bundle, self.redact)
         picture = picture_in(bundle)
         self._add(f"{plain}\n", f"{told}\n", repeatable and not picture)

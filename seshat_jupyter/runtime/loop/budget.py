@@ -59,6 +59,11 @@ class Reservation:
         self._settled.set()
 
 
+def has_caps(turn: TurnState) -> bool:
+    names = ("max_turn_cost", "max_session_cost", "max_turn_tokens", "max_session_tokens")
+    return any(getattr(payer.settings, name) for payer in turn.lineage for name in names)
+
+
 def _fits_beside_others(turn: TurnState, model: ModelInfo, tokens: int) -> bool:
     try:
         return _allowance(turn, model, tokens, beside_others=True) is None

@@ -1,14 +1,15 @@
 """Sends a turn's requests: within the caps, and within the model's context window."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from seshat_jupyter.core.approval import Question
 from seshat_jupyter.core.errors import ContextOverflowError, ImageRejectedError
 from seshat_jupyter.core.events import Emit, Notice, RequestStarted
 from seshat_jupyter.core.messages import Message, ToolSchema, Usage
-from seshat_jupyter.core.model import ModelInfo, Provider, Reply, Request
+from seshat_jupyter.core.model import Confirm, ModelInfo, Provider, Reply, Request
 from seshat_jupyter.core.text import estimate_tokens
-from seshat_jupyter.runtime.loop.budget import Reservation
+from seshat_jupyter.runtime.loop.budget import Reservation, has_caps
 from seshat_jupyter.runtime.prompt.compaction import compact, is_crowded
 from seshat_jupyter.runtime.prompt.lasting_context import lasting_blocks
 from seshat_jupyter.runtime.prompt.system_prompts import system_prompt
@@ -29,13 +30,19 @@ async def connect(turn: TurnState) -> tuple[Provider, ModelInfo]:
     if detected and turn.session.turn_number == 1:
         turn.emit(Notice(f"Using {choice.label}, because {choice.source} is set."))
 
+    provider = turn.session.host.models.get(choice)
+    return provider, await _prepare(turn, getattr(provider, "prepare_at_once", provider.prepare))
+
+
+async def _prepare(
+    turn: TurnState, prepare: Callable[[Emit, Confirm], Awaitable[ModelInfo]]
+) -> ModelInfo:
     async def confirm(question: str) -> bool:
         return await turn.ask(Question(question, ("Yes", "No"))) == "Yes"
 
-    provider = turn.session.host.models.get(choice)
     with turn.clock_stopped():
-        turn.model = await provider.prepare(turn.emit, confirm)
-    return provider, turn.model
+        turn.model = await prepare(turn.emit, confirm)
+    return turn.model
 
 
 class Requester:
@@ -60,6 +67,9 @@ class Requester:
     async def next_reply(self) -> Reply:
         emit = self._turn.emit
         self._tools = self._turn.session.sent_tools.for_request(self._conversation)
+        is_first = not self._turn.replies
+        if not is_first or has_caps(self._turn) or is_crowded(self._input_tokens(), self._model):
+            await self._settle_model()
         if is_crowded(self._input_tokens(), self._model):
             await self._compact()
         for _ in range(_MOST_RECOVERIES):
@@ -73,6 +83,12 @@ class Requester:
                 if not await self._compact():
                     raise
         return await self._ask()
+
+    async def _settle_model(self) -> None:
+        """Only a first request that nothing limits may go without the price and the window."""
+        if self._model.provisional:
+            model = await _prepare(self._turn, self._provider.prepare)
+            self._model = replace(model, price=self._own_price or model.price)
 
     def _input_tokens(self) -> int:
         conversation = self._conversation
@@ -97,12 +113,14 @@ class Requester:
 
     async def ask_aside(self, request: Request) -> Reply:
         """Send a request that is no part of the conversation, but counts towards its caps."""
+        await self._settle_model()
         size = estimate_tokens(request.system) + sum(map(size_of, request.messages))
         reply = await self._send(request, size, lambda event: None)
         self._turn.charge_aside(reply.usage)
         return reply
 
     async def _compact(self) -> bool:
+        await self._settle_model()
         freed = await compact(self._conversation, self._model, self._prompt, self.ask_aside)
         if freed:
             self._turn.emit(Notice("The conversation was long, so its start was shortened."))

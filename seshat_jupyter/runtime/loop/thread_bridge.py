@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import operator
 import threading
+import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from concurrent.futures import Future
@@ -69,13 +70,16 @@ class ThreadBridge(Generic[T]):
         self._inbox: deque[Event | ThreadTask[Any]] = deque()
         self._awake = threading.Event()
         self._wake: Callable[[], object] = self._awake.set
+        self._quiet_until = 0.0
         self._task: asyncio.Task[T] | None = None
         self._outcome: Future[T] = Future()
         self._running: ThreadTask[Any] | None = None
 
     def post(self, event: Event) -> None:
+        """Of a burst of events, only the first wakes the thread. The next tick brings the rest."""
         self._inbox.append(event)
-        if not isinstance(event, _STREAMED):
+        if not isinstance(event, _STREAMED) and (now := time.monotonic()) >= self._quiet_until:
+            self._quiet_until = now + TICK_SECONDS
             self._wake()
 
     async def run(self, function: Callable[[], R]) -> R:

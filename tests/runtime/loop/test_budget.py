@@ -1,8 +1,12 @@
+import asyncio
+import threading
+from pathlib import Path
+
 import pytest
 
 from seshat_jupyter import Client, ConfigError, ModelError
 from seshat_jupyter.core.events import TextChunk
-from seshat_jupyter.providers import faults
+from seshat_jupyter.providers import faults, prices
 from seshat_jupyter.testing import call, error, reply
 
 
@@ -33,6 +37,60 @@ def test_a_money_cap_uses_the_models_price(open_session, model):
     response = session.submit_message("go")
     assert response.stop_reason == "max_budget"
     assert response.usage.cost == pytest.approx(2 * (3_000 * 1 + 100 * 5) / 1e6)
+
+
+@pytest.fixture
+def slow_lookup(monkeypatch):
+    """The real look-up of a price, which starts only once this event is set."""
+    released, ask = threading.Event(), prices._ask_library
+
+    async def held(*arguments):
+        assert await asyncio.to_thread(released.wait, 20)
+        return await ask(*arguments)
+
+    monkeypatch.setattr(prices, "_ask_library", held)
+    yield released
+    released.set()
+
+
+def open_priced(open_session, model, name="anthropic:claude-haiku-4-5", **settings):
+    place = {"model": name, "base_url": model.base_url, "api_key": "k"}
+    return open_session(permission_mode="bypass", **place, **settings)
+
+
+def test_a_first_answer_streams_before_its_price_is_known(open_session, model, slow_lookup):
+    def on_event(event):
+        if isinstance(event, TextChunk):
+            slow_lookup.set()
+
+    model.add(reply("Looking.", call("run_python", code="1"), usage=(3_000, 100)))
+    model.add(reply("Done.", usage=(1_000, 10)))
+    response = open_priced(open_session, model).submit_message("go", on_event=on_event)
+    assert response.usage.cost == pytest.approx((4_000 * 1 + 110 * 5) / 1e6)
+
+
+def test_a_first_answer_that_is_interrupted_is_priced_and_runs_nothing(
+    open_session, model, slow_lookup
+):
+    def on_event(event):
+        if isinstance(event, TextChunk):
+            threading.Timer(0.2, slow_lookup.set).start()
+            raise KeyboardInterrupt
+
+    session = open_priced(open_session, model)
+    model.add(reply("Looking.", call("write_file", path="a", content="a"), usage=(3_000, 100)))
+    with pytest.raises(KeyboardInterrupt):
+        session.submit_message("go", on_event=on_event)
+    assert session.usage.cost >= 3_000 / 1e6
+    assert not Path("a").exists()
+
+
+def test_a_long_first_prompt_is_judged_by_the_real_window(open_session, model, slow_lookup):
+    model.add("First.")
+    session, sent = open_priced(open_session, model, "openai:gpt-4.1"), []
+    threading.Timer(2, lambda: (sent.extend(model.requests), slow_lookup.set())).start()
+    assert session.submit_message("word " * 120_000).text == "First."
+    assert sent == []
 
 
 def test_a_money_cap_refuses_an_unknown_price(open_session, model):
