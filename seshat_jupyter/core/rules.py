@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.text import unknown_name
@@ -16,8 +15,7 @@ _SHELLS = ("bash", "monitor", "write_stdin")
 _WRITTEN = re.compile(r"([\w*-]+)(?:\((.+)\))?|tool:([\w*-]+)(?::(.+))?", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     """A tool's name, which may hold `*`, and perhaps a pattern for what it touches.
 
     A pattern with no `kind` is tried on the call's command, else its paths, else its hosts.

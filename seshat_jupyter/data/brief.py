@@ -3,8 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.data.connections import dialect_of, driver_of, title_of
@@ -34,8 +33,7 @@ _MAX_SHOWN_INT_BITS = 256
 _TEXT_LIKE = ("pathlib", "uuid")
 
 
-@dataclass(frozen=True, slots=True)
-class Lens:
+class Lens(NamedTuple):
     """A disclosure, applied to one variable."""
 
     variable: str

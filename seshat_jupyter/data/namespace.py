@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from types import MappingProxyType
+from typing import NamedTuple
 
 from seshat_jupyter.core.text import CHARS_PER_TOKEN, count, replace_surrogates, shorten
 from seshat_jupyter.data.brief import Lens, brief, engine_name, listing, take, withheld
@@ -122,8 +122,7 @@ def _imports(modules: Mapping[str, object], room: int) -> str:
     return "imported: " + listing(map(phrase, modules), len(modules), room)
 
 
-@dataclass(frozen=True)
-class _Columns:
+class _Columns(NamedTuple):
     """A table's columns. Types are read only for those that get written."""
 
     labels: dict[int, str]

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
@@ -16,8 +16,7 @@ EXIT_PLAN_MODE = "exit_plan_mode"
 PLANNING = "plan mode is on, so nothing may run or change until the user approves a plan"
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(NamedTuple):
     """What to do with a call.
 
     Attributes:

@@ -2,9 +2,8 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from seshat_jupyter.core.approval import Level
 from seshat_jupyter.core.errors import ConfigError
@@ -16,8 +15,7 @@ Access = Literal["read", "write", "delete"]
 STANDING = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Grant:
+class Grant(NamedTuple):
     """Leave to use one `tool`, or with None any, perhaps only on a `path` or a `host`.
 
     One with a `target` allows no call. It lets running code go on at that database, file, host or

@@ -1,8 +1,7 @@
 """The providers that are built in, and how a model is named or detected."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.text import unknown_name
@@ -13,8 +12,7 @@ if TYPE_CHECKING:
 ENTRY_POINT_GROUP = "seshat_jupyter.providers"
 
 
-@dataclass(frozen=True, slots=True)
-class Preset:
+class Preset(NamedTuple):
     """One provider.
 
     Attributes:

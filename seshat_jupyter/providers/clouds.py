@@ -2,14 +2,13 @@
 
 import os
 import re
-from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import NamedTuple
 
 from seshat_jupyter.core.errors import ConfigError
 
 
-@dataclass(frozen=True, slots=True)
-class Cloud:
+class Cloud(NamedTuple):
     """Its extra has the name of its provider.
 
     Attributes:

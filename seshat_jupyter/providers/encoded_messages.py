@@ -4,7 +4,7 @@ import json
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from seshat_jupyter.core.messages import (
     Block,
@@ -50,8 +50,7 @@ class _Turn:
     longer: "tuple[weakref.ref[Message], _Turn] | None" = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Sent:
+class _Sent(NamedTuple):
     """A conversation's last request. Its first message is the weak key, and so is left out."""
 
     later: tuple[Message, ...]
@@ -59,8 +58,7 @@ class _Sent:
     role: str
 
 
-@dataclass(frozen=True, slots=True)
-class Encoded:
+class Encoded(NamedTuple):
     """`parts` are JSON values, to be joined with commas."""
 
     parts: list[bytes]

@@ -6,11 +6,10 @@ import json
 import os
 import re
 import sys
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.keys import without_keys
@@ -22,8 +21,7 @@ _VERSION = 1
 _DATED = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|latest)$")
 
 
-@dataclass(frozen=True, slots=True)
-class Period:
+class Period(NamedTuple):
     """Prices from the date `since`, between two UTC `hours`. All are ISO strings, or empty.
 
     A prompt longer than a tier's start pays that tier's price for all of its tokens.
@@ -40,8 +38,7 @@ class Period:
         return start <= now < end if start <= end else now >= start or now < end
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(NamedTuple):
     """What is published about one model. With no periods, its price is unknown."""
 
     context_window: int | None = None

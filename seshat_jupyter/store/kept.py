@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from seshat_jupyter.core.errors import ConfigError
@@ -33,8 +33,7 @@ def as_comment(text: str, lead: str) -> str:
     return "\n".join(f"{lead} {line}".rstrip() for line in text.replace("\0", "").splitlines())
 
 
-@dataclass(frozen=True)
-class Basis:
+class Basis(NamedTuple):
     """What an answer rested on, beside its code's output. Version 1 has none.
 
     Attributes:
@@ -68,8 +67,7 @@ def _basis(found: re.Match[str]) -> Basis:
     )
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     prompt_hash: str
     output_hash: str
     code: str

@@ -7,10 +7,9 @@ rename or a move, and is not handed to a new notebook of the same name, or to a 
 import contextlib
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.documents.ipynb import MAX_BYTES
@@ -24,8 +23,7 @@ _MOST_CELLS = 200
 _CELL_ID = re.compile(rb'"id": *"([\w-]{1,64})"')
 
 
-@dataclass(frozen=True)
-class Notebook:
+class Notebook(NamedTuple):
     """`file` has the inode and the date, which a rename keeps, or is None if there is none."""
 
     path: str

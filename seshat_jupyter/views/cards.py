@@ -7,7 +7,7 @@ sidebar gets them as JSON.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from seshat_jupyter.core.events import Progress, Retrying
 from seshat_jupyter.core.messages import Usage
@@ -94,8 +94,7 @@ class Line:
         return f"{self.subject}: {self.text}" if self.subject else self.text
 
 
-@dataclass(frozen=True, slots=True)
-class Finished:
+class Finished(NamedTuple):
     """A call that has ended. `outcome` and `changes` go below whatever its code has shown."""
 
     card: Card

@@ -1,13 +1,12 @@
 """The view model of a turn's Undo button."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from seshat_jupyter.core.text import listed
 
 
-@dataclass(frozen=True, slots=True)
-class UndoOffer:
+class UndoOffer(NamedTuple):
     """`label` is the button's in a cell, and `long_label` where other things can be undone too."""
 
     text: str

@@ -2,8 +2,8 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.messages import Image
@@ -14,8 +14,7 @@ MAX_IMAGE_BYTES = 20_000_000
 _IMAGE_TYPES = {".png": "png", ".jpg": "jpeg", ".jpeg": "jpeg", ".gif": "gif", ".webp": "webp"}
 
 
-@dataclass(frozen=True)
-class Picture:
+class Picture(NamedTuple):
     image: Image
     name: str
 
@@ -26,8 +25,7 @@ class Picture:
         return f"[image: {self.name}]"
 
 
-@dataclass(frozen=True)
-class Displayed:
+class Displayed(NamedTuple):
     """Output from another kernel, whose widgets cannot work here."""
 
     data: dict[str, object]

@@ -4,9 +4,8 @@ import linecache
 import re
 import sys
 import traceback
-from dataclasses import dataclass
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from seshat_jupyter.core.text import STEP_FILE_PREFIX, clip
 from seshat_jupyter.runtime.execution.capture import as_seen
@@ -15,8 +14,7 @@ _HARMLESS = ("NameError", "ModuleNotFoundError", "IndentationError")
 _MOST_COLUMNS = 2_000
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(NamedTuple):
     """An exception. `where` lists the person's own frames."""
 
     kind: str

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import STEP_FILE_PREFIX, replace_surrogates
@@ -35,8 +35,7 @@ BeforeStatement = Callable[[CodeType], None]
 _step_numbers = itertools.count(1)
 
 
-@dataclass(frozen=True, slots=True)
-class RanCell:
+class RanCell(NamedTuple):
     """A cell that the person ran."""
 
     number: int | None

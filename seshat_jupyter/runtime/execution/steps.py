@@ -2,9 +2,8 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.results import Response, ToolResult
@@ -52,8 +51,7 @@ def bind_response(session: SessionState, name: str, response: Response) -> None:
         runner.namespace[name] = response
 
 
-@dataclass(frozen=True)
-class Ran:
+class Ran(NamedTuple):
     """How code ran, and what it changed. `unrestorable` names variables.
 
     Attributes:

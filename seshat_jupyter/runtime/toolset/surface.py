@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.messages import ToolSchema
@@ -39,8 +39,7 @@ State = Literal["loaded", "deferred", "disabled", "removed", "denied", "excluded
 Size = Literal["small", "modest", "full"]
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(NamedTuple):
     """One tool's place on a surface. `reason` says why the model cannot have it."""
 
     tool: Tool

@@ -10,9 +10,8 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.home import seshat_home
@@ -85,8 +84,7 @@ def located(path: Path, on_create: Callable[[Path], object] | None = None) -> It
         os.close(folder)
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """A name in an open folder. Where folders cannot be opened, the name is the whole path."""
 
     path: Path

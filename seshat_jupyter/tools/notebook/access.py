@@ -3,8 +3,8 @@
 import asyncio
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from seshat_jupyter.core.editor import Bridge
 from seshat_jupyter.core.errors import FileError
@@ -22,8 +22,7 @@ from seshat_jupyter.store.workspace.files import (
 )
 
 
-@dataclass(frozen=True)
-class Opened:
+class Opened(NamedTuple):
     """A notebook as it was when it was opened.
 
     Attributes:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
@@ -45,8 +46,7 @@ class NewCell:
     cell_type: CellType = "code"
 
 
-@dataclass(frozen=True)
-class _Plan:
+class _Plan(NamedTuple):
     opened: Opened
     changes: list[CellEdit]
     content: bytes
@@ -184,7 +184,7 @@ async def _plan_create(context: ToolContext, arguments: Arguments) -> Prepared:
     if context.real_path(name := arguments["notebook_path"]).exists():
         raise FileError(f"{name} already exists. Use notebook_edit, or choose another name.")
     opened = await open_notebook(context, name, missing_ok=True)
-    return await _plan_cells(context, arguments, replace(opened, hash=ABSENT))
+    return await _plan_cells(context, arguments, opened._replace(hash=ABSENT))
 
 
 @tool(family="notebook", confined=True, undoable=True, prepare=_plan_create)

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from seshat_jupyter.core.errors import SeshatError
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
@@ -79,8 +79,7 @@ async def notebook_run(
     return result
 
 
-@dataclass(frozen=True)
-class _Plan:
+class _Plan(NamedTuple):
     opened: "Opened"
     code: dict[int, str]
     skipped: dict[int, str]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from seshat_jupyter.core.errors import ConfigError, FileError
 from seshat_jupyter.core.home import seshat_home
@@ -20,8 +21,7 @@ MAX_DESCRIPTION = 1_024
 SKIPPED_FOLDERS = ("__pycache__", "node_modules")
 
 
-@dataclass(frozen=True)
-class Skill:
+class Skill(NamedTuple):
     name: str
     collection: str
     path: Path

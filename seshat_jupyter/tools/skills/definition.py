@@ -1,8 +1,8 @@
 """The `SKILL.md` format: frontmatter as people really write it, then Markdown."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.store.workspace.files import read_file
@@ -18,8 +18,7 @@ _FIELD = re.compile(r"""["']?(\w[\w-]*)["']?[ \t]*:(.*)""")
 _YAML_SIGNS = ('"', "'", "[", "{", "|", ">", "#")
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     """Fields are only ever read as text: none of them runs anything or grants a right."""
 
     fields: dict[str, object]
