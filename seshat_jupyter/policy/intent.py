@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,7 +28,12 @@ _SIFTING = ("batch", "refactor", "enter_worktree")
 
 def names_tool(rule: Rule, tool: Tool, as_bash: Collection[str] = RESTRAINED_AS_BASH) -> bool:
     borrowed = ("bash",) if tool.family == "shell" and tool.name in as_bash else ()
-    return any(fnmatchcase(name.lower(), rule.tool.lower()) for name in (*tool.names, *borrowed))
+    return _fits_any((*tool.names, *borrowed), rule.tool)
+
+
+@lru_cache(4_096)
+def _fits_any(names: tuple[str, ...], pattern: str) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for name in names)
 
 
 def restrains_every_tool(rule: Rule, writing: bool) -> bool:

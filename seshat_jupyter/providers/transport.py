@@ -7,6 +7,7 @@ import json
 import ssl
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
@@ -40,6 +41,7 @@ class Transport:
         self._endpoint = endpoint
         self.credentials = credentials_for(endpoint)
         self._pool = _open_pool(endpoint)
+        self._parsed = lru_cache(8)(httpx.URL)
         self._headers = {
             "user-agent": "seshat-jupyter",
             "content-type": "application/json",
@@ -117,7 +119,7 @@ class Transport:
         try:
             request = httpx.Request(
                 method,
-                url,
+                self._parsed(url),
                 headers=await self._all_headers(method, url, headers, body),
                 content=body,
                 extensions={"timeout": TIMEOUTS},

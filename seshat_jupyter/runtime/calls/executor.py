@@ -62,7 +62,7 @@ async def run_calls(
 
 
 def _next_batch(attempts: Sequence["_Attempt"]) -> Sequence["_Attempt"]:
-    if (company := attempts[0].company) is None:
+    if len(attempts) == 1 or (company := attempts[0].company) is None:
         return attempts[:1]
     return list(takewhile(lambda attempt: attempt.company == company, attempts))
 
