@@ -7,12 +7,15 @@ is the main thread, where display hooks and interrupts work.
 import asyncio
 import contextlib
 import operator
+import os
 import threading
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from concurrent.futures import Future
+from contextvars import Context
 from functools import partial
+from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from seshat_jupyter.core.events import Emit, Event, ReasoningChunk, TextChunk, ToolProgress
@@ -26,6 +29,9 @@ TICK_SECONDS = 0.05
 
 # These wait for the next tick: waking a thread for each would cost more than parsing it.
 _STREAMED = (TextChunk, ReasoningChunk, ToolProgress)
+
+# Keyed by process, because a forked child inherits no threads.
+_idle: dict[int, SimpleQueue[Callable[[], None]]] = {}
 
 
 class ThreadTask(Generic[R]):
@@ -55,11 +61,23 @@ class ThreadTask(Generic[R]):
             self.future.set_exception(Interrupted())
 
 
-async def in_thread(function: Callable[[], R], name: str = "seshat-worker") -> R:
+async def in_thread(function: Callable[[], R]) -> R:
     """A daemon, unlike a pool's worker, does not keep the process alive when the work hangs."""
     job = ThreadTask(function)
-    threading.Thread(target=job.run, name=name, daemon=True).start()
-    return await asyncio.wrap_future(job.future)
+    finished = asyncio.wrap_future(job.future)
+    if (jobs := _idle.pop(os.getpid(), None)) is None:
+        jobs = SimpleQueue()
+        threading.Thread(target=_work, args=(jobs,), name="seshat-worker", daemon=True).start()
+    jobs.put(job.run)
+    return await finished
+
+
+def _work(jobs: SimpleQueue[Callable[[], None]]) -> None:
+    """One worker stays for the next call, as starting a thread would be a tenth of a step."""
+    while True:
+        Context().run(jobs.get())
+        if _idle.setdefault(os.getpid(), jobs) is not jobs:
+            return
 
 
 class ThreadBridge(Generic[T]):

@@ -74,7 +74,7 @@ async def send(context: ToolContext) -> ToolResult:
     unconfirmed[message.key] = context.turn_number
     send = partial(deliver, message.route, message.subject, message.files, stop)
     try:
-        failure = await asyncio.wait_for(in_thread(send, "seshat-notify"), MAX_SECONDS)
+        failure = await asyncio.wait_for(in_thread(send), MAX_SECONDS)
     except TimeoutError:
         failure = UNSURE, f"The server did not finish in {MAX_SECONDS:g} s."
     finally:

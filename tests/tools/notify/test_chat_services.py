@@ -10,6 +10,7 @@ import pytest
 from apprise.plugins.discord import NotifyDiscord
 from PIL import Image
 
+from seshat_jupyter.runtime.loop.thread_bridge import in_thread
 from seshat_jupyter.testing import call
 from seshat_jupyter.tools.notify import messages, services
 
@@ -227,10 +228,12 @@ def test_only_the_person_can_repeat_a_send_that_may_have_arrived(open_session, m
 
 def test_a_send_that_was_given_up_on_goes_to_nobody_else(send, api, monkeypatch):
     monkeypatch.setattr(messages, "MAX_SECONDS", 0.5)
+    over = threading.Event()
+    monkeypatch.setattr(
+        messages, "in_thread", lambda work: in_thread(lambda: (work(), over.set())[0])
+    )
     api.answers.append("hang")
     assert "may have been sent" in send("bot", channel="ops, data").text
     api.ended.set()
-    for thread in threading.enumerate():
-        if thread.name == "seshat-notify":
-            thread.join(20)
+    assert over.wait(20)
     assert len(api.got) <= 1
