@@ -28,7 +28,6 @@ CELLS = {
     "jupyter-ai-magic-commands": ("%load_ext jupyter_ai_magic_commands", "%%ai openai/gpt-4o\nhi"),
 }
 RUNS = 7
-PEER_RUNS = 3
 TARGET_TIMES = 7
 TARGET_MB = 30
 
@@ -63,16 +62,17 @@ def main():
     pythons = {"floor": sys.executable, US: sys.executable} | peers
 
     def measure(name):
-        one_run(name, pythons[name])  # This one writes bytecode and caches.
-        count = PEER_RUNS if name in peers else RUNS
-        return medians([one_run(name, pythons[name]) for _ in range(count)])
+        return one_run(name, pythons[name])
 
     with isolated(), model_server():
         one_run(US, sys.executable)
         # A model with a published price, which is looked up once and then kept.
         os.environ.update(SESHAT_MODEL="openrouter:openai/gpt-4o", SESHAT_API_KEY="unused")
         first_ever = one_run(US, sys.executable)["both"]
-        results = each(pythons, measure)
+        working = list(each(pythons, measure))  # This round writes bytecode and caches.
+        # In turn, so that a slow minute of the machine slows them all.
+        rounds = [{name: measure(name) for name in working} for _ in range(RUNS)]
+    results = {name: medians([run[name] for run in rounds]) for name in working}
 
     ours = results[US]
     figures = {name: result["both"] for name, result in results.items()}
