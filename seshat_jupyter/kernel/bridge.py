@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from seshat_jupyter.core.errors import ToolError
-from seshat_jupyter.documents.ipynb import joined
-from seshat_jupyter.documents.ipynb.cells import with_texts
+from seshat_jupyter.documents.ipynb.cells import joined, with_texts
 from seshat_jupyter.kernel.link import GONE, Json, SidebarLink, Tab
 
 

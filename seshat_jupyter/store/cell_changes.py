@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import cast
 
 from seshat_jupyter.core.editor import Bridge
-from seshat_jupyter.documents.ipynb import Json, joined
-from seshat_jupyter.documents.ipynb.cells import handles_of, with_texts
+from seshat_jupyter.documents.ipynb.cells import Json, handles_of, joined, with_texts
 from seshat_jupyter.store.checkpoints import Checkpoint
 
 Text = tuple[str, str]

@@ -8,8 +8,10 @@ import pytest
 from support.isolation import SHARED_SAMPLES
 
 from seshat_jupyter.core.errors import ToolError
-from seshat_jupyter.documents.ipynb import Document, new_cell
-from seshat_jupyter.documents.ipynb.edits import Edit, apply_edits
+from seshat_jupyter.documents.ipynb.cells import new_cell
+from seshat_jupyter.documents.ipynb.document import Document
+from seshat_jupyter.documents.ipynb.edits import apply_edits
+from seshat_jupyter.documents.ipynb.operations import Edit
 
 STREAM = {"name": "stdout", "output_type": "stream", "text": ["é\n", "b"]}
 

@@ -3,30 +3,12 @@
 import difflib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import cell_name, count
 from seshat_jupyter.documents.ipynb.cells import Json, new_cell
 from seshat_jupyter.documents.ipynb.document import Document
-
-CellType = Literal["code", "markdown", "raw"]
-EditMode = Literal["replace", "insert", "delete", "move"]
-Position = Literal["before", "after"]
-
-
-@dataclass(frozen=True)
-class Edit:
-    """Cells are named as they were before any edit of the same call."""
-
-    __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
-
-    edit_mode: EditMode = "replace"
-    cell_id: str | int | None = None
-    new_source: str | None = None
-    cell_type: CellType | None = None
-    position: Position = "before"
-    to: str | int | None = None
+from seshat_jupyter.documents.ipynb.operations import Edit, Position
 
 
 @dataclass(eq=False)

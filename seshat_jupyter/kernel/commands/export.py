@@ -7,7 +7,7 @@ from pathlib import Path
 from seshat_jupyter.analysis.flags import flags_and_words
 from seshat_jupyter.core.errors import ConfigError, ToolError
 from seshat_jupyter.core.text import count, first_line
-from seshat_jupyter.documents.ipynb import Document
+from seshat_jupyter.documents.ipynb.document import Document
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.store.export import convert
 from seshat_jupyter.store.plain_calls import CallLog

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from seshat_jupyter.core.text import cell_name, count, listed, shorten, strip_ansi
-from seshat_jupyter.documents.ipynb import Document, Json, joined
+from seshat_jupyter.documents.ipynb.cells import Json, joined
+from seshat_jupyter.documents.ipynb.document import Document
 
 _MAX_OUTPUT_LINES = 12
 _MAX_COMPARED_LINES = 2_000  # difflib is quadratic at worst.

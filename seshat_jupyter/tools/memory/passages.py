@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import replace_surrogates, strip_ansi
-from seshat_jupyter.documents.ipynb import Document, Json
+from seshat_jupyter.documents.ipynb.cells import Json
+from seshat_jupyter.documents.ipynb.document import Document
 from seshat_jupyter.documents.markdown import Kind, document_parts
 from seshat_jupyter.system.decoding import decode
 

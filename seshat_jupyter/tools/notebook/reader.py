@@ -8,7 +8,8 @@ from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.text import clip, count, replace_surrogates, shorten, strip_ansi
 from seshat_jupyter.data.displays import Redact
-from seshat_jupyter.documents.ipynb import Document, Json, joined
+from seshat_jupyter.documents.ipynb.cells import Json, joined
+from seshat_jupyter.documents.ipynb.document import Document
 from seshat_jupyter.runtime.execution.capture import as_seen
 
 BUDGET = 10_000

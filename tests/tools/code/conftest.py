@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from seshat_jupyter.documents.ipynb import Document, new_cell
+from seshat_jupyter.documents.ipynb.cells import new_cell
+from seshat_jupyter.documents.ipynb.document import Document
 
 
 @pytest.fixture

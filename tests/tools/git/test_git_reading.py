@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from seshat_jupyter.documents.ipynb import new_cell
+from seshat_jupyter.documents.ipynb.cells import new_cell
 
 ODD = [
     "données 日本.csv",

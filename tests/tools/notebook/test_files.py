@@ -12,7 +12,8 @@ from support.kernels import Kernel
 from support.requests import results
 
 from seshat_jupyter import Client, TurnError
-from seshat_jupyter.documents.ipynb import Document, new_cell
+from seshat_jupyter.documents.ipynb.cells import new_cell
+from seshat_jupyter.documents.ipynb.document import Document
 from seshat_jupyter.testing import call, reply
 
 NAME = "a.ipynb"
