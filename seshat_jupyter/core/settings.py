@@ -30,6 +30,9 @@ from seshat_jupyter.core.values import (
 
 Mode = Literal["on_request", "accept_edits", "auto", "granular", "never", "bypass"]
 PrivacyLevel = Literal["secrets", "schema", "off"]
+# Strictest first.
+MODE_ORDER: tuple[Mode, ...] = ("never", "granular", "on_request", "accept_edits", "auto", "bypass")
+PRIVACY_ORDER: tuple[PrivacyLevel, ...] = ("schema", "secrets", "off")
 Commands = tuple[tuple[str, tuple[str, ...]], ...]
 # The provider or profile that a value belongs to, its name, the value, and its source.
 _Found = tuple[str | None, str, Any, str]

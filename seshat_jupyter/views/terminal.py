@@ -202,6 +202,7 @@ def type_answer(question: Question, read: Callable[[str], str]) -> str:
             if said == str(number)
             or (not question.free_text and choice.lower().startswith(said.lower()))
         ]
+        matches = [choice for choice in matches if choice.lower() == said.lower()] or matches
         if said and len(matches) == 1:
             return matches[0]
         if question_card(question).free:

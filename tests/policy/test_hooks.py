@@ -152,6 +152,13 @@ def test_a_large_input_comes_whole_on_stdin_only():
     assert pre("true", guard, arguments=arguments) == HookOutcome("deny", "found")
 
 
+def test_a_bash_in_the_workspace_does_not_run_the_guard(monkeypatch):
+    Path("bash").write_text("#!/bin/sh\nexit 0\n")
+    Path("bash").chmod(0o755)
+    monkeypatch.setenv("PATH", f".:{os.environ['PATH']}")
+    assert pre("echo no >&2; exit 2") == HookOutcome("deny", "no")
+
+
 NEW = {"command": "pwd"}
 SPECIFIC = {"permissionDecision": "ask", "permissionDecisionReason": "r", "additionalContext": "c"}
 

@@ -118,7 +118,8 @@ class Sharing:
             cells = NewCells(host, watch, Task(""), None) if has_tabs else None
 
             def finish(checkpoint: Checkpoint) -> None:
-                cells.finish(None) if cells else None
+                if cells:
+                    cells.finish(None)
                 if said := notice_of(checkpoint):
                     watch.view.add("notice", text=state.privacy.redact(said), level="warning")
 

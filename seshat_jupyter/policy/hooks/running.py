@@ -6,7 +6,6 @@ import inspect
 import json
 import os
 import re
-import shutil
 import sys
 import tempfile
 import threading
@@ -18,6 +17,7 @@ from typing import Any
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.hooks import Hook
 from seshat_jupyter.policy.hooks.protocol import HookFailure, parse_output
+from seshat_jupyter.system.bash import find_bash
 from seshat_jupyter.system.processes import Process
 
 _MAX_OUTPUT = 8_000_000
@@ -72,7 +72,7 @@ async def _start(
     hook: Hook, message: dict[str, Any], workspace: Path, receive: Callable[[int, str], None]
 ) -> Process:
     # Hooks are written for bash, whatever the login shell. Under sh, a `[[` guard would pass.
-    bash = None if sys.platform == "win32" else shutil.which("bash")
+    bash = None if sys.platform == "win32" else find_bash()
     command = str(hook.command)
     argv = [bash, "-c", command] if bash else command
     if hook.args is not None:

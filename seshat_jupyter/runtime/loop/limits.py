@@ -3,7 +3,7 @@
 import json
 
 from seshat_jupyter.core.results import CallRecord, ToolResult
-from seshat_jupyter.core.settings import Settings
+from seshat_jupyter.core.settings import PRIVACY_ORDER, Settings
 from seshat_jupyter.core.text import count
 from seshat_jupyter.runtime.loop.extension import Ending, Extension
 from seshat_jupyter.runtime.state.session_state import TurnState
@@ -11,7 +11,6 @@ from seshat_jupyter.runtime.state.session_state import TurnState
 MAX_SAME_FAILURES = 3
 # Extra steps once a conversation has more than so many turns.
 _STEP_BONUS = ((30, 100), (20, 50), (10, 25))
-_STRICTNESS = {"off": 0, "secrets": 1, "schema": 2}
 _TIGHTENED = "Privacy was tightened during the turn, so nothing more was sent. Ask again to go on."
 
 
@@ -26,7 +25,7 @@ class Limits(Extension):
         turn, settings = self.turn, self.turn.settings
         if turn.halted:
             return Ending("halted", turn.halted)
-        if _STRICTNESS[settings.privacy] > _STRICTNESS[turn.session.privacy.level]:
+        if PRIVACY_ORDER.index(settings.privacy) < PRIVACY_ORDER.index(turn.session.privacy.level):
             return Ending("halted", _TIGHTENED)
         if max(map(len, self._failures.values()), default=0) >= MAX_SAME_FAILURES:
             return Ending("repeated_failure", f"The same call failed {MAX_SAME_FAILURES} times.")

@@ -12,6 +12,7 @@ from seshat_jupyter.core.text import CHARS_PER_TOKEN, clip, replace_surrogates
 from seshat_jupyter.data.connections import connections_in
 from seshat_jupyter.runtime.execution.assets import is_file_asset, read_image
 from seshat_jupyter.runtime.execution.runner import RanCell
+from seshat_jupyter.runtime.prompt.mentions import mentioned_file, mentioned_names
 from seshat_jupyter.runtime.state.host import Host
 from seshat_jupyter.runtime.state.privacy import Privacy
 from seshat_jupyter.system.decoding import encoding_of
@@ -25,8 +26,6 @@ SCHEMA_ONLY = (
 _CATALOGUE_SECONDS = 10
 
 _Attachment = tuple[str, tuple[Image, ...]]
-
-_MENTION = re.compile(r"""(?<![\w@])@(?:"([^"\n]+)"|([\w~./\\][\w./\\:-]*))""")
 
 
 def brief(prompt: str, host: Host, model: ModelInfo, privacy: Privacy, extra: str = "") -> Message:
@@ -104,9 +103,8 @@ class _Briefing:
         return f"{text}\nIt failed:\n{clip(failure, 600)}"
 
     def attachments(self) -> Iterator[Block]:
-        mentions = (quoted or bare.rstrip(".:-") for quoted, bare in _MENTION.findall(self._prompt))
         attached = 0
-        for name in dict.fromkeys(filter(None, mentions)):
+        for name in mentioned_names(self._prompt):
             if found := self._variable(name) or self._file(name):
                 text, images = found
                 attached += 1
@@ -132,13 +130,7 @@ class _Briefing:
         return found.text, found.images
 
     def _file(self, name: str) -> _Attachment | None:
-        try:
-            # The kernel may have changed folder since it started.
-            places = [folder / Path(name).expanduser() for folder in (Path.cwd(), self._workspace)]
-            path = next((place for place in places if place.is_file()), None)
-        except (OSError, RuntimeError, ValueError):
-            return None
-        if path is None:
+        if (path := mentioned_file(name, self._workspace)) is None:
             return None
         try:
             heading = f"The file {path}, {path.stat().st_size:,} bytes."

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from seshat_jupyter.core.errors import ConfigError
-from seshat_jupyter.core.settings import THIS_SESSION, Layer, Settings
+from seshat_jupyter.core.settings import MODE_ORDER, PRIVACY_ORDER, THIS_SESSION, Layer, Settings
 from seshat_jupyter.runtime.state.conversation import Conversation
 from seshat_jupyter.runtime.state.models import choose_model, without_credentials
 from seshat_jupyter.runtime.state.session_state import SessionState
@@ -22,8 +22,8 @@ _CAPS = (
 )  # fmt: skip
 # Strictest first.
 _SCALES: dict[str, tuple[object, ...]] = {
-    "privacy": ("schema", "secrets", "off"),
-    "permission_mode": ("never", "granular", "on_request", "accept_edits", "auto", "bypass"),
+    "privacy": PRIVACY_ORDER,
+    "permission_mode": MODE_ORDER,
     "plan_mode": (True, False),
     "shell_sandbox": (True, False),
     "inline_completion": (False, True),

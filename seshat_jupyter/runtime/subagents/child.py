@@ -12,7 +12,7 @@ from seshat_jupyter.core.boards import Board
 from seshat_jupyter.core.editor import OpenNotebook
 from seshat_jupyter.core.events import Event, ToolEnded
 from seshat_jupyter.core.messages import CallResult
-from seshat_jupyter.core.settings import Settings
+from seshat_jupyter.core.settings import PRIVACY_ORDER, Settings
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.runtime.execution.runner import CodeRunner
@@ -24,7 +24,6 @@ from seshat_jupyter.runtime.state.conversation import Conversation
 from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.runtime.subagents import approvals
 from seshat_jupyter.runtime.subagents.inheritance import (
-    STRICTNESS,
     ChildFilters,
     ChildGrants,
     ChildResources,
@@ -227,7 +226,7 @@ class ChildTurn(TurnState):
     @property
     def halted(self) -> str:
         now, then = self.settings.privacy, self.session.privacy.level
-        return self._halted or TIGHTENED * (STRICTNESS.index(now) > STRICTNESS.index(then))
+        return self._halted or TIGHTENED * (PRIVACY_ORDER.index(now) < PRIVACY_ORDER.index(then))
 
     @halted.setter
     def halted(self, reason: str) -> None:

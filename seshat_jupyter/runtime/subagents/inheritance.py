@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from seshat_jupyter.core.settings import SETTINGS, Mode, Settings
+from seshat_jupyter.core.settings import MODE_ORDER, PRIVACY_ORDER, SETTINGS, Mode, Settings
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.grants import Grant, Grants
 from seshat_jupyter.runtime.state.jobs import Jobs
@@ -13,11 +13,9 @@ from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.runtime.toolset.surface import Filters
 from seshat_jupyter.store.workspace.versions import Versions
 
-STRICTNESS = ("off", "secrets", "schema")
 _RESTRAINTS = ("deny", "ask", "pre_tool_hooks", "post_tool_hooks")
 _LEAVES = ("allow", "private_hosts")
 _APPROVALS = tuple(name for name in SETTINGS if name.endswith("_approval"))
-_MODES: tuple[Mode, ...] = ("never", "granular", "on_request", "accept_edits", "auto", "bypass")
 
 
 def narrowed(everyone: Sequence[Settings], agent: str, read_only: bool, max_steps: int) -> Settings:
@@ -44,7 +42,7 @@ def narrowed(everyone: Sequence[Settings], agent: str, read_only: bool, max_step
         permission_mode=_strictest({each.permission_mode for each in everyone}),
         shell_sandbox=any(each.shell_sandbox for each in everyone),
         plan_mode=any(each.plan_mode for each in everyone),
-        privacy=max((each.privacy for each in everyone), key=STRICTNESS.index),
+        privacy=min((each.privacy for each in everyone), key=PRIVACY_ORDER.index),
         max_steps=min(max_steps, own.max_steps),
         sources={**own.sources, "max_steps": "max_turns"},
         save_sessions=False,
@@ -54,7 +52,7 @@ def narrowed(everyone: Sequence[Settings], agent: str, read_only: bool, max_step
 def _strictest(modes: set[Mode]) -> Mode:
     if {"accept_edits", "auto"} <= modes:  # Each lets through something that the other does not.
         modes = modes | {"on_request"}
-    return min(modes, key=_MODES.index)
+    return min(modes, key=MODE_ORDER.index)
 
 
 @dataclass(frozen=True)
