@@ -24,6 +24,11 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_ignore_collect(collection_path, config):
+    is_slow = any(collection_path == config.rootpath / path for path in quick.SLOW_PATHS)
+    return True if quick.wanted and is_slow else None
+
+
 def pytest_collection_modifyitems(config, items):
     if quick.wanted:
         config.hook.pytest_deselected(items=list(filter(quick.is_slow, items)))

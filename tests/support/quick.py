@@ -1,31 +1,36 @@
-"""`pytest --quick`, which leaves out the tests that need a kernel, a browser or a real model."""
+"""`pytest --quick`, which leaves out the tests that need a kernel, a browser, a model or time."""
 
 import pytest
 
 _MARKS = ("slow", "browser", "model")
 _FIXTURES = ("embeddings",)
-# Here the package itself starts kernels, Chromium or MCP servers, in nearly every test.
+# Nearly every test here starts a kernel, a server or another program, or tries many inputs.
 SLOW_PATHS = (
+    "tests/browser/",
     "tests/evaluation/test_command.py",
+    "tests/fuzz/",
+    "tests/providers/local/test_installer.py",
+    "tests/soak/",
     "tests/test_examples.py",
     "tests/test_wheel.py",
     "tests/tools/agents/test_own_kernel.py",
     "tests/tools/browser/",
+    "tests/tools/code/test_tools.py",
+    "tests/tools/community/",
+    "tests/tools/git/",
     "tests/tools/mcp/",
     "tests/tools/notebook/test_kernels.py",
     "tests/tools/notebook/test_kernels_remote.py",
     "tests/tools/notebook/test_verify.py",
+    "tests/tools/sql/test_reading.py",
 )
 
 wanted = False
 
 
 def is_slow(item):
-    return (
-        any(map(item.get_closest_marker, _MARKS))
-        or any(name in item.fixturenames for name in _FIXTURES)
-        or item.nodeid.startswith(SLOW_PATHS)
-    )
+    marked = any(map(item.get_closest_marker, _MARKS))
+    return marked or any(name in item.fixturenames for name in _FIXTURES)
 
 
 def not_quick(what):
