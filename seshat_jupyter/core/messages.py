@@ -54,12 +54,19 @@ class ToolCall:
     native: Native | None = None
 
 
+def as_written(call: ToolCall) -> dict[str, Any]:
+    """The arguments as the model wrote them, where its code was rewritten before it ran."""
+    return call.native.data if call.native and call.native.origin == AS_WRITTEN else call.arguments
+
+
 def new_call_id() -> str:
     return f"call_{os.urandom(8).hex()}"
 
 
 # Sets the prompt apart from what precedes it, for a small model.
 QUESTION_LABEL = "Question: "
+# The origin of a `Native` that keeps a call's code as the model wrote it, where other code ran.
+AS_WRITTEN = "seshat:as-written"
 
 ReasonKind = Literal["failed", "repeated", "denied_before", "only_charts"]
 

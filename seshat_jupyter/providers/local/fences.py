@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from seshat_jupyter.core.messages import CallResult, Message, Reason, Text, ToolCall
+from seshat_jupyter.core.messages import CallResult, Message, Reason, Text, ToolCall, as_written
 from seshat_jupyter.providers.encoded_messages import Json
 from seshat_jupyter.providers.local import grammars
 from seshat_jupyter.providers.local.answer_form import AnswerForm
@@ -14,18 +14,24 @@ FIX_CUE = "Write the whole code again, corrected."
 SILENCE_CUE = "The code printed nothing. If my request is done, say so. Otherwise print the result."
 CHART_CUE = "You cannot see the chart. In one sentence, say only what you plotted. Write no code."
 
-_RETRY_TEMPERATURE = 0.7
-
 
 def sampling(messages: Sequence[Message]) -> Json:
     """Say how the next reply is to be drawn."""
     last, form = messages[-1], _forms(messages)[-1]
     if _failed(last):
-        # At its usual temperature and seed, the model would write the same code again.
-        return {"grammar": grammars.CODE, "temperature": _RETRY_TEMPERATURE, "seed": len(messages)}
+        # Drawn as before, the code would be the same again. Drawn too freely, it is nonsense.
+        again = len(messages) > 2 and _failed(messages[-3])
+        return {
+            "grammar": grammars.CODE,
+            "temperature": 0.7 if again else 0.3,
+            "seed": len(messages),
+        }
     if _lists_variables(last):
         # One who asks for a form of answer wants values, which it would guess.
-        return {"grammar": grammars.CODE if form.request else grammars.CODE_OR_WORDS}
+        return {
+            "grammar": grammars.CODE if form.request else grammars.CODE_OR_WORDS,
+            "temperature": 0,
+        }
     answering = not last.text and _cue(_results(last), form).startswith(FORMAT_CUE)
     return {"grammar": (answering and form.grammar(_results(last)[-1].text)) or grammars.ANY}
 
@@ -104,7 +110,7 @@ def _assistant_text(message: Message) -> str:
 
 
 def _code(call: ToolCall) -> str:
-    code = call.arguments.get("code")
+    code = as_written(call).get("code")
     if call.name == "run_python" and isinstance(code, str):
         return code.strip("\n").rstrip()
     # Made by another model earlier in the conversation. As a comment it is harmless to imitate.

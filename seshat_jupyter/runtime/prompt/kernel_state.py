@@ -33,6 +33,8 @@ def brief(prompt: str, host: Host, model: ModelInfo, privacy: Privacy, extra: st
     """Build the message. This reads the namespace, so it runs on the thread that owns it."""
     briefing = _Briefing(prompt, host, model.small, privacy)
     blocks: list[Block] = []
+    if model.small:
+        briefing.prepare_copies(model)
     variables = briefing.variables()
     if state := "\n\n".join(filter(None, [variables, briefing.cells(), extra])):
         text = state if model.small else f"<kernel_state>\n{state}\n</kernel_state>"
@@ -64,12 +66,23 @@ class _Briefing:
         self._cells = host.runner.recent_cells()
         self._disclosure = privacy.disclosure()
         self._attachment_tokens = 400 if small else 1_500
+        self._views: dict[str, object] = {}
+        self._units: list[str] = []
+
+    def prepare_copies(self, model: ModelInfo) -> None:
+        """For a question, the embedded model is told of the tables as its code will find them."""
+        from seshat_jupyter.runtime.small_models.questions import is_question
+        from seshat_jupyter.runtime.small_models.working_copies import WorkingCopies
+
+        if is_question(self._prompt, model):
+            copies = WorkingCopies(self._variables, self._prompt, self._disclosure)
+            self._views, self._units = copies.views, copies.units
 
     def variables(self) -> str:
         from seshat_jupyter.data.kinds import kind_of
         from seshat_jupyter.data.namespace import summarize_namespace
 
-        variables = self._variables
+        variables = self._variables | self._views
         if self._small:
             # It mistakes the list of imports for a variable.
             variables = {name: v for name, v in variables.items() if kind_of(v) != "module"}
@@ -87,7 +100,9 @@ class _Briefing:
     def examples(self) -> str:
         from seshat_jupyter.runtime.small_models.text_columns import examples
 
-        return self._privacy.redact(examples(self._variables, self._prompt, self._disclosure))
+        variables = self._variables | self._views
+        shown = examples(variables, self._prompt, self._disclosure, advise=not self._views)
+        return self._privacy.redact("\n".join(filter(None, [shown, *self._units])))
 
     def cells(self) -> str:
         # A small model copies any code that it is shown, so it only sees a cell that just failed.

@@ -34,9 +34,8 @@ or two sentences, using only the output."""
 FENCED = """\
 You are a Python data analyst. The variables listed are already loaded: never recreate them and \
 never read files. Reply with one short ```python code block that uses the built-in pandas methods, \
-also for charts, and prints just the values asked for. Import nothing. Put results in new \
-variables, and change a table only when asked to. After you see the output, answer using only \
-that output.
+also for charts, and prints every value asked for. Import nothing. Change a table only when asked \
+to. After you see the output, answer using only that output.
 
 Examples, for a table named orders:
 
@@ -47,19 +46,25 @@ print("shop:", totals.idxmax())
 print("items:", totals.max())
 ```
 
-Which product is dearest, and what is the mean price in Leeds? Round to one decimal place.
+Which product has the largest margin, and what is it? Round to one decimal place.
 ```python
-price = pd.to_numeric(orders["price"].str.replace(",", ""))
-city = orders["city"].str.strip()
-print("product:", orders.loc[price.idxmax(), "product"])
-print("mean price:", round(price[city == "Leeds"].mean(), 1))
+margin = orders["price"] - orders["cost"]
+print("product:", orders.loc[margin.idxmax(), "product"])
+print("margin:", round(margin.max(), 1))
 ```
 
-How many orders are gifts, and which tag has the lowest mean weight?
+How many orders since 2015 are from Leeds, and what percentage of those have a coupon?
 ```python
-tags = orders["tags"].fillna("").str.split("; ")
-print("gifts:", tags.apply(lambda items: "gift" in items).sum())
-weights = orders.assign(tag=tags).explode("tag").groupby("tag")["weight"].mean()
+rows = orders[(orders["year"] >= 2015) & (orders["city"] == "Leeds")]
+print("orders:", len(rows))
+print("percentage:", 100 * rows["coupon"].notna().mean())
+```
+
+How many orders have gift among their tags, and which tag has the lowest mean weight?
+```python
+each = orders.assign(tag=orders["tags"].str.split("; ")).explode("tag")
+print("orders:", len(each[each["tag"] == "gift"]))
+weights = each.groupby("tag")["weight"].mean()
 print("tag:", weights.idxmin())
 ```
 

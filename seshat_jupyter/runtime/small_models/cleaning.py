@@ -1,7 +1,8 @@
-"""Finds the pandas code that reads a text column as what it holds. A small model copies it."""
+"""Finds the pandas code that reads a text column as what it holds."""
 
 import re
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?"
 _PLAIN = re.compile(rf"\s*-?{_DIGITS}(?:[eE][-+]?\d+)?\s*")
@@ -11,36 +12,56 @@ _DURATION = re.compile(r"(?:\d+ ?(?:d|h|min|m|s)\b ?)+")
 _PADDING = " \"'"
 
 
-def advice(column: str, values: Sequence[str]) -> str:
+class Reading(NamedTuple):
+    """`mark` is the unit of numbers, the padding of text, or the separator of lists and parts."""
+
+    kind: Literal["numbers", "minutes", "padded", "lists", "parts"]
+    code: str
+    mark: str = ""
+
+    def __str__(self) -> str:
+        aims = {"padded": "To compare it", "parts": "For the last part"}
+        return f"{aims.get(self.kind, f'For {self.kind}')} use {self.code}"
+
+
+def reading_of(column: str, values: Sequence[str]) -> Reading | None:
     """Say how to use `column`, which is code. A way that would misread a value is not offered."""
-    if code := _as_numbers(column, values):
-        return f"For numbers use {code}"
+    if numbers := _as_numbers(column, values):
+        return numbers
     if all(map(_DURATION.fullmatch, values)) and any("h" in value for value in values):
-        return f"For minutes use pd.to_timedelta({column}).dt.total_seconds() / 60"
+        return Reading("minutes", f"pd.to_timedelta({column}).dt.total_seconds() / 60", "minutes")
     if separator := _separator(values):
-        return f"For lists use {column}.str.split({separator!r})"
+        return Reading("lists", f"{column}.str.split({separator!r})", separator)
     if sum(value != value.strip(_PADDING) for value in values) * 2 > len(values):
         ends = {end for value in values for end in (value[:1], value[-1:])}
         edges = "".join(mark for mark in _PADDING if mark in ends)
-        return f"To compare it use {column}.str.strip({edges!r})"
-    return ""
+        return Reading("padded", f"{column}.str.strip({edges!r})", edges)
+    if _ends_in_a_group(values):
+        return Reading("parts", f"{column}.str.split(', ').str[-1]", ", ")
+    return None
 
 
-def _as_numbers(column: str, values: Sequence[str]) -> str:
+def _as_numbers(column: str, values: Sequence[str]) -> Reading | None:
     """Values with no digit, such as "unknown", count as missing."""
     numbers = [value for value in values if re.search(r"\d", value)]
     if len(numbers) * 2 <= len(values):
-        return ""
+        return None
+    ending = unit = ""
     if not all(map(_PLAIN.fullmatch, numbers)):
-        units = {found and found.groups() for found in map(_DRESSED.fullmatch, numbers)}
+        units = {found and "".join(found.groups()) for found in map(_DRESSED.fullmatch, numbers)}
         if None in units or len(units) > 1:
-            return ""
-        ending = r".str.extract(r'(-?\d[\d.]*)')[0]"
-    else:
-        ending = ""
+            return None
+        ending, unit = r".str.extract(r'(-?\d[\d.]*)')[0]", units.pop() or ""
     commas = ".str.replace(',', '')" if any("," in value for value in numbers) else ""
     markers = ", errors='coerce'" if len(numbers) < len(values) and not ending else ""
-    return f"pd.to_numeric({column}{commas}{ending}{markers})"
+    return Reading("numbers", f"pd.to_numeric({column}{commas}{ending}{markers})", unit)
+
+
+def _ends_in_a_group(values: Sequence[str]) -> bool:
+    """As in "Leeds, UK": nearly every value has two parts, and many share the second."""
+    whole = {value for value in values if ", " in value}
+    ends = {value.rpartition(", ")[2] for value in whole}
+    return len(whole) >= 0.9 * len(set(values)) and len(ends) * 3 <= len(whole)
 
 
 def _separator(values: Sequence[str]) -> str:

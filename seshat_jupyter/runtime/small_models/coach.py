@@ -6,15 +6,27 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from seshat_jupyter.analysis.syntax import parse_or_none
 from seshat_jupyter.core.events import Notice
-from seshat_jupyter.core.messages import Message, Reason, Text, ToolCall, new_call_id
+from seshat_jupyter.core.messages import (
+    AS_WRITTEN,
+    QUESTION_LABEL,
+    Message,
+    Native,
+    Reason,
+    Text,
+    ToolCall,
+    as_written,
+    new_call_id,
+)
 from seshat_jupyter.core.model import Reply
 from seshat_jupyter.core.results import CallRecord, ToolResult
 from seshat_jupyter.core.text import clip
 from seshat_jupyter.runtime.calls.invocation import own_words
 from seshat_jupyter.runtime.execution.failures import without_places
+from seshat_jupyter.runtime.execution.runner import CodeRunner
 from seshat_jupyter.runtime.execution.steps import changes_block
 from seshat_jupyter.runtime.loop.extension import Ending, Extension, FollowUp
 from seshat_jupyter.runtime.loop.limits import out_of_steps
@@ -23,7 +35,10 @@ from seshat_jupyter.runtime.small_models.code_checks import (
     with_imports,
     with_result_shown,
 )
+from seshat_jupyter.runtime.small_models.doubts import empty_output, unused_bound
 from seshat_jupyter.runtime.small_models.error_hints import hints
+from seshat_jupyter.runtime.small_models.questions import is_question
+from seshat_jupyter.runtime.small_models.working_copies import WorkingCopies
 
 MAX_CALLS = 3
 MAX_STEPS = 8
@@ -40,6 +55,7 @@ _TAGGED_CALL = re.compile(r"<tool_call>\s*(.*?)\s*(?:</tool_call>|\Z)", re.S)
 class Coach(Extension):
     _nudged = False
     _answered = False
+    _doubted = False
 
     @property
     def _records(self) -> Sequence[CallRecord]:
@@ -47,7 +63,21 @@ class Coach(Extension):
 
     @property
     def _namespace(self) -> Mapping[str, object]:
-        return self.turn.session.host.runner.namespace
+        return self._runner.namespace
+
+    @property
+    def _runner(self) -> CodeRunner:
+        return self.turn.session.host.runner
+
+    @cached_property
+    def _copies(self) -> WorkingCopies | None:
+        session, model = self.turn.session, self.turn.model
+        asked = next((e.message for e in session.conversation.path() if e.kind == "prompt"), None)
+        last = asked.blocks[-1] if asked else None
+        prompt = last.text.removeprefix(QUESTION_LABEL) if isinstance(last, Text) else ""
+        if not (model and is_question(prompt, model)):
+            return None
+        return WorkingCopies(session.privacy.variables(), prompt, session.privacy.disclosure())
 
     def before_request(self) -> Ending | None:
         usual = "max_steps" not in self.turn.settings.sources
@@ -59,7 +89,7 @@ class Coach(Extension):
         if not message.calls:
             message = self._calls_from_text(message, complete=reply.finish != "max_tokens")
         distinct = {(c.name, json.dumps(c.arguments, sort_keys=True)): c for c in message.calls}
-        calls = [_completed(call, self._namespace) for call in list(distinct.values())[:MAX_CALLS]]
+        calls = [self._completed(call) for call in list(distinct.values())[:MAX_CALLS]]
         if calls and calls[0].name == "run_python" and self._left_half_done():
             calls[0] = replace(calls[0], arguments=calls[0].arguments | {"replace": True})
         if calls == reply.message.calls:
@@ -85,6 +115,11 @@ class Coach(Extension):
             slip := find_slip(call.arguments["code"], self._namespace)
         ):
             return _refusal(slip.text, Reason("failed", slip.variable))
+        if call.name == "run_python" and self._copies:
+            code = as_written(call)["code"]
+            found = self._copies.absent_value(code), unused_bound(code, self._copies.prompt)
+            if doubt := self._new_doubt(*found):
+                return _refusal(f"Not run: {doubt}", Reason("failed"))
         return None
 
     def after_call(self, record: CallRecord, told: ToolResult) -> ToolResult:
@@ -96,6 +131,11 @@ class Coach(Extension):
             bookkeeping = {changes_block(()), *told.changes}
             text = "\n".join(line for line in text.split("\n") if line not in bookkeeping) or text
             text = without_places(text) if told.is_error else text
+            if self._copies and record.status == "done":
+                if doubt := self._new_doubt(empty_output(text)):
+                    said = f"{clip(text.strip(), 300)}\n{doubt}"
+                    return replace(told, text=said, is_error=True, reason=Reason("failed"))
+                self._copies.worked.append(record.call.arguments.get("code", ""))
         text = clip(text, MAX_RESULT_CHARACTERS)
         return replace(told, text="\n".join([text, *self._hints(record)]))
 
@@ -116,11 +156,30 @@ class Coach(Extension):
         if self._answered and not any(record.status == "done" for record in self._records):
             self.turn.emit(Notice(UNCHECKED, "warning"))
 
+    def _completed(self, call: ToolCall) -> ToolCall:
+        code = call.arguments.get("code")
+        if call.name != "run_python" or not isinstance(code, str):
+            return call
+        code = written = with_result_shown(code)
+        if self._copies and not find_slip(code, self._namespace):
+            code = self._copies.rewrite(code, self._namespace, self._runner.sources)
+        # It is shown its own words again, or it would also use a copy when asked for a change.
+        native = call.native if code == written else Native(AS_WRITTEN, {"code": written})
+        code = with_imports(code, self._namespace)
+        return replace(call, arguments=call.arguments | {"code": code}, native=native)
+
+    def _new_doubt(self, *doubts: str) -> str:
+        """The code may be right after all, so a turn is sent back for doubts only once."""
+        doubt = "" if self._doubted else " ".join(filter(None, doubts))
+        self._doubted |= bool(doubt)
+        return doubt
+
     def _hints(self, record: CallRecord) -> list[str]:
         code, privacy = record.call.arguments.get("code"), self.turn.session.privacy
         if not (record.status == "failed" and record.result.remark and isinstance(code, str)):
             return []
-        found = hints(record.result.remark, code, privacy.variables(), privacy.disclosure())
+        variables = privacy.variables() | (self._copies.views if self._copies else {})
+        found = hints(record.result.remark, code, variables, privacy.disclosure())
         return [privacy.redact(line) for line in found]
 
     def _left_half_done(self) -> bool:
@@ -164,7 +223,7 @@ class Coach(Extension):
 
 
 def _gist(call: ToolCall) -> tuple[str, object]:
-    return call.name, call.arguments.get("code") if call.name == "run_python" else call.arguments
+    return call.name, as_written(call).get("code") if call.name == "run_python" else call.arguments
 
 
 def _refusal(text: str, reason: Reason) -> ToolResult:
@@ -200,11 +259,3 @@ def _is_bare_code(text: str) -> bool:
     if tree is None or not any(isinstance(node, doing) for node in ast.walk(tree)):
         return False
     return bool(re.search(r"\w[(\[]|\bimport |[a-z_] *=[^=]", text))
-
-
-def _completed(call: ToolCall, namespace: Mapping[str, object]) -> ToolCall:
-    code = call.arguments.get("code")
-    if call.name != "run_python" or not isinstance(code, str):
-        return call
-    code = with_imports(with_result_shown(code), namespace)
-    return replace(call, arguments=call.arguments | {"code": code})

@@ -75,4 +75,4 @@ def _offending_values(
         if column.label in used and with_digits * 2 > len(column.values):
             odd = unlike(value for value in column.values if not _NUMBER.fullmatch(value))
             such = f" These are not plain numbers: {', '.join(map(repr, odd))}." if odd else ""
-            yield f"{column} is text.{such} {column.advice}".rstrip()
+            yield f"{column} is text.{such} {column.reading or ''}".rstrip()

@@ -11,7 +11,7 @@ from seshat_jupyter.data.brief import take
 from seshat_jupyter.data.disclosure import Disclosure
 from seshat_jupyter.data.kinds import kind_of
 from seshat_jupyter.data.tables import PandasTable, spread, table_of
-from seshat_jupyter.runtime.small_models.cleaning import advice
+from seshat_jupyter.runtime.small_models.cleaning import Reading, reading_of
 from seshat_jupyter.system.attempts import attempt
 
 _MOST_TABLES = 3
@@ -22,35 +22,68 @@ _LONGEST_VALUE = 40
 _LONGEST_READ = 200
 _ROOM = 550
 _SHOWN = 3
+_BY_GROUP = re.compile(r"(?i)\b(?:which|per|for each|different|distinct)\b")
 
 
 class TextColumn(NamedTuple):
+    """It is `readable` if it is in pandas and holds only text, as `.str` blanks anything else."""
+
     table: str
     label: str
     values: list[str]
-    in_pandas: bool
+    readable: bool
+    has_gaps: bool = False
 
     def __str__(self) -> str:
         return f"{self.table}[{self.label!r}]"
 
     @property
-    def advice(self) -> str:
-        return advice(str(self), self.values) if self.in_pandas else ""
+    def reading(self) -> Reading | None:
+        return reading_of(str(self), self.values) if self.readable else None
 
 
-def examples(variables: Mapping[str, object], prompt: str, disclosure: Disclosure) -> str:
-    """Write a line for each text column, with the columns that the prompt names first."""
+def examples(
+    variables: Mapping[str, object], prompt: str, disclosure: Disclosure, advise: bool = True
+) -> str:
+    """Write a line for each text column, with the columns that the prompt names first.
+
+    Without `advise` the tables will be tidied for the model, so code is only given to group lists.
+    """
+    words, lines = set(_words(prompt)), []
+    for column in text_columns(named_first(variables, prompt), disclosure):
+        named = named_in(prompt, column.values)
+        rank = len(words.intersection(_words(column.label))) + len(named)
+        how = column.reading if advise else rank and _BY_GROUP.search(prompt) and _exploding(column)
+        values = list(dict.fromkeys([*named, *unlike(column.values)]))[: 2 if how else _SHOWN]
+        shown = ", ".join([*map(repr, values), *["NaN"] * column.has_gaps])
+        lines += [(rank, f"{column}: {shown}{f'. {how}' if how else ''}")] * bool(values)
+    lines.sort(key=lambda line: -line[0])
+    return "\n".join(take((line for _, line in lines), _ROOM, gap=1))
+
+
+def _exploding(column: TextColumn) -> str:
+    how = column.reading
+    if not (how and how.kind == "lists"):
+        return ""
+    return f"For a row per item use each = {column.table}.assign(item={how.code}).explode('item')"
+
+
+def named_first(variables: Mapping[str, object], prompt: str) -> dict[str, object]:
     words = set(_words(prompt))
-    names = sorted(variables, key=lambda name: not words.issuperset(_words(name)))
-    columns = list(text_columns({name: variables[name] for name in names}, disclosure))
-    columns.sort(key=lambda column: -len(words.intersection(_words(column.label))))
-    return "\n".join(take(filter(None, map(_line, columns)), _ROOM, gap=1))
+    return dict(sorted(variables.items(), key=lambda item: not words.issuperset(_words(item[0]))))
 
 
-def _line(column: TextColumn) -> str:
-    how = column.advice
-    shown = ", ".join(map(repr, unlike(column.values)[: 2 if how else _SHOWN]))
-    return shown and f"{column}: {'. '.join(filter(None, (shown, how)))}"
+def named_in(prompt: str, values: list[str]) -> list[str]:
+    """Find the values that the prompt names, so that the model sees where and how they stand."""
+    said, codes = f" {' '.join(_whole_words(prompt))} ", re.findall(r"\b[A-Z]{2}\b", prompt)
+    short = (value for value in dict.fromkeys(values) if len(value) <= _LONGEST_VALUE)
+    phrases = ((value, " ".join(_whole_words(value))) for value in short)
+    named = (v for v, words in phrases if v in codes or (len(words) > 2 and f" {words} " in said))
+    return list(islice(named, 2))
+
+
+def _whole_words(text: str) -> list[str]:
+    return [word.removesuffix("s") for word in re.findall(r"[^\W_]+", text.casefold())]
 
 
 def _words(text: str) -> list[str]:
@@ -71,9 +104,12 @@ def _columns_of(name: str, frame: object, disclosure: Disclosure) -> list[TextCo
     for position, label in enumerate(table.labels[:_MOST_COLUMNS]):
         if type(label) is not str or table.word(position) not in ("text", "category", "object"):
             continue
-        texts = [cell[:_LONGEST_READ] for cell in table.cells(position) if type(cell) is str]
+        cells = table.cells(position)
+        texts = [cell[:_LONGEST_READ] for cell in cells if type(cell) is str]
+        gaps = sum(cell is None for cell in cells)
         if texts and not disclosure.is_secret(label, texts[:20]):
-            columns.append(TextColumn(name, label, texts, isinstance(table, PandasTable)))
+            readable = isinstance(table, PandasTable) and len(texts) + gaps == len(cells)
+            columns.append(TextColumn(name, label, texts, readable, gaps > 0))
     return columns
 
 

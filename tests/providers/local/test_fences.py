@@ -81,7 +81,7 @@ def tried(text, is_error=False, reason=None):
 def test_a_form_of_answer_is_repeated_after_the_output_and_never_guessed(prompt, form):
     cue = f"{FORMAT_CUE} {form}" if form else ANSWER_CUE
     assert as_plain_chat([asked(prompt), *tried("4")])[-1].text == f"Output:\n4\n\n{cue}"
-    assert sampling([asked(prompt)]) == {"grammar": CODE if form else CODE_OR_WORDS}
+    assert sampling([asked(prompt)])["grammar"] == (CODE if form else CODE_OR_WORDS)
     assert (sampling([asked(prompt), *tried("4")])["grammar"] == ANY) is ("<" not in form)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from seshat_jupyter.data.disclosure import EVERYTHING, Disclosure
 from seshat_jupyter.policy.redaction.unasked import holds_secrets
-from seshat_jupyter.runtime.small_models.cleaning import advice
+from seshat_jupyter.runtime.small_models.cleaning import reading_of
 from seshat_jupyter.runtime.small_models.text_columns import examples
 
 
@@ -24,10 +24,11 @@ from seshat_jupyter.runtime.small_models.text_columns import examples
         (["a; b", "a", "b"], [["a", "b"], ["a"], ["b"]]),
         (["1, 13", "1", "13"], [["1", "13"], ["1"], ["13"]]),
         ([' "York"', '  "Bath" '], ["York", "Bath"]),
+        (["Leeds, UK", "York, UK", "Bath, UK"], ["UK"] * 3),
     ],
 )
 def test_the_advised_code_gives_what_the_text_means(values, meant):
-    code = advice("column", values).partition(" use ")[2]
+    code = reading_of("column", values).code
     got = eval(code, {"pd": pd, "column": pd.Series(values)})
     pd.testing.assert_series_equal(got, pd.Series(meant), check_dtype=False, check_names=False)
 
@@ -51,7 +52,7 @@ def test_the_advised_code_gives_what_the_text_means(values, meant):
     ],
 )
 def test_no_code_is_advised_that_would_misread_a_value(values):
-    assert advice("column", values) == ""
+    assert reading_of("column", values) is None
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
@@ -72,3 +73,18 @@ def test_secrets_long_values_and_private_tables_are_not_shown():
     table = pd.DataFrame({"password": ["hunter2!x"], "essay": ["word " * 9], "town": ["York"]})
     assert examples({"t": table}, "", Disclosure(is_secret=holds_secrets)) == "t['town']: 'York'"
     assert examples({"t": table}, "", Disclosure(values=False)) == ""
+
+
+def test_values_that_the_prompt_names_come_first_and_gaps_are_shown():
+    table = pd.DataFrame({"n": [*"abcde"], "kind": ["ash", "elm", "fir", "Red Oak", None]})
+    shown = examples({"t": table}, "How tall are red oaks?", EVERYTHING)
+    assert shown.startswith("t['kind']: 'Red Oak', 'ash', 'elm', NaN\n")
+
+
+def test_for_a_question_code_is_only_given_to_group_by_a_list_that_it_names():
+    variables = {"t": pd.DataFrame({"tags": ["a; b", "a", "b"]})}
+    shown = examples(variables, "Which tag is commonest?", EVERYTHING, advise=False)
+    exec(shown.partition(" use ")[2], variables)
+    assert variables.pop("each")["item"].tolist() == [*"abab"]
+    for prompt in ("How many have the tag a?", "Which shop is it?"):
+        assert " use " not in examples(variables, prompt, EVERYTHING, advise=False)
