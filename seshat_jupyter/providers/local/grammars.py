@@ -28,7 +28,9 @@ code  ::= "```python\n" start "\n" ( "\n"? " "* [^ #`\n] [^`\n]* "\n" )* "\n"? c
 start ::= """
 # Comments would double the wait, and after a stray backtick it rambles. Opening with an import,
 # it recites a tutorial in place of the answer. Forgotten imports are added later.
-_RULES += not_starting("import", r" #`\n", r"`\n", r"[^`\n]*") + "\n"
+_RULES += not_starting("import", r"f #`\n", r"`\n", r"[^`\n]*")
+_RULES += ' | "f" ' + not_starting("rom ", r"`\n", r"`\n", r"[^`\n]*")
+_RULES += ' | "from " ' + not_starting("pandas", r"0-9 `\n", r"`\n", r"[^`\n]*") + "\n"
 
 ANY = "root ::= any" + _RULES
 CODE = "root ::= code" + _RULES

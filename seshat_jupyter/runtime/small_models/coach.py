@@ -35,7 +35,7 @@ from seshat_jupyter.runtime.small_models.code_checks import (
     with_imports,
     with_result_shown,
 )
-from seshat_jupyter.runtime.small_models.doubts import empty_output, unused_bound
+from seshat_jupyter.runtime.small_models.doubts import empty_output, unasked_filling, unused_bound
 from seshat_jupyter.runtime.small_models.error_hints import hints
 from seshat_jupyter.runtime.small_models.questions import is_question
 from seshat_jupyter.runtime.small_models.working_copies import WorkingCopies
@@ -116,8 +116,13 @@ class Coach(Extension):
         ):
             return _refusal(slip.text, Reason("failed", slip.variable))
         if call.name == "run_python" and self._copies:
-            code = as_written(call)["code"]
-            found = self._copies.absent_value(code), unused_bound(code, self._copies.prompt)
+            copies, code = self._copies, as_written(call)["code"]
+            found = [unused_bound(code, copies.prompt), unasked_filling(code, copies.prompt)]
+            found += [
+                copies.absent_value(code),
+                copies.made_up_year(code),
+                copies.unused_group(code),
+            ]
             if doubt := self._new_doubt(*found):
                 return _refusal(f"Not run: {doubt}", Reason("failed"))
         return None

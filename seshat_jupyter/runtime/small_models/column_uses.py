@@ -18,14 +18,14 @@ def mentions(tree: ast.Module, label: str) -> bool:
     return False
 
 
-def label_of(node: ast.AST) -> str | None:
-    """Name the column that `t["a"]`, `t.a` or `t.loc[rows, "a"]` picks."""
+def label_of(node: ast.AST) -> str:
+    """Name the column that `t["a"]`, `t.a` or `t.loc[rows, "a"]` picks, or return ""."""
     match node:
         case ast.Attribute(attr=label) | ast.Subscript(slice=ast.Constant(str(label))):
             return label
         case ast.Subscript(slice=ast.Tuple([_, ast.Constant(str(label))])):
             return label
-    return None
+    return ""
 
 
 def used_as_text(tree: ast.Module, label: str) -> bool:
@@ -64,3 +64,14 @@ def sought_values(tree: ast.Module) -> Iterator[tuple[str, str]]:
             case ast.Compare(column, [ast.Eq()], [ast.Constant(str(value))]):
                 if (label := label_of(column)) and not is_assigned(tree, label):
                     yield label, value
+
+
+def number_tests(tree: ast.Module) -> Iterator[tuple[str, str, float]]:
+    """Yield the label, the pandas method and the number of each test such as `t["a"] > 1`."""
+    methods = {ast.Eq: "eq", ast.Gt: "gt", ast.GtE: "ge", ast.Lt: "lt", ast.LtE: "le"}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(column, [test], [ast.Constant(int(number) | float(number))]):
+                label, method = label_of(column), methods.get(type(test))
+                if label and method and not is_assigned(tree, label):
+                    yield label, method, number

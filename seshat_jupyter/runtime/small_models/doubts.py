@@ -3,7 +3,7 @@
 import ast
 import re
 
-from seshat_jupyter.analysis.syntax import parse_or_none
+from seshat_jupyter.analysis.syntax import called_name, parse_or_none
 
 _QUESTION = re.compile(r"(?:[^.?!\n]|\.\d)*\?")
 _BOUND = re.compile(
@@ -11,6 +11,23 @@ _BOUND = re.compile(
     r"(\d{1,3}(?:,\d{3})+|\d{3,})(?![\d.,]*\d|[^\W\d])"
 )
 _NOTHING = re.compile(r"(?mi)Series\(\[\]|^Empty DataFrame|(?:^|: )(?:nan|<NA>|NaT)%?$")
+_FILLING = re.compile(r"(?i)fill|imput|interpolat|zero|\bas 0\b")
+
+
+def unasked_filling(code: str, prompt: str) -> str:
+    """Made-up values in the gaps would move an average."""
+    nodes = list(ast.walk(parse_or_none(code) or ast.Pass()))
+    called = set(map(called_name, nodes))
+    fills = not called.isdisjoint(("ffill", "bfill", "interpolate"))
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Attribute(attr="fillna"), [ast.Constant(str() | bool())]):
+                pass
+            case ast.Call(ast.Attribute(attr="fillna")):
+                fills = True
+    if not fills or _FILLING.search(prompt) or called.isdisjoint(("mean", "median", "std", "corr")):
+        return ""
+    return "Leave missing values as they are: pandas skips them."
 
 
 def unused_bound(code: str, prompt: str) -> str:

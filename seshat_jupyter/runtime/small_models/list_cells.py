@@ -20,7 +20,7 @@ def by_item(tree: ast.Module, separators: Mapping[str, str], prompt: str) -> Non
 
 class _ByItem(ast.NodeTransformer):
     def __init__(self, separators: Mapping[str, str]) -> None:
-        self._separators: dict[str | None, str] = {**separators}
+        self._separators = separators
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)

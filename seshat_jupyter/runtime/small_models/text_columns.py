@@ -53,7 +53,7 @@ def examples(
     for column in text_columns(named_first(variables, prompt), disclosure):
         named = named_in(prompt, column.values)
         rank = len(words.intersection(_words(column.label))) + len(named)
-        how = column.reading if advise else rank and _BY_GROUP.search(prompt) and _exploding(column)
+        how = column.reading if advise else _exploding(column, prompt)
         values = list(dict.fromkeys([*named, *unlike(column.values)]))[: 2 if how else _SHOWN]
         shown = ", ".join([*map(repr, values), *["NaN"] * column.has_gaps])
         lines += [(rank, f"{column}: {shown}{f'. {how}' if how else ''}")] * bool(values)
@@ -61,8 +61,11 @@ def examples(
     return "\n".join(take((line for _, line in lines), _ROOM, gap=1))
 
 
-def _exploding(column: TextColumn) -> str:
-    how = column.reading
+def _exploding(column: TextColumn, prompt: str) -> str:
+    named = any(
+        len(word) > 2 and word in _whole_words(prompt) for word in _whole_words(column.label)
+    )
+    how = column.reading if named and _BY_GROUP.search(prompt) else None
     if not (how and how.kind == "lists"):
         return ""
     return f"For a row per item use each = {column.table}.assign(item={how.code}).explode('item')"
@@ -83,7 +86,8 @@ def named_in(prompt: str, values: list[str]) -> list[str]:
 
 
 def _whole_words(text: str) -> list[str]:
-    return [word.removesuffix("s") for word in re.findall(r"[^\W_]+", text.casefold())]
+    words = re.findall(r"[^\W_]+", text.casefold())
+    return [re.sub("ies$", "y", word).removesuffix("s") for word in words]
 
 
 def _words(text: str) -> list[str]:
