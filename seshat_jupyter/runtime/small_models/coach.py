@@ -118,11 +118,7 @@ class Coach(Extension):
         if call.name == "run_python" and self._copies:
             copies, code = self._copies, as_written(call)["code"]
             found = [unused_bound(code, copies.prompt), unasked_filling(code, copies.prompt)]
-            found += [
-                copies.absent_value(code),
-                copies.made_up_year(code),
-                copies.unused_group(code),
-            ]
+            found += [copies.absent_value(code), copies.unused_group(code)]
             if doubt := self._new_doubt(*found):
                 return _refusal(f"Not run: {doubt}", Reason("failed"))
         return None

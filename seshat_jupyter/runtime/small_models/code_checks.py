@@ -12,6 +12,7 @@ from seshat_jupyter.analysis.syntax import called_name, parse_or_none
 
 _READERS = ("read_", "scan_")
 _CONSTRUCTORS = {"DataFrame", "Series", "from_dict", "from_records", "array", "table"}
+_FIGURES = {"count", "len", "max", "mean", "median", "min", "nunique", "round", "std", "sum"}
 _LIBRARIES = {"pandas", "polars", "numpy", "pyarrow"}
 _STANDARD = sys.stdlib_module_names - {"antigravity", "this"}  # Importing those does things.
 _USUAL_IMPORTS = {
@@ -27,10 +28,14 @@ _USUAL_IMPORTS = {
 
 
 def with_result_shown(code: str) -> str:
-    """Add the missing `print` to code that ends by storing its result."""
+    """Add the missing `print` to code that stores its result, or drops a figure."""
     tree = parse_or_none(code)
     if not tree or not tree.body or "print" in map(called_name, ast.walk(tree)):
         return code
+    for statement in tree.body[:-1]:
+        if isinstance(statement, ast.Expr) and called_name(statement.value) in _FIGURES:
+            statement.value = ast.Call(ast.Name("print"), [statement.value], [])
+            code = ast.unparse(tree)
     match tree.body[-1]:
         case ast.Assign(targets=[ast.Name(name)]):
             return f"{code.rstrip()}\nprint({name})"

@@ -64,14 +64,3 @@ def sought_values(tree: ast.Module) -> Iterator[tuple[str, str]]:
             case ast.Compare(column, [ast.Eq()], [ast.Constant(str(value))]):
                 if (label := label_of(column)) and not is_assigned(tree, label):
                     yield label, value
-
-
-def number_tests(tree: ast.Module) -> Iterator[tuple[str, str, float]]:
-    """Yield the label, the pandas method and the number of each test such as `t["a"] > 1`."""
-    methods = {ast.Eq: "eq", ast.Gt: "gt", ast.GtE: "ge", ast.Lt: "lt", ast.LtE: "le"}
-    for node in ast.walk(tree):
-        match node:
-            case ast.Compare(column, [test], [ast.Constant(int(number) | float(number))]):
-                label, method = label_of(column), methods.get(type(test))
-                if label and method and not is_assigned(tree, label):
-                    yield label, method, number

@@ -20,7 +20,6 @@ from seshat_jupyter.runtime.small_models.cleaning import Reading
 from seshat_jupyter.runtime.small_models.column_uses import (
     is_assigned,
     mentions,
-    number_tests,
     sought_values,
     used_as_text,
 )
@@ -100,18 +99,6 @@ class WorkingCopies:
                 some = dict.fromkeys([*named_in(self.prompt, same[0].values), *near])
                 such = ", ".join(map(repr, some or unlike(same[0].values)))
                 return f"{same[0]} is never {value!r}. It has values such as {such}."
-        return ""
-
-    def made_up_year(self, code: str) -> str:
-        """Say so if code selects by a year that the prompt does not name, and no row has it."""
-        for label, method, year in number_tests(parse_or_none(code) or ast.Module([], [])):
-            columns = [table[label] for table in self._tables.values() if label in table.columns]
-            whole = [c for c in columns if c.ndim == 1 and c.dtype.kind in "iuf"]
-            unasked = (
-                self._disclosure.values and 1900 <= year <= 2100 and f"{year}" not in self.prompt
-            )
-            if unasked and whole and not any(getattr(c, method)(year).any() for c in whole):
-                return f"Use all rows, whatever their {label!r}."
         return ""
 
     def unused_group(self, code: str) -> str:

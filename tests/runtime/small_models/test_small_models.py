@@ -253,3 +253,8 @@ def test_a_model_that_writes_fences_reads_its_output_and_no_bookkeeping(fenced, 
         Reason("failed", "df"),
         Reason("only_charts"),
     ]
+
+
+def test_a_figure_that_would_be_dropped_is_printed(session, model):
+    model.add(fence("df.a.sum()\ndf.head()\nlen(df)"), "6 and 3.")
+    assert [text.split() for text in ran(session.submit_message("Sum and count?"))] == [["6", "3"]]

@@ -157,7 +157,6 @@ def test_under_schema_privacy_the_table_is_kept_and_no_value_is_told(ask, namesp
         ),
         ("What is the mean?", "print(t['pay'].fillna(0).mean())", "Leave missing values"),
         ("Show the pay by year.", "print(t['pay'].sum())", "group t by 'year'"),
-        ("How many?", "print(len(t[t['year'] == 2022]))", "whatever their 'year'"),
         ("How many since 2003?", "print(len(t))", 'leaves out "since 2003"'),
         ("What is the mean?", "print('mean:', t[t.year < 0].year.mean())", "missing value"),
     ],
