@@ -63,10 +63,12 @@ def joined_names(block: Sequence[Row]) -> list[str]:
         if not block[index].is_heading and not _has_repeats(level):
             _align(level, levels[index + 1])
             _carry(level, levels[:index], levels[index + 1 :])
-    return [
-        " ".join(label for label, _ in groupby(filter(None, column)))
-        for column in zip(*levels, strict=True)
-    ]
+    return [_joined(column) for column in zip(*levels, strict=True)]
+
+
+def _joined(column: Sequence[str]) -> str:
+    labels = [label for label, _ in groupby(filter(None, column))]
+    return " ".join([label for label in labels if label != "-"] or labels)  # A dash is no unit.
 
 
 def _labels(row: Row, width: int = 0) -> list[str]:
@@ -118,7 +120,7 @@ def label_kind(row: Row, body: Sequence[Row]) -> str | None:
     if is_blank(row.cells[0]) and sum(map(_is_period, cells.values())) > 1:
         cells = {p: cell for p, cell in cells.items() if kind_of(cell) != "missing"}  # No unit.
     if all(map(is_flag, cells.values())) or "missing" in map(kind_of, cells.values()):
-        return None
+        return "words" if is_blank(row.cells[0]) and is_legend(row, body) else None
     alike = [p for p, cell in cells.items() if kind_of(cell) == typed[p]]
     if not alike:
         return "words"
@@ -142,9 +144,8 @@ def is_legend(row: Row, body: Sequence[Row]) -> bool:
         return len(body) > 1 and (above_words or not texts[0].isdecimal())
     if any(kind_of(cell) not in ("text", "missing") for cell in row.cells):
         return False
-    if all(_UNIT.fullmatch(text) and is_unit(text) for text in texts) and (
-        typed or "--" in texts[0]
-    ):
+    is_marked = all(_UNIT.fullmatch(text) and is_unit(text) for text in texts)
+    if is_marked and (typed or "--" in texts[0]):
         return True
     if set(texts) == {"-"} and typed and 0 not in row.positions:  # No column has a unit.
         return True

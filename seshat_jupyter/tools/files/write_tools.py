@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 from seshat_jupyter.core.access import Targets
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.text import clip
-from seshat_jupyter.core.tool import Arguments, tool
+from seshat_jupyter.core.tool import Arguments, Options, Tool, tool
 from seshat_jupyter.core.value_free import plain
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.files.targets import of_batch, of_patch, patch_deletes
@@ -31,69 +31,34 @@ class Hunk:
     expected_sha256: str | None = None
 
 
-def _plan_write(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.write_plans import plan_write
+def _plan(context: ToolContext, arguments: Arguments) -> Prepared:
+    from seshat_jupyter.tools.files import batch_plans, path_plans, write_plans
 
-    return plan_write(context, arguments)
-
-
-def _plan_edit(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.write_plans import plan_edit
-
-    return plan_edit(context, arguments)
-
-
-def _plan_patch(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.write_plans import plan_patch
-
-    return plan_patch(context, arguments)
-
-
-def _plan_folder(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.path_plans import plan_folder
-
-    return plan_folder(context, arguments)
-
-
-def _plan_remove(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.path_plans import plan_remove
-
-    return plan_remove(context, arguments)
-
-
-def _plan_copy(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.path_plans import plan_copy
-
-    return plan_copy(context, arguments)
-
-
-def _plan_move(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.path_plans import plan_move
-
-    return plan_move(context, arguments)
-
-
-def _plan_batch(context: ToolContext, arguments: Arguments) -> Prepared:
-    from seshat_jupyter.tools.files.batch_plans import plan_batch
-
-    return plan_batch(context, arguments)
-
-
-def _planned_by(plan: Callable[[ToolContext, Arguments], Prepared]) -> dict[str, Any]:
-    async def prepare(context: ToolContext, arguments: Arguments) -> Prepared:
-        try:
-            return await asyncio.to_thread(plan, context, arguments)
-        except OSError as error:
-            raise FileError(f"Nothing was changed: {error}.") from None
-
-    # Each step has limits of its own, and a change should not be abandoned halfway.
-    return {
-        "family": "files",
-        "confined": True,
-        "undoable": True,
-        "timeout": None,
-        "prepare": prepare,
+    planners = {
+        write_file.name: write_plans.plan_write,
+        edit_file.name: write_plans.plan_edit,
+        apply_patch.name: write_plans.plan_patch,
+        create_directory.name: path_plans.plan_folder,
+        remove_file.name: path_plans.plan_remove,
+        copy_file.name: path_plans.plan_copy,
+        move_file.name: path_plans.plan_move,
+        batch.name: batch_plans.plan_batch,
     }
+    return planners[context.intent.tool.name](context, arguments)
+
+
+async def _prepare(context: ToolContext, arguments: Arguments) -> Prepared:
+    try:
+        return await asyncio.to_thread(_plan, context, arguments)
+    except OSError as error:
+        raise FileError(f"Nothing was changed: {error}.") from None
+
+
+def _planned_tool(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Tool]:
+    options |= {"family": "files", "confined": True, "undoable": True, "prepare": _prepare}
+    # Each step has limits of its own, and a change should not be abandoned halfway.
+    options["timeout"] = None
+    return tool(**options)
 
 
 async def _carry_out(context: ToolContext) -> ToolResult:
@@ -106,7 +71,7 @@ async def _carry_out(context: ToolContext) -> ToolResult:
     return plain(said)
 
 
-@tool(aliases=("write",), **_planned_by(_plan_write))
+@_planned_tool(aliases=("write",))
 async def write_file(
     context: ToolContext,
     path: str,
@@ -122,7 +87,7 @@ async def write_file(
     return await _carry_out(context)
 
 
-@tool(aliases=("edit",), **_planned_by(_plan_edit))
+@_planned_tool(aliases=("edit",))
 async def edit_file(
     context: ToolContext,
     path: str,
@@ -144,7 +109,7 @@ async def edit_file(
     return await _carry_out(context)
 
 
-@tool(targets=of_patch, dangerous_if=patch_deletes, **_planned_by(_plan_patch))
+@_planned_tool(targets=of_patch, dangerous_if=patch_deletes)
 async def apply_patch(
     context: ToolContext, patch: str | None = None, hunks: list[Hunk] | None = None
 ) -> ToolResult:
@@ -159,13 +124,13 @@ async def apply_patch(
     return await _carry_out(context)
 
 
-@tool(aliases=("mkdir",), **_planned_by(_plan_folder))
+@_planned_tool(aliases=("mkdir",))
 async def create_directory(context: ToolContext, path: str) -> ToolResult:
     """Create a directory (a new folder), and any missing parents."""
     return await _carry_out(context)
 
 
-@tool(level="dangerous", aliases=("delete",), **_planned_by(_plan_remove))
+@_planned_tool(level="dangerous", aliases=("delete",))
 async def remove_file(context: ToolContext, path: str, recursive: bool = False) -> ToolResult:
     """Remove (delete) a file or directory from the workspace."""
     return await _carry_out(context)
@@ -175,11 +140,10 @@ def _overwrites(arguments: Arguments) -> bool:
     return bool(arguments["overwrite"])
 
 
-@tool(
+@_planned_tool(
     aliases=("copy",),
     targets=lambda given: Targets(reads=given["source"], writes=given["destination"]),
     dangerous_if=_overwrites,
-    **_planned_by(_plan_copy),
 )
 async def copy_file(
     context: ToolContext, source: str, destination: str, overwrite: bool = False
@@ -192,11 +156,10 @@ async def copy_file(
     return await _carry_out(context)
 
 
-@tool(
+@_planned_tool(
     aliases=("move",),
     targets=lambda given: Targets(given["source"], (given["source"], given["destination"])),
     dangerous_if=_overwrites,
-    **_planned_by(_plan_move),
 )
 async def move_file(
     context: ToolContext, source: str, destination: str, overwrite: bool = False
@@ -209,11 +172,10 @@ async def move_file(
     return await _carry_out(context)
 
 
-@tool(
+@_planned_tool(
     level="dangerous",
     targets=of_batch,
     read_only_if=lambda arguments: arguments["dry_run"],
-    **_planned_by(_plan_batch),
 )
 async def batch(
     context: ToolContext,
