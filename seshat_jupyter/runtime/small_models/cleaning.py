@@ -13,15 +13,15 @@ _PADDING = " \"'"
 
 
 class Reading(NamedTuple):
-    """`mark` is the unit of numbers, the padding of text, or the separator of lists and parts."""
+    """`mark` is the unit of numbers, the padding of text, or the separator of lists."""
 
-    kind: Literal["numbers", "minutes", "padded", "lists", "parts"]
+    kind: Literal["numbers", "minutes", "padded", "lists"]
     code: str
     mark: str = ""
 
     def __str__(self) -> str:
-        aims = {"padded": "To compare it", "parts": "For the last part"}
-        return f"{aims.get(self.kind, f'For {self.kind}')} use {self.code}"
+        aim = "To compare it" if self.kind == "padded" else f"For {self.kind}"
+        return f"{aim} use {self.code}"
 
 
 def reading_of(column: str, values: Sequence[str]) -> Reading | None:
@@ -36,8 +36,6 @@ def reading_of(column: str, values: Sequence[str]) -> Reading | None:
         ends = {end for value in values for end in (value[:1], value[-1:])}
         edges = "".join(mark for mark in _PADDING if mark in ends)
         return Reading("padded", f"{column}.str.strip({edges!r})", edges)
-    if _ends_in_a_group(values):
-        return Reading("parts", f"{column}.str.split(', ').str[-1]", ", ")
     return None
 
 
@@ -55,13 +53,6 @@ def _as_numbers(column: str, values: Sequence[str]) -> Reading | None:
     commas = ".str.replace(',', '')" if any("," in value for value in numbers) else ""
     markers = ", errors='coerce'" if len(numbers) < len(values) and not ending else ""
     return Reading("numbers", f"pd.to_numeric({column}{commas}{ending}{markers})", unit)
-
-
-def _ends_in_a_group(values: Sequence[str]) -> bool:
-    """As in "Leeds, UK": nearly every value has two parts, and many share the second."""
-    whole = {value for value in values if ", " in value}
-    ends = {value.rpartition(", ")[2] for value in whole}
-    return len(whole) >= 0.9 * len(set(values)) and len(ends) * 3 <= len(whole)
 
 
 def _separator(values: Sequence[str]) -> str:

@@ -35,8 +35,7 @@ from seshat_jupyter.runtime.small_models.code_checks import (
     with_imports,
     with_result_shown,
 )
-from seshat_jupyter.runtime.small_models.doubts import empty_output, unasked_filling, unused_bound
-from seshat_jupyter.runtime.small_models.error_hints import hints
+from seshat_jupyter.runtime.small_models.error_hints import empty_output, hints
 from seshat_jupyter.runtime.small_models.questions import is_question
 from seshat_jupyter.runtime.small_models.working_copies import WorkingCopies
 
@@ -116,10 +115,7 @@ class Coach(Extension):
         ):
             return _refusal(slip.text, Reason("failed", slip.variable))
         if call.name == "run_python" and self._copies:
-            copies, code = self._copies, as_written(call)["code"]
-            found = [unused_bound(code, copies.prompt), unasked_filling(code, copies.prompt)]
-            found += [copies.absent_value(code), copies.unused_group(code)]
-            if doubt := self._new_doubt(*found):
+            if doubt := self._new_doubt(self._copies.absent_value(as_written(call)["code"])):
                 return _refusal(f"Not run: {doubt}", Reason("failed"))
         return None
 
@@ -169,9 +165,9 @@ class Coach(Extension):
         code = with_imports(code, self._namespace)
         return replace(call, arguments=call.arguments | {"code": code}, native=native)
 
-    def _new_doubt(self, *doubts: str) -> str:
+    def _new_doubt(self, doubt: str) -> str:
         """The code may be right after all, so a turn is sent back for doubts only once."""
-        doubt = "" if self._doubted else " ".join(filter(None, doubts))
+        doubt = "" if self._doubted else doubt
         self._doubted |= bool(doubt)
         return doubt
 

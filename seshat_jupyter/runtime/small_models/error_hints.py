@@ -20,6 +20,13 @@ _BAD_CAST = re.compile(
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 _MOST_HINTS = 3
 _MOST_LABELS = 2_000
+_NOTHING = re.compile(r"(?mi)Series\(\[\]|^Empty DataFrame|(?:^|: )(?:nan|<NA>|NaT)%?$")
+
+
+def empty_output(output: str) -> str:
+    if not _NOTHING.search(output):
+        return ""
+    return "It printed an empty or missing value. Check its filters, and use only those asked for."
 
 
 def hints(

@@ -22,7 +22,6 @@ _LONGEST_VALUE = 40
 _LONGEST_READ = 200
 _ROOM = 550
 _SHOWN = 3
-_BY_GROUP = re.compile(r"(?i)\b(?:which|per|for each|different|distinct)\b")
 
 
 class TextColumn(NamedTuple):
@@ -47,28 +46,19 @@ def examples(
 ) -> str:
     """Write a line for each text column, with the columns that the prompt names first.
 
-    Without `advise` the tables will be tidied for the model, so code is only given to group lists.
+    Without `advise` the tables will be tidied for the model, so code is only given for lists.
     """
     words, lines = set(_words(prompt)), []
     for column in text_columns(named_first(variables, prompt), disclosure):
         named = named_in(prompt, column.values)
         rank = len(words.intersection(_words(column.label))) + len(named)
-        how = column.reading if advise else _exploding(column, prompt)
+        how = column.reading
+        how = how if how and (advise or how.kind == "lists") else None
         values = list(dict.fromkeys([*named, *unlike(column.values)]))[: 2 if how else _SHOWN]
         shown = ", ".join([*map(repr, values), *["NaN"] * column.has_gaps])
         lines += [(rank, f"{column}: {shown}{f'. {how}' if how else ''}")] * bool(values)
     lines.sort(key=lambda line: -line[0])
     return "\n".join(take((line for _, line in lines), _ROOM, gap=1))
-
-
-def _exploding(column: TextColumn, prompt: str) -> str:
-    named = any(
-        len(word) > 2 and word in _whole_words(prompt) for word in _whole_words(column.label)
-    )
-    how = column.reading if named and _BY_GROUP.search(prompt) else None
-    if not (how and how.kind == "lists"):
-        return ""
-    return f"For a row per item use each = {column.table}.assign(item={how.code}).explode('item')"
 
 
 def named_first(variables: Mapping[str, object], prompt: str) -> dict[str, object]:

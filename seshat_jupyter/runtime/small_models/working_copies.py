@@ -23,7 +23,6 @@ from seshat_jupyter.runtime.small_models.column_uses import (
     sought_values,
     used_as_text,
 )
-from seshat_jupyter.runtime.small_models.list_cells import by_item
 from seshat_jupyter.runtime.small_models.text_columns import (
     TextColumn,
     named_first,
@@ -43,7 +42,7 @@ class WorkingCopies:
         self, variables: Mapping[str, object], prompt: str, disclosure: Disclosure
     ) -> None:
         pandas = sys.modules.get("pandas")
-        self.prompt = prompt
+        self._prompt = prompt
         self.worked: list[str] = []
         self._disclosure = disclosure
         self._tables: dict[str, Any] = {
@@ -55,7 +54,8 @@ class WorkingCopies:
         self._untidy: list[tuple[TextColumn, Reading]] = []
         for found in text_columns(self._tables, disclosure):
             column = found._replace(label=self._labels[found.table].get(found.label, found.label))
-            if (reading := column.reading) and self._tables[column.table].columns.is_unique:
+            reading = column.reading if self._tables[column.table].columns.is_unique else None
+            if reading and reading.kind != "lists":
                 self._untidy.append((column, reading))
 
     @cached_property
@@ -82,9 +82,6 @@ class WorkingCopies:
             if begun or tidying or name in changed:
                 lines += tidying if begun else [copying, *tidying]
                 _rename(tree, name, copy)
-        lists = ((column, how) for column, how in self._untidy if how.kind == "lists")
-        separators = {column.label: how.mark for column, how in lists if column.table in names}
-        by_item(tree, separators, self.prompt)
         return code if ast.dump(tree) == before else "\n".join([*lines, ast.unparse(tree)])
 
     def absent_value(self, code: str) -> str:
@@ -96,20 +93,9 @@ class WorkingCopies:
             if same and not any(self._holds(column, value) for column in same):
                 values = {text.casefold(): text for text in same[0].values if len(text) <= 40}
                 near = map(values.get, difflib.get_close_matches(value.casefold(), values))
-                some = dict.fromkeys([*named_in(self.prompt, same[0].values), *near])
+                some = dict.fromkeys([*named_in(self._prompt, same[0].values), *near])
                 such = ", ".join(map(repr, some or unlike(same[0].values)))
                 return f"{same[0]} is never {value!r}. It has values such as {such}."
-        return ""
-
-    def unused_group(self, code: str) -> str:
-        """Say so if the prompt groups by a column that the code does not use."""
-        tree = parse_or_none(code) or ast.Module([], [])
-        for word in re.findall(
-            r"(?i)\b(?:by|per|for each) (\w+)(?=[.?!,\n]|$| as | in )", self.prompt
-        ):
-            holders = [name for name, view in self.views.items() if word in view.columns]
-            if holders and not mentions(tree, word):
-                return f"The code must group {holders[0]} by {word!r}."
         return ""
 
     def _holds(self, column: TextColumn, value: str) -> bool:
@@ -128,23 +114,14 @@ class WorkingCopies:
                 view[label] = 0.0
             elif how.kind == "padded":
                 view[label] = view[label].str.strip(how.mark)
-            elif how.kind == "parts" and (part := self._part_label(column)):
-                view[part] = view[label].str.split(how.mark).str[-1]
         return view
-
-    def _part_label(self, column: TextColumn) -> str:
-        """The last part of "City, Country" is called "Country"."""
-        first, *rest = re.split(r"[,/]", column.label)
-        label = rest[-1].strip() if rest else f"{first} last part"
-        taken = {*self._tables[column.table].columns, *self._labels[column.table].values()}
-        return "" if label in taken else label
 
     def _tidying(self, name: str, copy: str, tree: ast.Module, done: str) -> Iterator[str]:
         lines, earlier = [], parse_or_none(done) or ast.Module([], [])
         for column, how in (pair for pair in self._untidy if pair[0].table == name):
-            label = self._part_label(column) if how.kind == "parts" else column.label
+            label = column.label
             as_text = how.kind in _NUMERIC and used_as_text(tree, label)
-            if how.kind == "lists" or not label or as_text or is_assigned(earlier, label):
+            if as_text or is_assigned(earlier, label):
                 continue
             if mentions(tree, label):
                 code = how.code.replace(str(column), str(column._replace(table=copy)), 1)

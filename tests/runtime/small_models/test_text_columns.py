@@ -24,7 +24,6 @@ from seshat_jupyter.runtime.small_models.text_columns import examples
         (["a; b", "a", "b"], [["a", "b"], ["a"], ["b"]]),
         (["1, 13", "1", "13"], [["1", "13"], ["1"], ["13"]]),
         ([' "York"', '  "Bath" '], ["York", "Bath"]),
-        (["Leeds, UK", "York, UK", "Bath, UK"], ["UK"] * 3),
     ],
 )
 def test_the_advised_code_gives_what_the_text_means(values, meant):
@@ -81,10 +80,7 @@ def test_values_that_the_prompt_names_come_first_and_gaps_are_shown():
     assert shown.startswith("t['kind']: 'Red Oak', 'ash', 'elm', NaN\n")
 
 
-def test_for_a_question_code_is_only_given_to_group_by_a_list_that_it_names():
-    variables = {"t": pd.DataFrame({"tags": ["a; b", "a", "b"]})}
-    shown = examples(variables, "Which tag is commonest?", EVERYTHING, advise=False)
-    exec(shown.partition(" use ")[2], variables)
-    assert variables.pop("each")["item"].tolist() == [*"abab"]
-    for prompt in ("How many have the tag a?", "Which shop is it?"):
-        assert " use " not in examples(variables, prompt, EVERYTHING, advise=False)
+def test_for_a_question_code_is_only_given_for_lists():
+    table = pd.DataFrame({"tags": ["a; b", "a", "b"], "pay": ["1,200", "3", "4"]})
+    shown = examples({"t": table}, "Which is it?", EVERYTHING, advise=False)
+    assert shown.count(" use ") == 1 and "For lists use t['tags'].str.split('; ')" in shown

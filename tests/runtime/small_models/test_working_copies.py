@@ -7,7 +7,6 @@ from seshat_jupyter.core.messages import CallResult, Reason
 from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.providers.local.fences import as_plain_chat
 from seshat_jupyter.runtime.internals import state_of
-from seshat_jupyter.runtime.small_models.doubts import unused_bound
 from seshat_jupyter.runtime.small_models.questions import is_question
 from seshat_jupyter.runtime.state.models import choose_model
 
@@ -20,7 +19,6 @@ def shops():
         "kind ": [' "big"', ' "small"', ' "big"', ' "big"', ' "big"', ' "big"'],
         "open": ["1h 30m", "2h", "9m", "1h", "1h", "1h"],
         "tags": ["1", "1, 14", "4", "14", None, "4, 1"],
-        "town/land": ["A, UK", "B, UK", "C, FR", "D, FR", "E, FR", "F, FR"],
         "mixed": ["1,000", 5, "2,000", "3", "4", "5"],
         "year": range(2000, 2006),
     }
@@ -84,21 +82,17 @@ def test_a_question_is_told_from_a_request(prompt, expected):
         ("print(t['pay'].max())", "1200.0"),
         ("print(len(t.query('pay > 10')))", "2"),
         ("print(f\"{t.loc[t.kind == 'big', 'open'].max()}\")", "90.0"),
-        ("print(t.groupby('land')['pay'].sum().idxmax())", "UK"),
+        ("print(t.groupby('kind')['pay'].sum().idxmax())", "big"),
         ("print((t['pay'] == 'none').sum())", "1"),
         ("print(t['pay'].str.len().max())", "5"),
         ("print(pd.to_timedelta(t['open']).max())", "0 days 02:00:00"),
         ("print(t['mixed'].notna().sum())", "6"),
-        ("print((t['tags'] == '1').sum())", "3"),
-        ("print(t['tags'].str.contains('4', case=False).sum())", "2"),
-        ("print(t['tags'].nunique())", "3"),
-        ("print(t[t.year > 2000].groupby('tags')['year'].min()['1'])", "2001"),
-        ("print(t.apply(lambda row: row['tags'] == '1', axis=1).sum())", "1"),
+        ("print((t['tags'] == '1').sum())", "1"),
         ("t['tags'] = t['tags'].str.split(', ')\nprint(t.explode('tags')['tags'].nunique())", "3"),
         ("t['year'] += 1\nprint(t.year.min())", "2001"),
         ("t = t[t.year > 2003]\nprint(len(t))", "2"),
         ("t.dropna(inplace=True)\nprint(len(t))", "5"),
-        ("u = t\ndel u['year']\nprint(u.shape)", "(6, 6)"),
+        ("u = t\ndel u['year']\nprint(u.shape)", "(6, 5)"),
     ],
 )
 def test_a_question_is_answered_as_if_the_table_were_tidy_and_leaves_it(
@@ -107,11 +101,6 @@ def test_a_question_is_answered_as_if_the_table_were_tidy_and_leaves_it(
     [told] = ask("What is it?", code)
     assert told.text.strip() == printed
     pd.testing.assert_frame_equal(namespace["t"], shops())
-
-
-def test_whole_cells_are_compared_when_the_question_may_mean_them(ask):
-    [told] = ask("How many have only tag 1?", "print((t['tags'] == '1').sum())")
-    assert told.text.strip() == "1"
 
 
 def test_a_request_changes_the_table_and_no_copy_is_there_to_imitate(ask, session, namespace):
@@ -155,9 +144,6 @@ def test_under_schema_privacy_the_table_is_kept_and_no_value_is_told(ask, namesp
             "print((t['kind'] == 'BIG').sum())",
             "never 'BIG'. It has values such as 'big'",
         ),
-        ("What is the mean?", "print(t['pay'].fillna(0).mean())", "Leave missing values"),
-        ("Show the pay by year.", "print(t['pay'].sum())", "group t by 'year'"),
-        ("How many since 2003?", "print(len(t))", 'leaves out "since 2003"'),
         ("What is the mean?", "print('mean:', t[t.year < 0].year.mean())", "missing value"),
     ],
 )
@@ -165,19 +151,6 @@ def test_a_doubt_sends_the_model_back_once(ask, prompt, code, doubt):
     first, second = ask(prompt, code, f"pass\n{code}")
     assert doubt in first.text and first.reason == Reason("failed")
     assert not second.is_error
-
-
-@pytest.mark.parametrize(
-    ("prompt", "code"),
-    [
-        ("How many earn over 100,000?", "t.pay > 1e5"),
-        ("How many since 2003?", "t.day > '2002-12-31'"),
-        ("What share is it? Give a number from 100 down.", "t.pay"),
-        ("How many in the 1990s, or in 1990s style?", "t.decade"),
-    ],
-)
-def test_a_bound_that_is_used_or_is_none_raises_no_doubt(prompt, code):
-    assert unused_bound(code, prompt) == ""
 
 
 def test_a_later_step_goes_on_with_the_same_copy_and_a_later_question_does_not(ask, namespace):
