@@ -4,20 +4,26 @@ import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-_DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*|0)(?:\.\d+)?"
+# A float keeps 15 digits, so a longer whole number is a code.
+_DIGITS = r"(?:[1-9][0-9]{0,2}(?:,[0-9]{3}){1,4}|[1-9][0-9]{0,14}|0)(?:\.[0-9]+)?"
 _PLAIN = re.compile(rf"\s*-?{_DIGITS}(?:[eE][-+]?\d+)?\s*")
 # A currency or a bracket before, and a unit or a remark after. "(12)" may mean minus twelve.
-_DRESSED = re.compile(rf"\s*([$€£]?)\[?-?{_DIGITS}\]?\s*([^\W\d]*%?)\s*(?:\([^()]*\))?\s*")
+_DRESSED = re.compile(rf"\s*([$€£]?)\[?-?{_DIGITS}\]?\s*([^\W\d]*%?)\s*(\([^()]*\))?\s*")
 _DURATION = re.compile(r"(?:\d+ ?(?:d|h|min|m|s)\b ?)+")
+_GAP = re.compile(r"(?i)[-\u2013\u2014?.\s]*|\s*(?:n/?a|nan|null|none|unknown|missing)\s*")
 _PADDING = " \"'"
 
 
 class Reading(NamedTuple):
-    """`mark` is the unit of numbers, the padding of text, or the separator of lists."""
+    """`mark` is the unit of numbers, the padding of text, or the separator of lists.
+
+    It is `lossless` if it can stand in for the column. Any other is only advice.
+    """
 
     kind: Literal["numbers", "minutes", "padded", "lists"]
     code: str
     mark: str = ""
+    lossless: bool = True
 
     def __str__(self) -> str:
         aim = "To compare it" if self.kind == "padded" else f"For {self.kind}"
@@ -31,7 +37,7 @@ def reading_of(column: str, values: Sequence[str]) -> Reading | None:
     if all(map(_DURATION.fullmatch, values)) and any("h" in value for value in values):
         return Reading("minutes", f"pd.to_timedelta({column}).dt.total_seconds() / 60", "minutes")
     if separator := _separator(values):
-        return Reading("lists", f"{column}.str.split({separator!r})", separator)
+        return Reading("lists", f"{column}.str.split({separator!r})", separator, lossless=False)
     if sum(value != value.strip(_PADDING) for value in values) * 2 > len(values):
         ends = {end for value in values for end in (value[:1], value[-1:])}
         edges = "".join(mark for mark in _PADDING if mark in ends)
@@ -40,19 +46,27 @@ def reading_of(column: str, values: Sequence[str]) -> Reading | None:
 
 
 def _as_numbers(column: str, values: Sequence[str]) -> Reading | None:
-    """Values with no digit, such as "unknown", count as missing."""
+    """Values with no digit become missing, which loses one such as "free" or "ten"."""
     numbers = [value for value in values if re.search(r"\d", value)]
-    if len(numbers) * 2 <= len(values):
+    words = [value for value in values if not (re.search(r"\d", value) or _GAP.fullmatch(value))]
+    if len(numbers) <= len(words):
         return None
     ending = unit = ""
     if not all(map(_PLAIN.fullmatch, numbers)):
-        units = {found and "".join(found.groups()) for found in map(_DRESSED.fullmatch, numbers)}
+        units = set(map(_unit, numbers))
         if None in units or len(units) > 1:
             return None
         ending, unit = r".str.extract(r'(-?\d[\d.]*)')[0]", units.pop() or ""
     commas = ".str.replace(',', '')" if any("," in value for value in numbers) else ""
     markers = ", errors='coerce'" if len(numbers) < len(values) and not ending else ""
-    return Reading("numbers", f"pd.to_numeric({column}{commas}{ending}{markers})", unit)
+    code = f"pd.to_numeric({column}{commas}{ending}{markers})"
+    return Reading("numbers", code, unit, lossless=not words)
+
+
+def _unit(value: str) -> str | None:
+    """Letters in a remark count, as in "1.5 (km)"."""
+    found = _DRESSED.fullmatch(value)
+    return found and "".join([found[1], found[2], *re.findall(r"[^\W\d]+|%", found[3] or "")])
 
 
 def _separator(values: Sequence[str]) -> str:

@@ -6,6 +6,11 @@ from collections.abc import Iterator
 
 from seshat_jupyter.analysis.syntax import called_name
 
+_SUMMARIES = {
+    *("agg", "corr", "cov", "describe", "idxmax", "idxmin", "max", "mean", "median", "min"),
+    *("quantile", "select_dtypes", "std", "sum", "var"),
+}
+
 
 def mentions(tree: ast.Module, label: str) -> bool:
     for node in ast.walk(tree):
@@ -16,6 +21,23 @@ def mentions(tree: ast.Module, label: str) -> bool:
                 if re.search(rf"(?<!\w){re.escape(label)}(?!\w)", text):
                     return True
     return False
+
+
+def sums_up(tree: ast.Module, table: str) -> bool:
+    """Whether code works on columns without naming them, as `t.groupby("a").sum()` does."""
+    methods = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    return any(node.attr in _SUMMARIES and _is_whole(node.value, table) for node in methods)
+
+
+def _is_whole(node: ast.expr, table: str) -> bool:
+    match node:
+        case ast.Subscript(slice=ast.Constant() | ast.List()):
+            return False
+        case ast.Subscript(ast.Attribute(rows, "iloc")) | ast.Subscript(rows):
+            return _is_whole(rows, table)
+        case ast.Call(ast.Attribute(rows)):
+            return _is_whole(rows, table)
+    return isinstance(node, ast.Name) and node.id == table
 
 
 def label_of(node: ast.AST) -> str:

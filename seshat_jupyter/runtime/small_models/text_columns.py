@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, islice, zip_longest
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from seshat_jupyter.data.brief import take
 from seshat_jupyter.data.disclosure import Disclosure
@@ -17,6 +17,7 @@ from seshat_jupyter.system.attempts import attempt
 _MOST_TABLES = 3
 _MOST_COLUMNS = 60
 _ROWS_READ = 4_000
+_MOST_SPELLINGS = 500_000
 # A longer value is left out, not cut: half a secret would not be recognised.
 _LONGEST_VALUE = 40
 _LONGEST_READ = 200
@@ -25,12 +26,12 @@ _SHOWN = 3
 
 
 class TextColumn(NamedTuple):
-    """It is `readable` if it is in pandas and holds only text, as `.str` blanks anything else."""
+    """`values` is a sample. `series` is the whole column, if it is in pandas and seems all text."""
 
     table: str
     label: str
     values: list[str]
-    readable: bool
+    series: Any
     has_gaps: bool = False
 
     def __str__(self) -> str:
@@ -38,7 +39,16 @@ class TextColumn(NamedTuple):
 
     @property
     def reading(self) -> Reading | None:
-        return reading_of(str(self), self.values) if self.readable else None
+        """The sample only rules a reading out. One that replaces values must fit every cell."""
+        likely = None if self.series is None else reading_of(str(self), self.values)
+        if likely is None or likely.kind == "lists":
+            return likely
+        spellings = attempt(lambda: self.series.dropna().unique(), ())
+        if not 0 < len(spellings) <= _MOST_SPELLINGS:
+            return None
+        texts = list(spellings)
+        # `.str` would blank any cell that is not text.
+        return reading_of(str(self), texts) if all(type(text) is str for text in texts) else None
 
 
 def examples(
@@ -46,14 +56,14 @@ def examples(
 ) -> str:
     """Write a line for each text column, with the columns that the prompt names first.
 
-    Without `advise` the tables will be tidied for the model, so code is only given for lists.
+    Without `advise` the tables will be tidied, so code is only given for what that leaves.
     """
     words, lines = set(_words(prompt)), []
     for column in text_columns(named_first(variables, prompt), disclosure):
         named = named_in(prompt, column.values)
         rank = len(words.intersection(_words(column.label))) + len(named)
         how = column.reading
-        how = how if how and (advise or how.kind == "lists") else None
+        how = how if how and (advise or not how.lossless) else None
         values = list(dict.fromkeys([*named, *unlike(column.values)]))[: 2 if how else _SHOWN]
         shown = ", ".join([*map(repr, values), *["NaN"] * column.has_gaps])
         lines += [(rank, f"{column}: {shown}{f'. {how}' if how else ''}")] * bool(values)
@@ -91,7 +101,7 @@ def text_columns(variables: Mapping[str, object], disclosure: Disclosure) -> Ite
         yield from attempt(partial(_columns_of, name, variables[name], disclosure), [])
 
 
-def _columns_of(name: str, frame: object, disclosure: Disclosure) -> list[TextColumn]:
+def _columns_of(name: str, frame: Any, disclosure: Disclosure) -> list[TextColumn]:
     table = table_of(frame)
     table = table.select(spread(table.rows, _ROWS_READ))
     columns = []
@@ -103,7 +113,8 @@ def _columns_of(name: str, frame: object, disclosure: Disclosure) -> list[TextCo
         gaps = sum(cell is None for cell in cells)
         if texts and not disclosure.is_secret(label, texts[:20]):
             readable = isinstance(table, PandasTable) and len(texts) + gaps == len(cells)
-            columns.append(TextColumn(name, label, texts, readable, gaps > 0))
+            series = frame.iloc[:, position] if readable else None
+            columns.append(TextColumn(name, label, texts, series, gaps > 0))
     return columns
 
 

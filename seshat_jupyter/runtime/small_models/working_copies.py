@@ -21,6 +21,7 @@ from seshat_jupyter.runtime.small_models.column_uses import (
     is_assigned,
     mentions,
     sought_values,
+    sums_up,
     used_as_text,
 )
 from seshat_jupyter.runtime.small_models.text_columns import (
@@ -55,7 +56,7 @@ class WorkingCopies:
         for found in text_columns(self._tables, disclosure):
             column = found._replace(label=self._labels[found.table].get(found.label, found.label))
             reading = column.reading if self._tables[column.table].columns.is_unique else None
-            if reading and reading.kind != "lists":
+            if reading and reading.lossless:
                 self._untidy.append((column, reading))
 
     @cached_property
@@ -76,11 +77,15 @@ class WorkingCopies:
         names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
         for name in (name for name in self._tables if name in names):
             copy = _free_name(name, names, namespace, earlier)
-            copying = f"{copy} = {name}.copy()"
             begun = [step for step in self.worked if copy in re.findall(r"\w+", step)]
             tidying = list(self._tidying(name, copy, tree, "\n".join(begun)))
             if begun or tidying or name in changed:
-                lines += tidying if begun else [copying, *tidying]
+                # Before pandas 3, a write to a shallow copy reaches the table.
+                if name in changed and int(sys.modules["pandas"].__version__.split(".")[0]) < 3:
+                    lines.append(f"{copy} = {copy if begun else name}.copy()")
+                elif not begun:
+                    lines.append(f"{copy} = {name}.copy(deep=False)")
+                lines += tidying
                 _rename(tree, name, copy)
         return code if ast.dump(tree) == before else "\n".join([*lines, ast.unparse(tree)])
 
@@ -89,7 +94,7 @@ class WorkingCopies:
         tree = parse_or_none(code) or ast.Module([], [])
         columns = list(text_columns(self.views, self._disclosure))
         for label, value in sought_values(tree):
-            same = [column for column in columns if column.label == label and column.readable]
+            same = [column for column in columns if column.label == label and column.series is not None]
             if same and not any(self._holds(column, value) for column in same):
                 values = {text.casefold(): text for text in same[0].values if len(text) <= 40}
                 near = map(values.get, difflib.get_close_matches(value.casefold(), values))
@@ -99,7 +104,7 @@ class WorkingCopies:
         return ""
 
     def _holds(self, column: TextColumn, value: str) -> bool:
-        cells, how = self.views[column.table][[column.label]].iloc[:, 0], column.reading
+        cells, how = column.series, column.reading
         if how and how.kind == "lists":
             return bool(cells.str.contains(value, regex=False).any())
         return bool((cells == value).any())
@@ -123,7 +128,7 @@ class WorkingCopies:
             as_text = how.kind in _NUMERIC and used_as_text(tree, label)
             if as_text or is_assigned(earlier, label):
                 continue
-            if mentions(tree, label):
+            if mentions(tree, label) or sums_up(tree, name):
                 code = how.code.replace(str(column), str(column._replace(table=copy)), 1)
                 lines.append(f"{copy}[{label!r}] = {code}")
         padded = self._labels[name].values()
@@ -154,7 +159,7 @@ def _free_name(
     """The underscore keeps it out of the list of variables. An earlier copy's is reused."""
     for number in count(1):
         name = f"_{table}{number if number > 1 else ''}"
-        ours = any(f"{name} = {table}.copy()" in source for source in earlier)
+        ours = any(f"{name} = {table}.copy(" in source for source in earlier)
         if name not in used and (ours or name not in namespace):
             break
     return name

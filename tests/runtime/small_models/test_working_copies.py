@@ -1,10 +1,14 @@
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
+from support.kernels import Kernel
+from support.notebooks import Editor
 
 from seshat_jupyter.core.messages import CallResult, Reason
 from seshat_jupyter.core.model import ModelInfo
+from seshat_jupyter.data.tables import spread
 from seshat_jupyter.providers.local.fences import as_plain_chat
 from seshat_jupyter.runtime.internals import state_of
 from seshat_jupyter.runtime.small_models.questions import is_question
@@ -80,6 +84,7 @@ def test_a_question_is_told_from_a_request(prompt, expected):
     ("code", "printed"),
     [
         ("print(t['pay'].max())", "1200.0"),
+        ("print(t.describe().shape[1])", "3"),
         ("print(len(t.query('pay > 10')))", "2"),
         ("print(f\"{t.loc[t.kind == 'big', 'open'].max()}\")", "90.0"),
         ("print(t.groupby('kind')['pay'].sum().idxmax())", "big"),
@@ -163,3 +168,79 @@ def test_a_later_step_goes_on_with_the_same_copy_and_a_later_question_does_not(a
 def test_rewritten_code_that_is_repeated_runs_once(ask):
     told = ask("What is the top pay?", *["print(t['pay'].max())"] * 2)
     assert told[-1].reason == Reason("repeated")
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare"),
+    [
+        ("300 m", "1.5 km"),
+        ("300 (m)", "1.5 (km)"),
+        ("$300", "€2"),
+        ("1,300", "1,5"),
+        ("1,300", "ten"),
+        ("1,300", 7),
+        ("1,300", "9007199254740993"),
+        ("1h 30m", "90"),
+    ],
+)
+def test_a_rare_spelling_outside_the_sample_keeps_the_column_as_it_is(ask, namespace, usual, rare):
+    namespace["t"] = table = pd.DataFrame({"far": [usual] * 50_000}, dtype=object)
+    row = min(set(range(len(table))).difference(*spread(len(table), 4_000)))
+    code = f"print(type(t['far'][0]).__name__, t['far'][{row}])"
+    assert not ask("What is it?", code)[0].text.startswith("str")
+    table.loc[row, "far"] = rare
+    assert ask("What is it now?", code)[0].text.strip() == f"str {rare}"
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_rare_comma_or_gap_is_read(ask, namespace, dtype):
+    cells = ["1"] * 50_000
+    row = min(set(range(len(cells))).difference(*spread(len(cells), 4_000)))
+    cells[row : row + 3] = "2,000", "n/a", None
+    namespace["t"] = pd.DataFrame({"n": cells}, dtype=dtype)
+    assert ask("What is the sum?", "print(int(t['n'].sum()))")[0].text.split()[0] == "51997"
+
+
+def test_only_the_columns_that_are_tidied_take_memory(ask, namespace):
+    ask("How many?", "print(len(t), t['year'].max())")
+    assert "_t" not in namespace
+    ask("What is the top pay?", "print(t['pay'].max())")
+    assert np.shares_memory(namespace["_t"]["year"].to_numpy(), namespace["t"]["year"].to_numpy())
+
+
+AS_EMBEDDED = f"""\
+import seshat_jupyter.core.model as m
+def init(self, *a, usual=m.ModelInfo.__init__, **k):
+    usual(self, *a, **k)
+    for field, value in {EMBEDDED}.items():
+        object.__setattr__(self, field, value)
+m.ModelInfo.__init__ = init"""
+
+
+def test_in_a_kernel_a_rewritten_step_is_undone_and_replays_with_no_model(
+    model, which, monkeypatch
+):
+    monkeypatch.setenv("SESHAT_PERMISSION_MODE", "bypass")
+    load = "import pandas as pd\nt = pd.DataFrame({' pay': ['1,200', '90'], 'n': [1, 2]})"
+    steps = "print(t['pay'].max())", "t.loc[0, 'n'] = 5\nprint(t['pay'].sum() + t['n'].sum())"
+    table, untouched = "t.to_dict('list')", {" pay": ["1,200", "90"], "n": [1, 2]}
+    with Kernel(which) as kernel:
+        kernel.run(AS_EMBEDDED)
+        editor = Editor(kernel)
+        editor.add(load)
+        for undo in (True, False):
+            model.add(*(f"```python\n{code}\n```" for code in steps), "Done.")
+            if undo:
+                kernel.run("%agent What is the top pay?")
+                assert kernel.value("_t['pay'].tolist()") == [1200, 90]
+                kernel.run("%agent_undo")
+                assert kernel.value("'_t' in globals()") is False
+            else:
+                editor.add("%%agent\nWhat is the total?")
+            assert kernel.value(table) == untouched
+    requests = len(model.requests)
+    with Kernel(which) as editor.kernel:
+        replayed = editor.run_all()[1].text
+        assert "1200" in replayed and "1297" in replayed and "Stale" not in replayed
+        assert editor.kernel.value(table) == untouched
+    assert len(model.requests) == requests
