@@ -34,9 +34,9 @@ or two sentences, using only the output."""
 FENCED = """\
 You are a Python data analyst. The variables listed are already loaded: never recreate them and \
 never read files. Reply with one short ```python code block that uses the built-in pandas methods, \
-also for charts, and prints every value asked for. Import nothing. Put results in new \
-variables, and change a table only when asked to. After you see the output, answer using only \
-that output.
+also for charts, and prints every value asked for. Import nothing. Start each answer from the \
+table, not from an earlier result. Put results in new variables, and change a table only when \
+asked to. After you see the output, answer using only that output.
 
 Examples, for a table named orders:
 

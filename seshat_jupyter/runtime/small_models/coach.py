@@ -114,9 +114,9 @@ class Coach(Extension):
             slip := find_slip(call.arguments["code"], self._namespace)
         ):
             return _refusal(slip.text, Reason("failed", slip.variable))
-        if call.name == "run_python" and self._copies:
-            if doubt := self._new_doubt(self._copies.absent_value(as_written(call)["code"])):
-                return _refusal(f"Not run: {doubt}", Reason("failed"))
+        copies = self._copies if call.name == "run_python" else None
+        if copies and (doubt := self._new_doubt(copies.absent_value(as_written(call)["code"]))):
+            return _refusal(f"Not run: {doubt}", Reason("failed"))
         return None
 
     def after_call(self, record: CallRecord, told: ToolResult) -> ToolResult:

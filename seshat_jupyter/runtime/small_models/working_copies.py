@@ -94,7 +94,9 @@ class WorkingCopies:
         tree = parse_or_none(code) or ast.Module([], [])
         columns = list(text_columns(self.views, self._disclosure))
         for label, value in sought_values(tree):
-            same = [column for column in columns if column.label == label and column.series is not None]
+            same = [
+                column for column in columns if column.label == label and column.series is not None
+            ]
             if same and not any(self._holds(column, value) for column in same):
                 values = {text.casefold(): text for text in same[0].values if len(text) <= 40}
                 near = map(values.get, difflib.get_close_matches(value.casefold(), values))
