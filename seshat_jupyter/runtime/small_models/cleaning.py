@@ -26,8 +26,8 @@ class Reading(NamedTuple):
     lossless: bool = True
 
     def __str__(self) -> str:
-        aim = "To compare it" if self.kind == "padded" else f"For {self.kind}"
-        return f"{aim} use {self.code}"
+        aims = {"padded": "To compare it", "lists": "For the items"}
+        return f"{aims.get(self.kind, f'For {self.kind}')} use {self.code}"
 
 
 def reading_of(column: str, values: Sequence[str]) -> Reading | None:
@@ -37,7 +37,8 @@ def reading_of(column: str, values: Sequence[str]) -> Reading | None:
     if all(map(_DURATION.fullmatch, values)) and any("h" in value for value in values):
         return Reading("minutes", f"pd.to_timedelta({column}).dt.total_seconds() / 60", "minutes")
     if separator := _separator(values):
-        return Reading("lists", f"{column}.str.split({separator!r})", separator, lossless=False)
+        items = f"{column}.str.split({separator!r}).explode()"
+        return Reading("lists", items, separator, lossless=False)
     if sum(value != value.strip(_PADDING) for value in values) * 2 > len(values):
         ends = {end for value in values for end in (value[:1], value[-1:])}
         edges = "".join(mark for mark in _PADDING if mark in ends)

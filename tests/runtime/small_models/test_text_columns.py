@@ -21,14 +21,14 @@ from seshat_jupyter.runtime.small_models.text_columns import examples
         (["12%", "0.5%"], [12, 0.5]),
         (["[98]", "4.5 (+2)"], [98, 4.5]),
         (["1h 30m", "45m", "2h"], [90, 45, 120]),
-        (["a; b", "a", "b"], [["a", "b"], ["a"], ["b"]]),
-        (["1, 13", "1", "13"], [["1", "13"], ["1"], ["13"]]),
+        (["a; b", "a", "b"], [*"abab"]),
+        (["1, 13", "1", "13"], ["1", "13", "1", "13"]),
         ([' "York"', '  "Bath" '], ["York", "Bath"]),
     ],
 )
 def test_the_advised_code_gives_what_the_text_means(values, meant):
     code = reading_of("column", values).code
-    got = eval(code, {"pd": pd, "column": pd.Series(values)})
+    got = eval(code, {"pd": pd, "column": pd.Series(values)}).reset_index(drop=True)
     pd.testing.assert_series_equal(got, pd.Series(meant), check_dtype=False, check_names=False)
 
 
@@ -83,4 +83,4 @@ def test_values_that_the_prompt_names_come_first_and_gaps_are_shown():
 def test_for_a_question_code_is_only_given_for_lists():
     table = pd.DataFrame({"tags": ["a; b", "a", "b"], "pay": ["1,200", "3", "4"]})
     shown = examples({"t": table}, "Which is it?", EVERYTHING, advise=False)
-    assert shown.count(" use ") == 1 and "For lists use t['tags'].str.split('; ')" in shown
+    assert shown.count(" use ") == 1 and "For the items use t['tags'].str.split('; ')" in shown

@@ -244,3 +244,11 @@ def test_in_a_kernel_a_rewritten_step_is_undone_and_replays_with_no_model(
         assert "1200" in replayed and "1297" in replayed and "Stale" not in replayed
         assert editor.kernel.value(table) == untouched
     assert len(model.requests) == requests
+
+
+def test_a_secret_is_not_offered_as_a_near_value(ask, namespace, model):
+    token = "ghp_" + "aB3dE6gH9" * 4
+    namespace["t"] = pd.DataFrame({"note": [f"note {n}" for n in range(50)] + [token]})
+    first, _ = ask("How many?", "print((t['note'] == 'x').sum())", "print(1)")
+    assert "is never 'x'" in first.text
+    assert token not in first.text and token.encode() not in model.requests[-1].raw
