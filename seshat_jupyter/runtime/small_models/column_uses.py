@@ -23,17 +23,22 @@ def mentions(tree: ast.Module, label: str) -> bool:
     return False
 
 
-def sums_up(tree: ast.Module, table: str) -> bool:
-    """Whether code works on columns without naming them, as `t.groupby("a").sum()` does."""
-    methods = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
-    return any(node.attr in _SUMMARIES and _is_whole(node.value, table) for node in methods)
+def takes_every_column(tree: ast.Module, table: str) -> bool:
+    """Whether code sums up columns without naming them, or keeps whole rows for later."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(rows, method) if method in _SUMMARIES and _is_whole(rows, table):
+                return True
+            case ast.Assign(value=rows) if _is_whole(rows, table):
+                return True
+    return False
 
 
 def _is_whole(node: ast.expr, table: str) -> bool:
     match node:
-        case ast.Subscript(slice=ast.Constant() | ast.List()):
+        case ast.Subscript(slice=ast.Constant() | ast.List() | ast.Tuple()):
             return False
-        case ast.Subscript(ast.Attribute(rows, "iloc")) | ast.Subscript(rows):
+        case ast.Subscript(ast.Attribute(rows, "loc" | "iloc")) | ast.Subscript(rows):
             return _is_whole(rows, table)
         case ast.Call(ast.Attribute(rows)):
             return _is_whole(rows, table)

@@ -21,7 +21,7 @@ from seshat_jupyter.runtime.small_models.column_uses import (
     is_assigned,
     mentions,
     sought_values,
-    sums_up,
+    takes_every_column,
     used_as_text,
 )
 from seshat_jupyter.runtime.small_models.text_columns import (
@@ -130,7 +130,7 @@ class WorkingCopies:
             as_text = how.kind in _NUMERIC and used_as_text(tree, label)
             if as_text or is_assigned(earlier, label):
                 continue
-            if mentions(tree, label) or sums_up(tree, name):
+            if mentions(tree, label) or takes_every_column(tree, name):
                 code = how.code.replace(str(column), str(column._replace(table=copy)), 1)
                 lines.append(f"{copy}[{label!r}] = {code}")
         padded = self._labels[name].values()

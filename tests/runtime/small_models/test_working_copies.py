@@ -252,3 +252,8 @@ def test_a_secret_is_not_offered_as_a_near_value(ask, namespace, model):
     first, _ = ask("How many?", "print((t['note'] == 'x').sum())", "print(1)")
     assert "is never 'x'" in first.text
     assert token not in first.text and token.encode() not in model.requests[-1].raw
+
+
+def test_rows_that_are_kept_for_a_later_step_are_tidy_too(ask):
+    steps = "rows = t.loc[t.year < 2002]\nprint(len(rows))", "print(rows['pay'].max())"
+    assert ask("What is the top pay?", *steps)[-1].text.strip() == "1200.0"
