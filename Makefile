@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python
+# Tests wait for a quarter of their time, so three workers keep two cores busy.
+WORKERS ?= 3
 TEST_MODELS := smollm2-360m smollm2-1.7b embeddings
 BENCHMARKS := startup agent_loop notebook_run install_size responsiveness scale checkpoints \
   data_diff files sql outside_agent retrieval sidebar inline_completion sourced_numbers
@@ -20,7 +22,7 @@ check:
 	@$(MAKE) --no-print-directory -j 2 lint test-quick
 
 test-quick: .venv/.dev
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal --quick -r fE
+	$(BIN)/python -m pytest -q -n $(WORKERS) --dist worksteal --quick -r fE
 
 # The downloads mostly wait for the network, so the linters run meanwhile.
 test:
@@ -30,7 +32,7 @@ test:
 	.venv-oldest/bin/python -m pytest -q -n 2 tests/data tests/documents/test_images.py \
 	  --ignore tests/data/snapshots/test_libraries.py
 	.venv-oldest/bin/python -m pytest -q tests/effects tests/tools/sql -k duckdb
-	$(BIN)/python -m pytest -q -n 2 --dist worksteal
+	$(BIN)/python -m pytest -q -n $(WORKERS) --dist worksteal
 
 test-models: .venv/.dev
 	@for model in $(TEST_MODELS); do \
