@@ -65,5 +65,5 @@ if __name__ == "__main__":
         df = frame()
         copy = df.copy()
         compare(df, "df.equals(copy)", cpu(lambda: df.equals(copy), 3), LINED_UP, 5, runs=3)
-        hashing = cpu(lambda: pd.util.hash_pandas_object(df), 2)
-        compare(df, "hash_pandas_object", hashing, MOVED, 3, runs=2)
+        hashing = cpu(lambda: pd.util.hash_pandas_object(df), 3)
+        compare(df, "hash_pandas_object", hashing, MOVED, 3, runs=3)

@@ -140,7 +140,13 @@ class _Pandas(Column):
             old, new = (np.asarray(column.native.array) for column in (self, other))
             return np.fromiter(map(hash, old), np.int64), np.fromiter(map(hash, new), np.int64)
         both = sys.modules["pandas"].concat([self.native, other.native], ignore_index=True)
-        codes = both.array.factorize()[0]
+        if getattr(self.dtype, "storage", "") == "pyarrow":
+            # pandas would copy these codes twice, into twice the width.
+            chunks = sys.modules["pyarrow"].table({"": both})[0].dictionary_encode().chunks
+            parts = [chunk.indices.fill_null(0).to_numpy() for chunk in chunks]
+            codes = np.concatenate([np.empty(0, np.int32), *parts]).view(np.uint32)
+        else:
+            codes = both.array.factorize()[0]
         return codes[: len(self.native)], codes[len(self.native) :]
 
     def unequal_to(self, other: Any) -> Array | None:

@@ -42,7 +42,6 @@ class ContentMatch:
         self.old, self.new = zip(*(pair.keys for pair in pairs), strict=True)
         self.old_rows, self.new_rows = len(self.old[0]), len(self.new[0])
         self.every = range(len(pairs))
-        self.source = np.full(self.new_rows, -1)
         self.free = np.ones(self.old_rows, bool)
 
     def run(self) -> "ContentMatch":
@@ -58,6 +57,10 @@ class ContentMatch:
                 break
             waiting = waiting[~settled]
         return self
+
+    @cached_property
+    def source(self) -> Array:
+        return np.full(self.new_rows, -1)
 
     @cached_property
     def old_hashes(self) -> Array:
@@ -124,7 +127,10 @@ class ContentMatch:
         """Record how these new rows paired with the old ones at `places`. None stands for all."""
         hit = slice(None) if (source >= 0).all() else np.flatnonzero(source >= 0)
         taken = _within(places, source[hit])
-        self.source[_within(rows, hit)] = taken
+        if len(taken) == self.new_rows:
+            self.source = taken
+        else:
+            self.source[_within(rows, hit)] = taken
         self.free[taken] = False
 
     def _choose_key(self, probe: Array) -> list[int]:

@@ -12,7 +12,7 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 1 << 15
 
 
-def _blocks(total: int) -> Iterator[slice]:
+def blocks(total: int) -> Iterator[slice]:
     return (slice(start, min(start + _BLOCK, total)) for start in range(0, total, _BLOCK))
 
 
@@ -20,7 +20,7 @@ def combined(columns: Sequence[Array], rows: Array | None = None) -> Array:
     """Hash these rows of several columns of keys, or all rows, to one key each."""
     total = len(columns[0] if rows is None else rows)
     hashes = np.zeros(total, np.uint64)
-    for block in _blocks(total):
+    for block in blocks(total):
         part = hashes[block]
         for keys in columns:
             part ^= keys[block if rows is None else rows[block]]
@@ -36,7 +36,7 @@ def _low_bits(total: int) -> np.uint64:
 def _packed(hashes: Array, low: np.uint64) -> Array:
     """Sort hashes with their places in the low bits, which is ten times faster than argsort."""
     packed = hashes & ~low
-    for block in _blocks(len(packed)):
+    for block in blocks(len(packed)):
         packed[block] |= np.arange(block.start, block.stop, dtype=np.uint64)
     packed.sort()
     return packed
@@ -72,7 +72,7 @@ def paired(old: Array, new: Array, reuse: bool = False) -> Array:
     low = _low_bits(max(len(old), len(new)))
     now = _packed(new, low)
     tied = np.flatnonzero(
-        np.concatenate([(now[1:][b] ^ now[b]) <= low for b in _blocks(len(now) - 1)])
+        np.concatenate([(now[1:][b] ^ now[b]) <= low for b in blocks(len(now) - 1)])
     )
     if 8 * len(tied) > len(new):
         return _paired_in_order(old, new, reuse)
@@ -88,7 +88,7 @@ def paired(old: Array, new: Array, reuse: bool = False) -> Array:
 def _first_alike(was: Array, now: Array, low: np.uint64) -> Array:
     """Give each packed new hash the place of the first old one with its high bits, or else -1."""
     source = np.empty(len(now), np.int64)
-    for block in _blocks(len(now)):
+    for block in blocks(len(now)):
         wanted = now[block] & ~low
         start, stop = was.searchsorted(wanted[[0, -1]])
         found = was.take(start + was[start:stop].searchsorted(wanted), mode="clip") ^ wanted
@@ -153,7 +153,7 @@ def among(keys: Array, wanted: Array) -> Array:
     shift, sieve = np.uint64(64 - bits), np.zeros(1 << bits, bool)
     sieve[((wanted * _ODD) >> shift).view(np.int64)] = True
     passed = np.empty(len(keys), bool)
-    for block in _blocks(len(keys)):
+    for block in blocks(len(keys)):
         slots = keys[block] * _ODD
         slots >>= shift
         sieve.take(slots.view(np.int64), out=passed[block], mode="clip")
@@ -163,7 +163,7 @@ def among(keys: Array, wanted: Array) -> Array:
 def unequal(old: Array, places: Array, new: Array) -> Array:
     """Mark the new keys that differ from the old ones at their `places`."""
     different = np.empty(len(new), bool)
-    for block in _blocks(len(new)):
+    for block in blocks(len(new)):
         np.not_equal(old.take(places[block]), new[block], out=different[block])
     return different
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from seshat_jupyter.data.changes.columns import Column
-from seshat_jupyter.data.changes.hashes import Array, unequal
+from seshat_jupyter.data.changes.hashes import Array, blocks, unequal
 from seshat_jupyter.data.changes.tokens import meaning, token
 from seshat_jupyter.system.attempts import attempt
 
@@ -74,7 +74,8 @@ def _edits(different: Array, was: Array, now: Array) -> Edits:
 
 
 def _with_nulls(keys: Array, nulls: Array) -> Array:
-    keys = keys.view(np.uint64) if keys.itemsize == 8 else keys.astype(np.uint64)
+    if keys.dtype != np.uint32 or nulls.any():
+        keys = keys.view(np.uint64) if keys.itemsize == 8 else keys.astype(np.uint64)
     return np.where(nulls, _NULL, keys) if nulls.any() else keys
 
 
@@ -108,10 +109,10 @@ def _float_keys(numbers: Array) -> Array:
     if numbers.dtype.kind != "f":
         rounded = floats.astype(numbers.dtype) != numbers
         return np.where(rounded, _INEXACT, keys) if rounded.any() else keys
-    nans = np.isnan(floats)
-    if nans.any() or (keys == _NEGATIVE_ZERO).any():  # Equal values with unequal bits.
+    # Equal values with unequal bits.
+    if any(np.isnan(floats[b].min()) or _NEGATIVE_ZERO in keys[b] for b in blocks(len(keys))):
         floats = floats + 0.0
-        floats[nans] = np.nan
+        floats[np.isnan(floats)] = np.nan
     return floats.view(np.uint64)
 
 
