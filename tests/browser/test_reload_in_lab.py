@@ -1,6 +1,7 @@
 """After a reload, the agent's cells are there as they ran, with all that they put out."""
 
 import json
+import re
 
 import nbformat
 import pytest
@@ -116,7 +117,7 @@ def test_turns_that_end_while_the_page_is_away(new_page, lab, model, tmp_path):
     sidebar.button("Show").click()
     sidebar.button("Allow for this turn").click()
     expect(sidebar.log).to_contain_text("os.path.exists")
-    assert "approval" not in page.title()
+    expect(page).not_to_have_title(re.compile("approval"))
     page.goto("about:blank")
     (tmp_path / "on").touch()
     page.goto(address)

@@ -23,7 +23,7 @@ def test_it_marks_reports_and_resumes(exam, model, capsys, monkeypatch, home):
     (home / "seshat" / "config.toml").write_text(
         'profile = "review"\n[prices."compat:scripted"]\ninput = 1000\noutput = 0\n'
     )
-    vandal = call("run_python", code="open(\"it's here.csv\", 'w').close(); df = left = 1")
+    vandal = call("run_python", code="open(\"it's here.csv\", 'w').close(); df = left = 5; left")
     model.add(*(reply(part, usage=(100, 10)) for part in (vandal, "@sum[5]")), error(401, "No."))
     assert main(["eval", "exam", "--ids", "0", "2"]) == 1
     printed = capsys.readouterr().err

@@ -109,7 +109,7 @@ class Holdings:
         helpers = [p for p in processes if _saves_files(p)]
         return {
             "processes": len(processes - {self.process} - set(helpers[:1])),
-            "threads": len(threads) - len(helpers),
+            "threads": len(threads) - len(helpers) - ("seshat-worker" in threads),  # One stays.
             "connections": to_model,
             "descriptors": self.process.num_fds() - to_model - 2 * len(helpers),
         }

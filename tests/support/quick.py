@@ -7,22 +7,28 @@ _FIXTURES = ("embeddings",)
 # Nearly every test here starts a kernel, a server or another program, or tries many inputs.
 SLOW_PATHS = (
     "tests/browser/",
+    "tests/effects/test_files.py",
+    "tests/effects/test_pauses.py",
     "tests/evaluation/test_command.py",
     "tests/fuzz/",
+    "tests/policy/test_claude_code_hooks.py",
     "tests/providers/local/test_installer.py",
+    "tests/serving/",
     "tests/soak/",
     "tests/test_examples.py",
     "tests/test_wheel.py",
     "tests/tools/agents/test_own_kernel.py",
     "tests/tools/browser/",
-    "tests/tools/code/test_tools.py",
+    "tests/tools/code/",
     "tests/tools/community/",
     "tests/tools/git/",
     "tests/tools/mcp/",
     "tests/tools/notebook/test_kernels.py",
     "tests/tools/notebook/test_kernels_remote.py",
     "tests/tools/notebook/test_verify.py",
-    "tests/tools/sql/test_reading.py",
+    "tests/tools/shell/",
+    "tests/tools/sql/",
+    "tests/tools/web/",
 )
 
 wanted = False
