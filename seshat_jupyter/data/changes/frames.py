@@ -110,7 +110,7 @@ class _Tables:
         from seshat_jupyter.data.changes.excerpts import Excerpts
 
         result, name = self.result, self.lens.variable
-        result.related = 2 * len(rows.alignment.origins) >= self.new.rows and bool(rows.places)
+        result.related = 2 * len(rows.alignment.added) <= self.new.rows and bool(rows.places)
         result.facts += rows.values(self._names if self.is_frame else None)
         if attempt(lambda: self._is_unrelated(rows), False):
             result.warnings.append(
