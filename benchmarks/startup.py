@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.metadata import distributions
 
 import psutil
 from harness import (
@@ -15,15 +16,20 @@ from harness import (
     plain_kernel,
     show,
 )
+from parts.peers import own_python
 
 FLOOR = """
 import httpx, os
 body = {"model": "gpt-4o", "messages": [{"role": "user", "content": "hi"}]}
 print(httpx.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body).text)
 """
+OURS = ("%load_ext seshat_jupyter", "%agent hi")
+# Looking for plug-ins takes longer among many packages.
+CROWDED = f"  ours, among {len(list(distributions()))} packages"
 CELLS = {
     "floor": ("pass", FLOOR),
-    US: ("%load_ext seshat_jupyter", "%agent hi"),
+    US: OURS,
+    CROWDED: OURS,
     "jupyter-ai-magics": ("%load_ext jupyter_ai_magics", "%%ai openai-chat:gpt-4o\nhi"),
     "jupyter-ai-magic-commands": ("%load_ext jupyter_ai_magic_commands", "%%ai openai/gpt-4o\nhi"),
 }
@@ -58,17 +64,18 @@ def one_run(name, python):
 
 
 def main():
-    peers = peer_pythons(*list(CELLS)[2:]) if "--no-peers" not in sys.argv else {}
-    pythons = {"floor": sys.executable, US: sys.executable} | peers
+    peers = peer_pythons(*list(CELLS)[3:]) if "--no-peers" not in sys.argv else {}
+    own = own_python()
+    pythons = {"floor": own, US: own, CROWDED: sys.executable} | peers
 
     def measure(name):
         return one_run(name, pythons[name])
 
     with isolated(), model_server():
-        one_run(US, sys.executable)
+        one_run(US, own)
         # A model with a published price, which is looked up once and then kept.
         os.environ.update(SESHAT_MODEL="openrouter:openai/gpt-4o", SESHAT_API_KEY="unused")
-        first_ever = one_run(US, sys.executable)["both"]
+        first_ever = one_run(US, own)["both"]
         working = list(each(pythons, measure))  # This round writes bytecode and caches.
         # In turn, so that a slow minute of the machine slows them all.
         rounds = [{name: measure(name) for name in working} for _ in range(RUNS)]

@@ -69,5 +69,10 @@ def install(folder, *requirements):
     return str(python)
 
 
+def own_python():
+    """The base install, under the same conditions as a peer."""
+    return install(ENVIRONMENTS / "seshat-jupyter", "--editable", REPOSITORY, KERNEL)
+
+
 def peer_python(name):
     return install(ENVIRONMENTS / name, *PEERS[name])

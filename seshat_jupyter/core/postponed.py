@@ -1,12 +1,10 @@
 """Preparation that may not start before its call is approved, such as a download."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Postponed:
+class Postponed(NamedTuple):
     """`finish` takes the tool's context. It runs in the session, not in a subagent's kernel."""
 
     finish: Callable[[Any], Awaitable[object]]

@@ -1,7 +1,7 @@
 """How much of the person's data a model may be told."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
 def always(variable: str, label: object) -> bool:
@@ -12,8 +12,7 @@ def never(name: str, samples: Sequence[object]) -> bool:
     return False
 
 
-@dataclass(frozen=True, slots=True)
-class Disclosure:
+class Disclosure(NamedTuple):
     """What descriptions of variables may contain.
 
     Attributes:

@@ -13,7 +13,6 @@ from seshat_jupyter.core.events import Emit, Event
 from seshat_jupyter.kernel.cell_copies import CellCopies
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.tap import Tap, can_tap, hears_on_this_thread
-from seshat_jupyter.views.ask_cards import settled_pause
 from seshat_jupyter.views.card_html import draw_ask, draw_card
 from seshat_jupyter.views.cell import CellView
 from seshat_jupyter.views.html import note
@@ -114,6 +113,8 @@ class Person:
         return decision
 
     def _settle_pause(self, request: ApprovalRequest, decision: Decision | None) -> None:
+        from seshat_jupyter.views.ask_cards import settled_pause
+
         settled = settled_pause(request, decision)
         if isinstance(self._view, CellView):
             self._view.place(request.call_id, draw_card(settled))

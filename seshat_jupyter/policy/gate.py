@@ -1,7 +1,6 @@
 """Decides whether a call runs, asks or is denied. The order of the checks is the policy."""
 
 from collections.abc import Collection, Container, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -35,8 +34,7 @@ class Verdict(NamedTuple):
     granted: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Circumstances:
+class Circumstances(NamedTuple):
     """All that bears on a call besides the call itself. `direct` is the host's own call."""
 
     settings: Settings
@@ -78,7 +76,7 @@ def refusal(intent: Intent, settings: Settings) -> Verdict | None:
 def judge(intent: Intent, around: Circumstances) -> Verdict:
     settings = around.settings
     if settings.permission_mode == "never":
-        around = replace(around, grants=[g for g in around.grants if g.id == STANDING])
+        around = around._replace(grants=[g for g in around.grants if g.id == STANDING])
     if refused := refusal(intent, settings):
         return refused
     for place, _ in intent.unopened(settings.allow, around.grants) if intent.tool.confined else ():

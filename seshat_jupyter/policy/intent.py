@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
@@ -165,7 +165,7 @@ class Intent:
 
     def _reaches(self, places: Iterable[Place], pattern: str) -> bool:
         if self.tool.name in _SIFTING:
-            places = (replace(place, writing=False) for place in places)
+            places = (place._replace(writing=False) for place in places)
         return any(place.may_match(pattern, self.workspace) for place in places)
 
     def _may_match(self, rule: Rule) -> bool:

@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from seshat_jupyter.core.home import seshat_home
@@ -43,8 +43,7 @@ def may_hold_secrets(name: str) -> bool:
     return name.lower() in _SECRET_FOLDERS or bool(_SECRET_FILE.fullmatch(name.lower()))
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class Place(NamedTuple):
     """A path as it was `named`, made absolute, and the `real` one that its links lead to."""
 
     named: Path

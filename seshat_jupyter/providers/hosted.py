@@ -102,7 +102,7 @@ class _Model:
         sees_images = preset.seeing_models in self.endpoint.name.lower()
         facts = Facts(window or preset.context_window, sees_images=sees_images)
         if self.described:  # Its requests so far may have taught it more.
-            facts = replace(self._wire.facts, context_window=facts.context_window)
+            facts = self._wire.facts._replace(context_window=facts.context_window)
         try:
             if self.transport.credentials:  # Ahead of the look-ups, whose time is short.
                 await self.transport.credentials.current()
@@ -141,7 +141,7 @@ class _Model:
                 fault = failure.with_traceback(None)
             bad_image = bool(encoded.images) and fault.blames_image
             if bad_image and fault.is_blindness:
-                self._wire.learn(replace(self._wire.facts, sees_images=False))
+                self._wire.learn(self._wire.facts._replace(sees_images=False))
             if bad_image or fault.is_overflow:
                 delay = None
             elif self._leave_responses(wire, fault) or wire.adapt(fault, request, encoded):

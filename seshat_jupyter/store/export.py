@@ -10,7 +10,8 @@ from seshat_jupyter.analysis.flags import leading_flags, variable_name
 from seshat_jupyter.analysis.magic_text import Rewrite, agent_cell, without_our_magics
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.text import cell_name, count, listed, replace_surrogates
-from seshat_jupyter.documents.ipynb.document import MAX_BYTES, Document
+from seshat_jupyter.documents.ipynb import MAX_BYTES
+from seshat_jupyter.documents.ipynb.document import Document
 from seshat_jupyter.store.kept import Block, as_comment, is_undone, split_cell
 from seshat_jupyter.store.plain_calls import CallLog, PlainCalls
 from seshat_jupyter.store.workspace.files import read_file, write_file

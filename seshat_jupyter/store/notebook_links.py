@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from seshat_jupyter.core.errors import FileError
-from seshat_jupyter.documents.ipynb.document import MAX_BYTES
+from seshat_jupyter.documents.ipynb import MAX_BYTES
 from seshat_jupyter.store.log import is_saved
 from seshat_jupyter.store.records import read_records, write_record
 from seshat_jupyter.store.workspace.files import read_file

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from seshat_jupyter.core.approval import ApprovalRequest, Question
 from seshat_jupyter.core.text import clip, shorten
-from seshat_jupyter.views.ask_cards import approval_card, question_card
 from seshat_jupyter.views.cards import SHOWN_CHARACTERS, Card, Line, Meter, Tone
 from seshat_jupyter.views.html import (
     AMBER,
@@ -58,6 +57,8 @@ def draw_card(card: Card) -> Bundle:
 
 
 def draw_ask(asked: ApprovalRequest | Question) -> Bundle:
+    from seshat_jupyter.views.ask_cards import approval_card, question_card
+
     if isinstance(asked, ApprovalRequest):
         return draw_card(approval_card(asked).card)
     text = question_card(asked).text

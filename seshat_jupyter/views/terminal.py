@@ -12,7 +12,6 @@ from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.results import CallRecord
 from seshat_jupyter.core.text import replace_surrogates
 from seshat_jupyter.views import cards
-from seshat_jupyter.views.ask_cards import approval_card, edited_arguments, question_card
 from seshat_jupyter.views.boards import row_line
 from seshat_jupyter.views.card_html import draw_ask, draw_card, draw_changes
 from seshat_jupyter.views.html import Bundle
@@ -169,6 +168,8 @@ def typed(ask: Callable[[], T]) -> T | None:
 
 def type_decision(request: ApprovalRequest, read: Callable[[str], str]) -> Decision:
     """Ask for a decision on a call that was just shown. Only a clear yes allows it."""
+    from seshat_jupyter.views.ask_cards import approval_card, edited_arguments
+
     shown = approval_card(request)
     wider = "".join(f"[{yes.scope[0]}] this {yes.scope}, " for yes in shown.wider)
     edit = "[e] edit, " * (shown.editable is not None)
@@ -192,6 +193,8 @@ def type_decision(request: ApprovalRequest, read: Callable[[str], str]) -> Decis
 
 def type_answer(question: Question, read: Callable[[str], str]) -> str:
     """Ask a question that was just shown. A choice goes by its number or its first letters."""
+    from seshat_jupyter.views.ask_cards import question_card
+
     listed = ", ".join(f"[{n}] {choice}" for n, choice in enumerate(question.choices, 1))
     own = ", or your own answer" if question.free_text and listed else ""
     while True:

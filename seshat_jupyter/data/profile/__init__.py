@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from seshat_jupyter.core.messages import Image
@@ -88,7 +88,7 @@ def profile(
     kind = kind_of(value)
     with quietly():
         if is_secret := attempt(lambda: _is_secret(name, value, disclosure), False):
-            disclosure = replace(disclosure, values=False)
+            disclosure = disclosure._replace(values=False)
     page = Page(Lens.on(name, disclosure), limit)
     with quietly():
         if kind in ("mapping", "collection", "text"):  # Their content follows.

@@ -9,12 +9,11 @@ from typing import Any, Self
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import count, shorten
+from seshat_jupyter.documents.ipynb import MAX_BYTES
 from seshat_jupyter.documents.ipynb import cells as parts
 from seshat_jupyter.documents.ipynb.cells import Json, joined
 from seshat_jupyter.documents.ipynb.splice import JsonText, Span
 from seshat_jupyter.system.decoding import Encoding, marked_encoding
-
-MAX_BYTES = 500_000_000
 
 _BLANK = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n'
 

@@ -71,7 +71,7 @@ def fix(host: KernelHost, ticket: str, prompt: str, focus: Json, error: str) -> 
     failure = failed[1] if failed and failed[0] == source else error
     ran = part_that_stands(host, source)
     task = repair_task(source, failure, ran, "", host.shell.user_ns)
-    _turn(host, replace(task, words=prompt), ticket, repairing=focus)
+    _turn(host, task._replace(words=prompt), ticket, repairing=focus)
 
 
 def _turn(

@@ -1,7 +1,6 @@
 """What the model is told of the open notebook: its cells, the active one and the selection."""
 
 import re
-from dataclasses import replace
 
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.text import cell_name, clip, count
@@ -39,7 +38,7 @@ def with_open_notebook(host: KernelHost, task: Task, focus: Json | None = None) 
             parts.append(_Page(host, cells, privacy, focus).text(task.prompt))
         return "\n\n".join(filter(None, parts))
 
-    return replace(task, background=background)
+    return task._replace(background=background)
 
 
 class _Page:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 from urllib.parse import quote
 
@@ -63,7 +62,7 @@ class AnthropicWire(Wire):
         model = await optional_lookup(transport, path, self.headers())
         window = number(dig(model, "max_input_tokens")) or facts.context_window
         limit = number(dig(model, "max_tokens")) or None
-        return replace(facts, context_window=window, output_limit=limit)
+        return facts._replace(context_window=window, output_limit=limit)
 
     def headers(self, encoded: Encoded | None = None) -> dict[str, str]:
         headers = super().headers()
@@ -83,7 +82,7 @@ class AnthropicWire(Wire):
             return True
         limit = re.search(r"max_tokens: \d+ > (\d{1,9})", fault.detail)
         if limit and 0 < int(limit[1]) < self._limit(request):
-            self.learn(replace(self.facts, output_limit=int(limit[1])))
+            self.learn(self.facts._replace(output_limit=int(limit[1])))
             return True
         return super().adapt(fault, request, encoded)
 

@@ -3,8 +3,8 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from seshat_jupyter.core.events import Emit
 from seshat_jupyter.core.messages import Block, CallResult, Image, ToolCall, ToolsAdded, ToolSchema
@@ -26,8 +26,7 @@ _STALE_REASONING = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(NamedTuple):
     """What is known about a model, apart from its price."""
 
     context_window: int

@@ -1,7 +1,6 @@
 """Requests in the Chat Completions format, and the ways of the servers that speak it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from seshat_jupyter.core.errors import ModelError
@@ -63,7 +62,7 @@ class ChatWire(Wire):
         sizes = [dig(model, key) for key in ("max_model_len", "context_length", "context_window")]
         window = next(filter(None, map(number, [*sizes, dig(model, "meta", "n_ctx")])), None)
         small = 0 < number(dig(model, "meta", "n_params")) < SMALL_PARAMETERS
-        return replace(facts, context_window=window or facts.context_window, small=small)
+        return facts._replace(context_window=window or facts.context_window, small=small)
 
     def adapt(self, fault: Fault, request: Request, encoded: Encoded) -> bool:
         reasoned = "default_effort" not in self.rejected

@@ -1,7 +1,7 @@
 """What a turn is asked to do."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from seshat_jupyter.core.events import Emit, Notice
 from seshat_jupyter.core.messages import Block, Image, Text
@@ -11,8 +11,7 @@ from seshat_jupyter.runtime.state.privacy import Privacy
 from seshat_jupyter.store.checkpoints import Checkpoint
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     """A prompt, and what goes with it.
 
     Attributes:

@@ -2,9 +2,8 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seshat_jupyter.core.approval import Approver, Asker
 from seshat_jupyter.core.editor import OpenNotebook
@@ -12,8 +11,7 @@ from seshat_jupyter.runtime.execution.runner import CodeRunner
 from seshat_jupyter.runtime.state.models import ModelPool
 
 
-@dataclass(frozen=True)
-class Host:
+class Host(NamedTuple):
     """What a client lends to its sessions.
 
     Attributes:

@@ -158,7 +158,7 @@ class SessionState:
             store.trim(self.settings.undo_disk, keep_since)
 
     def move_workspace(self, folder: Path) -> None:
-        self.host = replace(self.host, workspace=folder)
+        self.host = self.host._replace(workspace=folder)
 
     def require_open(self) -> None:
         if self.closed:

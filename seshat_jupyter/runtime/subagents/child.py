@@ -83,7 +83,7 @@ class ChildSession(SessionState):
         self._senders: list[TurnState] = []
         self._derived: tuple[list[Settings], Settings] | None = None
         self.origin = origin
-        host = replace(parent.host, runner=CodeRunner({}), notebook=None)
+        host = parent.host._replace(runner=CodeRunner({}), notebook=None)
         filters = ChildFilters("subagent", agent_type, allowed=allowed, parent=parent)
         tools = Registry(map(rerouted, parent.tools.everything()))
         tools.removed = parent.tools.removed  # The same set, so that a later removal binds.

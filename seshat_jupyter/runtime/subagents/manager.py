@@ -91,8 +91,8 @@ class Manager:
         kind = replace(kind, tools=named or None, nickname=shorten(kind.nickname, 40))
         id = origin.lineage[-1].session.resources.get(Jobs).new_id("agent")
         agent = Subagent(id, kind, origin, self._queue, self.show)
-        agent.session.host = replace(
-            agent.session.host, notebook=at_a_distance(parent.host.notebook)
+        agent.session.host = agent.session.host._replace(
+            notebook=at_a_distance(parent.host.notebook)
         )
         if kind.fork:
             agent.session.inherit_history(parent.conversation)

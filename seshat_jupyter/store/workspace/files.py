@@ -8,18 +8,18 @@ import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.store.workspace.safe_paths import ABSENT, ANY, Entry, explained, located, sha256
-from seshat_jupyter.store.workspace.versions import FileCheckpoint, Versions
+
+if TYPE_CHECKING:
+    from seshat_jupyter.store.workspace.versions import FileCheckpoint
 
 __all__ = [
     "ABSENT",
     "ANY",
-    "FileCheckpoint",
     "StaleFileError",
-    "Versions",
     "check_write",
     "file_hash",
     "open_file",
@@ -72,7 +72,7 @@ def check_write(path: Path, expected: str = ANY) -> None:
 
 
 def write_file(
-    path: Path, content: bytes | None, expected: str = ANY, undo: FileCheckpoint | None = None
+    path: Path, content: bytes | None, expected: str = ANY, undo: "FileCheckpoint | None" = None
 ) -> str:
     """Replace or create the file, or delete it if `content` is None. Return its new hash."""
     written = ABSENT if content is None else sha256(content)

@@ -7,7 +7,8 @@ from pathlib import Path
 from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.text import clip, strip_ansi
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.store.workspace.files import Versions, read_file, sha256, write_file
+from seshat_jupyter.store.workspace.files import read_file, sha256, write_file
+from seshat_jupyter.store.workspace.versions import Versions
 from seshat_jupyter.tools.files.programs import Child
 from seshat_jupyter.tools.files.replacement import MAX_BYTES
 

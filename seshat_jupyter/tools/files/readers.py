@@ -20,8 +20,9 @@ from seshat_jupyter.documents.markdown import MAX_BYTES as MAX_DOCUMENT_BYTES
 from seshat_jupyter.documents.markdown import Kind, document_text, kind_of
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.tool_context import ToolContext
-from seshat_jupyter.store.workspace.files import Versions, open_file, read_file, sha256
+from seshat_jupyter.store.workspace.files import open_file, read_file, sha256
 from seshat_jupyter.store.workspace.safe_paths import explained
+from seshat_jupyter.store.workspace.versions import Versions
 from seshat_jupyter.tools.files.file_changes import compare
 from seshat_jupyter.tools.files.private_keys import PrivateKeys
 from seshat_jupyter.tools.files.replacement import MAX_BYTES

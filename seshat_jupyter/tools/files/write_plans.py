@@ -13,11 +13,11 @@ from seshat_jupyter.core.tool import Arguments
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.workspace.files import (
     StaleFileError,
-    Versions,
     check_write,
     read_file,
     sha256,
 )
+from seshat_jupyter.store.workspace.versions import Versions
 from seshat_jupyter.tools.files import patches
 from seshat_jupyter.tools.files.file_changes import FileChange, apply_changes, diff_preview
 from seshat_jupyter.tools.files.formatters import format_file

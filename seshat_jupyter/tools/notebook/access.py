@@ -8,19 +8,20 @@ from typing import NamedTuple
 
 from seshat_jupyter.core.editor import Bridge
 from seshat_jupyter.core.errors import FileError
+from seshat_jupyter.documents.ipynb import MAX_BYTES
 from seshat_jupyter.documents.ipynb.cells import Json
-from seshat_jupyter.documents.ipynb.document import MAX_BYTES, Document
+from seshat_jupyter.documents.ipynb.document import Document
 from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.cell_changes import CellChanges, SeenCells
 from seshat_jupyter.store.workspace.files import (
     ABSENT,
     StaleFileError,
-    Versions,
     read_file,
     sha256,
     write_file,
 )
+from seshat_jupyter.store.workspace.versions import Versions
 
 
 class Opened(NamedTuple):

@@ -12,11 +12,11 @@ from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.store.workspace import safe_paths
 from seshat_jupyter.store.workspace.files import (
     ABSENT,
-    FileCheckpoint,
     read_file,
     sha256,
     write_file,
 )
+from seshat_jupyter.store.workspace.versions import FileCheckpoint
 
 unix = pytest.mark.skipif(sys.platform == "win32", reason="needs Unix")
 

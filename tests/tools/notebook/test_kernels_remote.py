@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -120,7 +119,7 @@ def test_other_kernels_are_joined_but_never_the_hosts(server, session):
     notebook = SimpleNamespace(kernel_id=theirs, path=path, bridge=None, is_at=lambda *_: False)
     with Client() as client:
         hosted = client.create_session()
-        state_of(hosted).host = replace(host, notebook=notebook)
+        state_of(hosted).host = host._replace(notebook=notebook)
         assert "Use run_python" in run(hosted, "y = 4", kernel_id=theirs)
         assert "There is no kernel" in run(hosted, "y = 4", kernel_id=f"{theirs}/")
         for action in ("restart", "interrupt", "stop"):
