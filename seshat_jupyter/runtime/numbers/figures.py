@@ -109,6 +109,10 @@ class Figure:
     def is_small_count(self) -> bool:
         return self.is_count and self.readings[0].value <= COUNTABLE
 
+    @property
+    def is_in_bytes(self) -> bool:
+        return 1024 in self.conversions
+
 
 def figures_in(answer: str) -> Iterator[Figure]:
     text = without_other_digits(answer)

@@ -97,6 +97,7 @@ def trace(figures: Sequence[Figure], sources: Sequence[Source]) -> tuple[Number,
 def _best_hit(figure: Figure, sources: Sequence[Source]) -> _Hit | None:
     sizes = list(spans(figure, (*figure.factors, *figure.unsaid_factors)))
     words = _words(figure.sentence)
+    sources = [s for s in sources if figure.is_in_bytes or s.passage.role != "listing"]
 
     def hits_in(some: Iterable[Source]) -> Iterator[_Hit]:
         for source in some:
@@ -292,9 +293,8 @@ class _Sums:
 
     @cached_property
     def _operands(self) -> list[Term]:
-        short = [
-            passage for passage in (*self._outputs, *self._inputs) if len(passage) <= _OPERANDS
-        ]
+        passages = (*self._outputs, *self._inputs)
+        short = [p for p in passages if len(p) <= _OPERANDS and p.role != "listing"]
         values = (
             found.value
             for p in short

@@ -66,7 +66,7 @@ _UNITS = {
     r"weeks?|Wochen|semaines?|semanas?": (7,),
     r"months?|Monaten?|mois|meses": (30, 30.44, 1 / 12),
     r"years?|Jahren?|ans|años|anos": (12, 52, 365.25),
-    r"[kKMGT]i?B|(?:kilo|mega|giga|tera)bytes?": tuple(
+    r"[kKMGT]i?B|(?:kilo|mega|giga|tera)?bytes?": tuple(
         k**n for k in (1000, 1024) for n in (1, 2, 3, 4)
     ),
     r"n[A-Zgms]|nanoseconds?": (1e-9, 1e-6, 1e-3),

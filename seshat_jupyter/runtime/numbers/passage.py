@@ -17,12 +17,14 @@ from seshat_jupyter.runtime.numbers.notation import (
     scale_at,
 )
 
-# An output was computed, a prompt or the context was given, and code is the model's own.
-Role = Literal["output", "given", "code"]
+# An output was computed, a prompt or the context was given, and code is the model's own. The
+# listing of the workspace's files is a source only for their sizes.
+Role = Literal["output", "given", "code", "listing"]
 
 _NO_NUMBERS = re.compile(
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.]*)?|\b(?:u?int|float|datetime|timedelta|complex)\d+"
     r"|\b0x[0-9a-f]+|\bIn \[\d+\]|\b(?:line|agent step) \d+|\b(?=[a-f]*\d+[a-f]+\d)[0-9a-f]{10,}\b"
+    r"|\bindex=\d+ id=\S+|(?<![\w-])[\w-]{1,200}\.ipynb\b"
 )
 _DURATION = re.compile(r"\b(\d{1,6}) days?,? (\d\d?):(\d\d):(\d\d(?:\.\d+)?)")
 _CHANGE = re.compile(r"\brows [\d,]{1,20} → [\d,]{1,20}")

@@ -17,8 +17,9 @@ from seshat_jupyter.runtime.numbers.passage import Passage, sizes_in
 from seshat_jupyter.store.log import Entry
 
 _KEPT_ANSWER = re.compile(r"(?m)^.{0,12}#>.*|^Its answer was: (?s:.*)")
-# The date, the folder's name and libraries' versions would lend a figure a source by chance.
-_NO_DATA = re.compile(r"(?<=<surroundings>\n).*|(?m:^).*(?=\n</surroundings>)")
+_SURROUNDINGS = "<surroundings>\n"
+# The date, names of files and libraries' versions would lend a figure a source by chance.
+_NO_DATA = re.compile(rf'(?<={_SURROUNDINGS}).*|(?m:^).*(?=\n</surroundings>)|"(?:\\.|[^"\\])*"')
 _REMARK = re.compile(rf"{NO_SOURCE} (.*)")
 _ECHO = "history_search"
 _SHORTEST_QUOTE = 15
@@ -108,8 +109,10 @@ class _Reader:
             elif isinstance(block, Text) and not block.text.startswith(SENT_BACK):
                 if entry.kind == "prompt" and block is message.blocks[-1]:
                     yield Passage(block.text, "given"), "Your prompt"
+                elif block.text.startswith(_SURROUNDINGS):
+                    yield Passage(_NO_DATA.sub("", block.text), "listing"), "The context"
                 else:
-                    text = _NO_DATA.sub("", self._unquoted(block.text))
+                    text = self._unquoted(block.text)
                     yield Passage(text, "given", _remarked_on(text)), "The context"
 
     def _step(

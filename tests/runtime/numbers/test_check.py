@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from support.requests import everything_sent, last_prompt, results
@@ -33,6 +34,28 @@ def test_a_sourced_answer_costs_no_request_and_names_its_step(session, model):
         Number("13.3%", 12, 17, "Step 1, run_python: print('mean', 931 / 7000)\nmean 0.133"),
         Number("250", 25, 28, "Your prompt\nMean of my 250 shops?"),
     )
+
+
+@pytest.mark.parametrize("figure", ["8.76", "876", "4,317", "6.2", "6,200", "7,076"])
+def test_the_names_and_sizes_of_files_are_no_source_for_other_figures(session, model, figure):
+    Path("run-4317.csv").write_bytes(b"x" * 876)
+    Path("orders.csv").write_bytes(b"x" * 6200)
+    model.add(f"The statistic is {figure}.")
+    assert unsourced(session.submit_message("What is it?")) == [figure]
+
+
+def test_a_files_size_has_the_listing_as_its_source(session, model):
+    Path("a.csv").write_bytes(b"x" * 876)
+    Path("b.csv").write_bytes(b"x" * 6200)
+    model.add("One has 876 bytes. The other has 6.2 kB.")
+    numbers = session.submit_message("How large are my files?").numbers
+    assert [number.source.partition("\n")[0] for number in numbers] == ["The context"] * 2
+
+
+def test_a_cells_id_and_a_notebooks_name_are_no_source(session, model):
+    heading = "'run4317.ipynb: Cell 1, code index=0 id=ab' + str(2 * 438) + 'cd'"
+    model.add(call("run_python", code=f"print({heading})"), "It is 876, or 4,317.")
+    assert unsourced(session.submit_message("What is it?")) == ["876", "4,317"]
 
 
 def test_the_model_is_sent_back_and_its_correction_is_the_answer(session, model):
