@@ -6,6 +6,7 @@ import json
 import os
 import re
 import sys
+import zlib
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
@@ -105,10 +106,10 @@ def _cache_path() -> Path:
 
 
 def _read_cache(package_file: Path) -> tuple[str, dict[str, Any]]:
-    """Return what identifies this installation of genai-prices, and the entries made from it."""
+    """Return what identifies these prices, in any environment, and the entries made from them."""
     stamp = ""
     with contextlib.suppress(OSError, LookupError, TypeError, ValueError):
-        stamp = f"{package_file}@{package_file.with_name('data.py').stat().st_mtime_ns}"
+        stamp = str(zlib.crc32(package_file.with_name("data.py").read_bytes()))
         stored = json.loads(_cache_path().read_bytes())
         if stored["version"] == _VERSION and stored["source"] == stamp:
             return stamp, dict(stored["models"])
