@@ -1,6 +1,10 @@
+import asyncio
 import json
 import random
+import shutil
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
 
 import genai_prices
 import pytest
@@ -90,3 +94,21 @@ def test_a_price_is_looked_up_once_and_again_when_the_cache_is_not_ours(talk, mo
         path.write_text(content if isinstance(content, str) else json.dumps(content))
         assert talk(model).prepare().price is None
     assert len(lookups) == 4
+
+
+def test_environments_share_the_cache_while_their_prices_are_the_same(tmp_path, monkeypatch):
+    def find():
+        return asyncio.run(prices.find_listing("openai", "gpt-4o")).price()
+
+    async def no_answer(*arguments):
+        return b""
+
+    price = find()
+    assert price is not None
+    data = Path(shutil.copyfile(genai_prices.data.__file__, tmp_path / "data.py"))
+    elsewhere = SimpleNamespace(origin=str(tmp_path / "__init__.py"))
+    monkeypatch.setattr(prices, "find_spec", lambda name: elsewhere)
+    monkeypatch.setattr(prices, "_ask_library", no_answer)
+    assert find() == price
+    data.write_bytes(data.read_bytes() + b"# a later release\n")
+    assert find() is None
