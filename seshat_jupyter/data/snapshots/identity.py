@@ -175,7 +175,10 @@ def is_constant(cls: type) -> bool:
 
 
 def branches(items: Collection[Any]) -> list[Any]:
-    """Return the items that can change, or can lead to something that can."""
+    """Return the items that can change, or can lead to something that can.
+
+    If a list has only such items, that very list may be returned.
+    """
     if len(items) > _FEW:
         classes = attempt(lambda: set(map(type, items)), None)
         if classes is not None:
@@ -188,7 +191,7 @@ def branches(items: Collection[Any]) -> list[Any]:
                 if all(map(is_constant, attempt(lambda: set(map(type, cells)), {list}))):
                     return []
             if len(others) == len(classes):
-                return list(items)
+                return items if type(items) is list else list(items)
             return list(compress(items, map(set(others).__contains__, map(type, items))))
     return [item for item in items if id(type(item)) not in _PLAIN and not is_constant(type(item))]
 

@@ -93,9 +93,10 @@ class Walk:
                 left += level
                 continue
             for cls in classes:
-                members = list(level)
                 if len(classes) > 1:
                     members = list(compress(level, map(is_, map(type, level), repeat(cls))))
+                else:  # Each copy of a long list is more work for the collector.
+                    members = level if type(level) is list else list(level)
                 if len(members) < _SMALLEST_BATCH or not catalog.can_batch(cls):
                     left += members
                 elif (batch := self._batch(origin, key, members)) is not None:
