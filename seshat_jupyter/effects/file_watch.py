@@ -167,7 +167,13 @@ class FileWatch:
             lost = [
                 FileEffect(p, "changed", None, status(p), lost=WATCH_LOST) for p in sorted(late)
             ]
-            seen.effects = [*effects, *lost]
+            told = {effect.path for effect in effects}
+            own = (
+                effect
+                for effect in effects
+                if effect.verb != "created" or not places.shelters(effect.path, self._caches, told)
+            )
+            seen.effects = [*own, *lost]
             return seen
 
     def close(self) -> None:

@@ -30,6 +30,8 @@ def caches(own_home: Path, workspace: Path) -> list[str]:
     named = [str(own_home), *_SYSTEM, *(f"{home}/{name}" for name in _CACHES_AT_HOME)]
     named += [f"{home}/.local/share/jupyter", f"{home}/Library/Jupyter", sys.pycache_prefix or ""]
     named += [os.environ.get(name, "") for name in _CACHE_VARIABLES]
+    if settings := os.environ.get("XDG_CONFIG_HOME"):
+        named.append(f"{settings}/matplotlib")
     real = {os.path.realpath(folder) for folder in named if folder}
     found = [folder for folder in real if not is_within(str(workspace), folder)]
     return sorted([*found, os.path.realpath(own_home / "versions")])
@@ -37,6 +39,20 @@ def caches(own_home: Path, workspace: Path) -> list[str]:
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def shelters(path: str, folders: list[str], told: set[str]) -> bool:
+    """Tell whether a folder is only there for a cache, as `~/.config` is in a new home.
+
+    What is `told` has a change of its own, and so does not count.
+    """
+    if not any(is_within(cache, path) and os.path.isdir(cache) for cache in folders):
+        return False
+    try:
+        inside = [os.path.join(path, name) for name in os.listdir(path)]
+    except OSError:
+        return False
+    return all(p in folders or p in told or shelters(p, folders, told) for p in inside)
 
 
 def is_scratch(path: str, folders: list[str], workspace: str) -> bool:

@@ -234,6 +234,34 @@ def test_a_home_folder_as_the_workspace(open_agent, home, monkeypatch):
     assert agent.session.undo().restored == ("a",) and Path("a").read_text() == "old"
 
 
+@pytest.mark.parametrize("cache", [".config/matplotlib", ".local/share/jupyter", "xdg/matplotlib"])
+@pytest.mark.parametrize("works_at_home", [False, True])
+def test_the_folders_on_the_way_to_a_cache_are_no_change(
+    open_agent, tmp_path, monkeypatch, cache, works_at_home
+):
+    (home := tmp_path / "newcomer").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "xdg"))
+    if works_at_home:
+        monkeypatch.chdir(home)
+    agent, folder = open_agent(), home / cache
+    result = agent.run(f"__import__('os').makedirs({str(folder)!r}); open('a', 'w').close()")
+    assert result.changes == ("a: created, 0 B",)
+    assert agent.session.undo().restored == ("a",) and folder.is_dir()
+
+
+@pytest.mark.parametrize("works_at_home", [False, True])
+def test_a_file_beside_a_new_cache_is_undone(open_agent, tmp_path, monkeypatch, works_at_home):
+    (home := tmp_path / "newcomer").mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    if works_at_home:
+        monkeypatch.chdir(home)
+    agent, mine = open_agent(), home / ".config" / "mine"
+    make = f"__import__('os').makedirs({str(mine.with_name('matplotlib'))!r})"
+    assert len(agent.run(f"{make}; open({str(mine)!r}, 'w').close()").changes) == 1
+    assert mine.exists() and agent.session.undo().restored and not mine.exists()
+
+
 def test_a_helper_that_is_killed_is_replaced(agent):
     Path("a").write_text("old")
     Path("b").write_text("old")
