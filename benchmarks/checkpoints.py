@@ -78,7 +78,7 @@ def many_dicts(peers):
                 session, namespace, edit, check
             ),
         }
-        figures = medians([{n: cpu_ms(action) for n, action in actions.items()} for _ in range(5)])
+        figures = medians([{n: cpu_ms(action) for n, action in actions.items()} for _ in range(21)])
     dumps, reading, editing = figures.values()
     if other := kishu(peers, DICTS):
         figures |= {

@@ -4,6 +4,7 @@ It does what a state for each would do, but no loop over them runs in Python.
 """
 
 import gc
+from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -37,7 +38,7 @@ _RUN = 1_024
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
+def uncollected() -> Iterator[None]:
     """So many new objects would set off full collections, which can free none of them."""
     was_on = gc.isenabled()
     gc.disable()
@@ -78,7 +79,7 @@ class Batch(Detached):
         self.saved: list[Any] = []
         self.children = []
         self.leads = [self.cls]
-        with _uncollected():
+        with uncollected():
             for start in range(0, len(members), _RUN):
                 run = self._contents(members[start : start + _RUN])
                 run = run if self.cls is tuple else list(map(type(run[0]).copy, run))
@@ -96,15 +97,15 @@ class Batch(Detached):
             columns = [list(map(read_slot, repeat(slot), members)) for slot in self.slots]
         return list(map(list, zip(*columns, strict=True)))
 
-    def edited(self) -> list[int]:
+    def edited(self) -> Sequence[int]:
         """Return the positions of the members that have changed."""
-        found: list[int] = []
+        found = array("q")
         for start in range(0, 0 if self.cls is tuple else len(self.members), _RUN):
             saved = self.saved[start : start + _RUN]
             live = self._contents(self.members[start : start + _RUN])
             # Right after an edited row, more are likely, and the quick test would be wasted.
             if (found and found[-1] == start - 1) or not _identical(saved, live):
-                found += compress(count(start), self._differing(saved, live))
+                found.extend(compress(count(start), self._differing(saved, live)))
         return found
 
     def _differing(self, saved: list[Any], live: list[Any]) -> list[bool]:

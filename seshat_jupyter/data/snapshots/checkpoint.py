@@ -8,6 +8,7 @@ from typing import Any
 from seshat_jupyter.core.text import listed
 from seshat_jupyter.data.snapshots import catalog, opaque, rewriting, spares
 from seshat_jupyter.data.snapshots.arrays import ArrayState
+from seshat_jupyter.data.snapshots.batches import uncollected
 from seshat_jupyter.data.snapshots.capture import Capture
 from seshat_jupyter.data.snapshots.change import ABSENT, Step
 from seshat_jupyter.data.snapshots.comparison import Comparison
@@ -105,7 +106,7 @@ class VariableCheckpoint:
                 yield step
         finally:
             try:
-                with uninterrupted(), quietly():
+                with uninterrupted(), quietly(), uncollected():
                     self._record(Comparison(before, self._hidden()), step)
             finally:
                 self._capture = None

@@ -1,7 +1,7 @@
 """Comparing saved objects with the live ones, and telling changes from caches being filled."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
 from seshat_jupyter.data.snapshots.arrays import ArrayState, plain, same_arrays
@@ -102,7 +102,9 @@ class Differences:
             rest = sorted(held.difference(positions)) if held else []
             self._take_out(batch, rest, batch.ids_at(rest), changed=False)
 
-    def _take_out(self, batch: Batch, positions: list[int], keys: set[int], changed: bool) -> None:
+    def _take_out(
+        self, batch: Batch, positions: Sequence[int], keys: set[int], changed: bool
+    ) -> None:
         """Give touched members of a batch their own states, or one for all if they are many."""
         if len(positions) > _MANY:
             part = batch.only(positions)
@@ -159,8 +161,8 @@ class Differences:
         )
 
 
-def _edited(batch: Batch) -> list[int]:
+def _edited(batch: Batch) -> Sequence[int]:
     try:
         return batch.edited()
     except Exception:
-        return list(range(len(batch.members)))
+        return range(len(batch.members))
