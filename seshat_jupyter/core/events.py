@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from seshat_jupyter.core.approval import ApprovalRequest
-from seshat_jupyter.core.boards import Board
 from seshat_jupyter.core.messages import ToolCall
 from seshat_jupyter.core.numbers import Number
 from seshat_jupyter.core.results import CallRecord, Preview, Response
+
+if TYPE_CHECKING:
+    from seshat_jupyter.core.boards import Board
 
 
 @dataclass(slots=True, kw_only=True)
@@ -100,7 +102,7 @@ class BoardChanged(Event):
     """A plan, the tasks or the tree of subagents has changed."""
 
     type: ClassVar[str] = "board.changed"
-    board: Board
+    board: "Board"
 
 
 @dataclass(slots=True)

@@ -1,8 +1,7 @@
 """The contract between the loop and a model provider."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from seshat_jupyter.core.events import Emit
 from seshat_jupyter.core.messages import Message, ToolSchema, Usage
@@ -13,8 +12,7 @@ Confirm = Callable[[str], Awaitable[bool]]
 Finish = Literal["end_turn", "tool_use", "max_tokens", "refusal", "pause"]
 
 
-@dataclass(frozen=True, slots=True)
-class Price:
+class Price(NamedTuple):
     """US dollars for a million tokens."""
 
     input: float
@@ -32,8 +30,7 @@ class Price:
         ) / 1e6
 
 
-@dataclass(frozen=True, slots=True)
-class ModelInfo:
+class ModelInfo(NamedTuple):
     """What the loop needs to know about a model.
 
     Attributes:
@@ -58,8 +55,7 @@ async def _unchanged(request: "Request") -> "Request":
     return request
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(NamedTuple):
     """One request. `tools` is the starting set; later ones are `ToolsAdded` blocks.
 
     Attributes:
@@ -82,8 +78,7 @@ class Request:
     thinks: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(NamedTuple):
     """A complete reply. `pause` asks to be sent again as it is."""
 
     message: Message

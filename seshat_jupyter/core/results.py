@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from seshat_jupyter.core.messages import Image, Reason, ToolCall, Usage
 from seshat_jupyter.core.numbers import Number
+
+if TYPE_CHECKING:
+    from seshat_jupyter.core.changed_rows import ChangedRows
 
 CallStatus = Literal["done", "failed", "invalid", "denied", "interrupted", "not_run"]
 
@@ -62,38 +65,6 @@ class Prepared:
     final: bool = False
 
 
-# "old" and "new" rows could not be matched, so they may be each other's edits.
-RowMark = Literal["changed", "removed", "added", "repeated", "old", "new"]
-
-
-@dataclass(frozen=True, slots=True)
-class ChangedRow:
-    """`was` is None for a cell that did not change, and "" where its old value is not known."""
-
-    mark: RowMark
-    label: str
-    cells: tuple[str, ...]
-    was: tuple[str | None, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class ChangedRows:
-    """A few of the rows behind the line of a diff that starts with `subject`."""
-
-    subject: str
-    columns: tuple[str, ...]
-    rows: tuple[ChangedRow, ...]
-    note: str = ""
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        rows = (
-            ChangedRow(row["mark"], row["label"], tuple(row["cells"]), tuple(row["was"]))
-            for row in data["rows"]
-        )
-        return cls(data["subject"], tuple(data["columns"]), tuple(rows), data["note"])
-
-
 @dataclass(frozen=True, slots=True)
 class ToolResult:
     """What a tool returns: text and images for the model, and optionally a view for the person.
@@ -117,7 +88,7 @@ class ToolResult:
     warnings: tuple[str, ...] = field(default=(), repr=False)
     remark: str | None = field(default=None, repr=False)
     reason: Reason | None = field(default=None, repr=False)
-    rows: tuple[ChangedRows, ...] = field(default=(), repr=False)
+    rows: tuple["ChangedRows", ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, slots=True)

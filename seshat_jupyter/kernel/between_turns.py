@@ -6,14 +6,13 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
 from seshat_jupyter.core.approval import ApprovalRequest, Question
-from seshat_jupyter.core.boards import Board
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.person import Person
 from seshat_jupyter.runtime.state.session_state import SessionState
-from seshat_jupyter.views.boards import board_card
 from seshat_jupyter.views.html import AMBER, note, stacked
 
 if TYPE_CHECKING:
+    from seshat_jupyter.core.boards import Board
     from seshat_jupyter.views.forms import Form
 
 _AGENTS = "agents"
@@ -32,7 +31,7 @@ class BetweenTurns:
         self._box: Any = None
         self._box_at = ""
 
-    def show_board(self, board: Board) -> None:
+    def show_board(self, board: "Board") -> None:
         if feed := self._person.feed:
             feed.show_board(board)
         if not self._person.is_watching:
@@ -75,6 +74,8 @@ class BetweenTurns:
             key = self._person.board_keys.get(name)
             if not (key and (board := self._session.boards.get(name))):
                 return
+            from seshat_jupyter.views.boards import board_card
+
             content = board_card(board)
             if name == _AGENTS and self._forms:
                 from seshat_jupyter.views.widgets import Stack

@@ -30,11 +30,9 @@ from seshat_jupyter.runtime.state.session_state import SessionState
 from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store import notebook_links, undone
 from seshat_jupyter.store.checkpoints import Checkpoint
-from seshat_jupyter.store.kept import mark_undone
 from seshat_jupyter.store.notebook_links import Notebook
 from seshat_jupyter.views.html import AMBER, note
 from seshat_jupyter.views.said import caught_warnings
-from seshat_jupyter.views.terminal import typed
 
 if TYPE_CHECKING:
     from seshat_jupyter.kernel.sidebar.feed import Feed
@@ -166,6 +164,8 @@ class KernelHost:
         if settings.sources.get("model") == THIS_SESSION and lacks_key(
             choice := choose_model(settings)
         ):
+            from seshat_jupyter.views.terminal import typed
+
             prompt = f"This conversation uses {choice.label}. API key for {choice.provider}: "
             if key := typed(lambda: getpass.getpass(prompt).strip()):
                 self.session_as_it_was.configure(api_key=key)
@@ -191,6 +191,8 @@ class KernelHost:
         return session
 
     def _after_reversal(self, checkpoint: Checkpoint, direction: Direction) -> None:
+        from seshat_jupyter.store.kept import mark_undone
+
         if (run := _block_cell(checkpoint)) and run.block:
             mark_undone(run.block, run.id, direction == "undo")
         if direction == "undo" and checkpoint in self.state_as_it_was.timeline.done:

@@ -18,8 +18,6 @@ from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import SidebarLink, Tab
 from seshat_jupyter.kernel.recent_cells import CellHistory
 from seshat_jupyter.store.notebook_links import Notebook
-from seshat_jupyter.views.card_html import draw_card
-from seshat_jupyter.views.cards import card
 from seshat_jupyter.views.html import AMBER, note
 
 _COPY = "To keep the code, replace this cell's text with the text below."
@@ -165,6 +163,9 @@ class HostNotebook:
         return self._takes_payloads
 
     def _show_to_copy(self, title: str, source: str) -> None:
+        from seshat_jupyter.views.card_html import draw_card
+        from seshat_jupyter.views.cards import card
+
         shown = card(title, Preview(source, "python"), "proposed")
         self._frontend.show(draw_card(replace(shown, open=True)))
 

@@ -1,36 +1,23 @@
-"""Asks the person at the keyboard: with buttons where they work, else with `input()`."""
+"""The person at the keyboard: where they watch a turn, and so where they are asked."""
 
 import contextlib
-import math
-import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 from seshat_jupyter.core.approval import ApprovalRequest, Approver, Decision, Question
 from seshat_jupyter.core.events import Emit, Event
 from seshat_jupyter.kernel.cell_copies import CellCopies
 from seshat_jupyter.kernel.frontend import Frontend
-from seshat_jupyter.kernel.tap import Tap, can_tap, hears_on_this_thread
-from seshat_jupyter.views.card_html import draw_ask, draw_card
 from seshat_jupyter.views.cell import CellView
-from seshat_jupyter.views.html import note
 from seshat_jupyter.views.screen import new_key
-from seshat_jupyter.views.terminal import TerminalView, type_answer, type_decision, typed
 
 if TYPE_CHECKING:
-    from seshat_jupyter.kernel.asks import Ask
+    from seshat_jupyter.kernel.dialog import Dialog
     from seshat_jupyter.kernel.sidebar.feed import Feed, Watch
-
-T = TypeVar("T")
-Asked = ApprovalRequest | Question
-
-# How long a frontend has to show a widget, before and after it has shown that it can.
-FIRST_WIDGET_SECONDS = 3.0
-LATER_WIDGET_SECONDS = 30.0
-
-_AGAIN = object()
+    from seshat_jupyter.views.terminal import TerminalView
 
 
 class Person:
@@ -38,7 +25,6 @@ class Person:
         self._frontend = frontend
         self._copies = copies
         self._view: CellView | TerminalView | None = None
-        self._widget_clients: set[str] = set()
         self._in_sidebar = False
         self._caller = ""
         self._ask_elsewhere: Approver | None = None
@@ -80,12 +66,14 @@ class Person:
             self._in_sidebar, self._caller, self._ask_elsewhere = False, "", None
 
     @contextlib.contextmanager
-    def _viewing(self, results_open: bool = False) -> Iterator[CellView | TerminalView]:
+    def _viewing(self, results_open: bool = False) -> Iterator["CellView | TerminalView"]:
         """Open the view of a turn. Questions are then asked inside it."""
         outer, self.was_there = self._view, self._frontend.attended
         if self._frontend.kernel:
             self._view = CellView(self._frontend, results_open)
         else:
+            from seshat_jupyter.views.terminal import TerminalView
+
             self._view = TerminalView(shows_code_output=True)
         try:
             yield self._view
@@ -106,54 +94,30 @@ class Person:
             )
         decision = None
         try:
-            decision = self._put(request, request.call_id, lambda: type_decision(request, input))
+            decision = cast(Decision | None, self._put(request, request.call_id))
         finally:
             if request.target:
-                self._settle_pause(request, decision)
+                self._dialog.settle_pause(request, decision, self._view, self.feed)
         return decision
 
-    def _settle_pause(self, request: ApprovalRequest, decision: Decision | None) -> None:
-        from seshat_jupyter.views.ask_cards import settled_pause
-
-        settled = settled_pause(request, decision)
-        if isinstance(self._view, CellView):
-            self._view.place(request.call_id, draw_card(settled))
-        if self.feed:
-            self.feed.show_card(settled)
-
     def ask(self, question: Question) -> str | None:
-        return self._put(question, new_key(), lambda: type_answer(question, input))
+        return cast(str | None, self._put(question, new_key()))
 
-    def _put(self, asked: Asked, name: str, by_typing: Callable[[], T]) -> T | None:
+    def _put(self, asked: ApprovalRequest | Question, name: str) -> object:
         if self._in_sidebar:
-            return self._ask_in_sidebar(asked, by_typing)
+            assert self.feed
+            return self._dialog.in_sidebar(asked, self.feed)
         with self._asking() as view:
-            if isinstance(view, TerminalView) and isinstance(asked, ApprovalRequest):
-                view.announce(asked)
-            elif isinstance(view, TerminalView):
-                view.add(draw_ask(asked))
-            elif view and (answer := self._click(view, asked, name)) is not None:
-                if isinstance(asked, Question):
-                    view.place(name, note(_answered(asked, answer)))
-                return cast(T, answer)
-            return typed(by_typing) if view else None
+            return self._dialog.in_view(asked, name, view, self.feed) if view else None
 
-    def _ask_in_sidebar(self, asked: Asked, by_typing: Callable[[], T]) -> T | None:
-        assert self.feed
-        if not (self.feed.link.hears_while_busy and hears_on_this_thread(self._frontend.kernel)):
-            return typed(by_typing)
-        with self.feed.asks.waiting(asked) as ask:
-            end = _end_of_the_wait(asked)
-            while ask.answer is None and time.monotonic() < end:
-                self.feed.link.wait(0.05)
-                self.feed.link.serve()
-                self.serve_panels()
-        if isinstance(asked, Question):
-            self.feed.say(_answered(asked, ask.answer))
-        return cast(T, ask.answer)
+    @cached_property
+    def _dialog(self) -> "Dialog":
+        from seshat_jupyter.kernel.dialog import Dialog
+
+        return Dialog(self._frontend, self._copies, lambda: self.serve_panels())
 
     @contextlib.contextmanager
-    def _asking(self) -> Iterator[CellView | TerminalView | None]:
+    def _asking(self) -> Iterator["CellView | TerminalView | None"]:
         if not self._frontend.attended:
             yield None
         elif self._view:
@@ -162,72 +126,10 @@ class Person:
             with self._viewing() as view:
                 yield view
 
-    @property
-    def _has_sidebar(self) -> bool:
-        """Or had one. A page that comes back gets the buttons, but never an input box."""
-        held = self._copies and self._copies.holder_of(self._frontend.cell_id)
-        return bool(held or (self.feed and self.feed.link.tabs))
-
-    def _click(self, view: CellView, asked: Asked, name: str) -> object:
-        """Wait for a click. None means that no widget appeared; the card is then left shown."""
-        if not (can_tap(self._frontend.kernel) and hears_on_this_thread(self._frontend.kernel)):
-            view.place(name, draw_ask(asked))
-            return None
-        answer, end = _AGAIN, _end_of_the_wait(asked)
-        with self.feed.asks.waiting(asked) if self.feed else nullcontext() as ask:
-            while answer is _AGAIN:
-                answer = self._offer_buttons(view, asked, name, ask, end)
-        return answer
-
-    def _offer_buttons(
-        self, view: CellView, asked: Asked, name: str, ask: "Ask | None", end: float
-    ) -> object:
-        """A new page cannot fetch widgets from a busy kernel, so for one they are made `_AGAIN`."""
-        from seshat_jupyter.views.forms import form_for
-
-        client = self._frontend.request.get("header", {}).get("session", "")
-        patience = LATER_WIDGET_SECONDS if client in self._widget_clients else FIRST_WIDGET_SECONDS
-        tabs = self.feed.link.tabs if self.feed else {}
-        pages, form, seen = {client, *tabs}, form_for(asked), False
-        tap = Tap(self._frontend.kernel, form.comm_ids)
-        try:
-            with tap.installed():
-                view.place(name, form.content)
-                deadline = time.monotonic() + patience
-                while form.answer is None:
-                    if time.monotonic() > end:
-                        return Decision(False)
-                    if set(tabs) - pages:
-                        return _AGAIN
-                    if not (seen or time.monotonic() < deadline or self._has_sidebar):
-                        break
-                    tap.deliver(0.05)
-                    self.serve_panels()
-                    if self.feed and ask:
-                        self.feed.link.serve()
-                        form.answer = ask.answer if form.answer is None else form.answer
-                    seen = seen or form.on_screen
-        finally:
-            # Buttons never outlive the wait: beside an input box they would block the frontend.
-            view.place(name, draw_ask(asked))
-            form.close()
-        if seen:
-            self._widget_clients.add(client)
-        return form.answer
-
-
-def _end_of_the_wait(asked: Asked) -> float:
-    seconds = asked.seconds if isinstance(asked, ApprovalRequest) else None
-    return math.inf if seconds is None else time.monotonic() + seconds + 0.1
-
-
-def _answered(question: Question, answer: object) -> str:
-    return f"{question.text}\nYou answered: {answer}"
-
 
 class _Watchers:
     def __init__(
-        self, view: CellView | TerminalView, watch: "Watch | None", person: Person
+        self, view: "CellView | TerminalView", watch: "Watch | None", person: Person
     ) -> None:
         self._view = view
         self._watch = watch

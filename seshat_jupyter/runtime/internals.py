@@ -3,10 +3,14 @@
 pyproject.toml lists the modules that may import this.
 """
 
-from seshat_jupyter.runtime.calls.pause import Pause
+from typing import TYPE_CHECKING
+
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.session_state import SessionState, TurnState
 from seshat_jupyter.runtime.tool_context import ToolContext, TurnContext
+
+if TYPE_CHECKING:
+    from seshat_jupyter.runtime.calls.pause import Pause
 
 
 def state_of(session: Session) -> SessionState:
@@ -17,7 +21,7 @@ def turn_of(context: TurnContext) -> TurnState:
     return context._turn
 
 
-def pause_of(context: ToolContext) -> Pause | None:
+def pause_of(context: ToolContext) -> "Pause | None":
     """Return the way to ask in mid-call, if the call runs on a grant."""
     return context._pause
 

@@ -15,8 +15,6 @@ from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.policy.places import Place
-from seshat_jupyter.runtime.calls.executor import run_calls
-from seshat_jupyter.runtime.calls.pause import Pause
 from seshat_jupyter.runtime.execution.assets import Displayed
 from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.privacy import Privacy
@@ -24,6 +22,7 @@ from seshat_jupyter.runtime.state.session_state import TurnState
 from seshat_jupyter.runtime.toolset.surface import unavailability
 
 if TYPE_CHECKING:
+    from seshat_jupyter.runtime.calls.pause import Pause
     from seshat_jupyter.store.workspace.versions import FileCheckpoint
 
 R = TypeVar("R")
@@ -143,7 +142,7 @@ class ToolContext(TurnContext):
     call_id: str
     intent: Intent = field(repr=False)
     prepared: Any = field(default=None, repr=False)
-    _pause: Pause | None = field(default=None, repr=False)
+    _pause: "Pause | None" = field(default=None, repr=False)
     _unasked: bool = field(default=False, repr=False)
 
     @property
@@ -166,6 +165,8 @@ class ToolContext(TurnContext):
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         """Call another tool, through the same hooks, gate and approval as any call."""
+        from seshat_jupyter.runtime.calls.executor import run_calls
+
         records: list[CallRecord] = []
         call = ToolCall(new_call_id(), name, arguments)
         await run_calls(self._turn, [call], records.append)

@@ -10,7 +10,6 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
@@ -29,13 +28,12 @@ _LOG = "log.jsonl"
 _DAMAGE = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     id: int
     parent: int | None
     kind: str
-    message: Message | None = None
-    data: dict[str, Any] = field(default_factory=dict)
+    message: Message | None
+    data: dict[str, Any]
 
 
 class Listing(NamedTuple):

@@ -12,7 +12,7 @@ from seshat_jupyter.core.numbers import SENT_BACK, Number, from_the_log, remark_
 from seshat_jupyter.core.results import CallRecord, CallStatus, Preview, Response, ToolResult
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.store.log import Entry
-from seshat_jupyter.views import cards
+from seshat_jupyter.views import cards, turn_status
 from seshat_jupyter.views.ask_cards import approval_card, question_card
 from seshat_jupyter.views.html import Bundle
 from seshat_jupyter.views.marks import marked
@@ -44,7 +44,7 @@ class ChatView:
                 self._settle(text, numbers)
             case events.Retrying():
                 self._settle("")
-                self.add("notice", text=cards.retrying(event))
+                self.add("notice", text=turn_status.retrying(event))
             case events.Output(text, None, numbers):
                 self.add("answer", **_answer(text, numbers))
             case events.Output(_, asset):
@@ -131,12 +131,12 @@ class ChatView:
         if response.stop_reason != "end_turn":
             level = "error" if response.stop_reason == "error" else "warning"
             self.add("notice", text=response.detail, level=level)
-        if footer := cards.footer(response):
+        if footer := turn_status.footer(response):
             self.add("footer", text=footer)
 
 
 def _answer(text: str, numbers: Sequence[Number]) -> Json:
-    return {"text": text} | ({"marked": asdict(marked(text, numbers))} if numbers else {})
+    return {"text": text} | ({"marked": marked(text, numbers).as_json()} if numbers else {})
 
 
 def _display(data: Bundle) -> Json:

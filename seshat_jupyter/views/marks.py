@@ -5,7 +5,7 @@ Each is replaced by a key of digits, which changes the meaning of no Markdown or
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from seshat_jupyter.core.numbers import NO_SOURCE, Number
 from seshat_jupyter.views.html import AMBER, visible
@@ -14,26 +14,27 @@ UNSOURCED = f"cursor:help;border-bottom:2px dotted {AMBER}"
 SOURCED = "cursor:help"
 
 
-@dataclass(frozen=True, slots=True)
-class Mark:
+class Mark(NamedTuple):
     text: str
     title: str
     sourced: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Marked:
+class Marked(NamedTuple):
     """`pattern` finds the keys in `text`. `styles` are for a mark without a source, and with."""
 
     text: str
-    marks: dict[str, Mark] = field(default_factory=dict)
+    marks: dict[str, Mark]
     pattern: str = "(?!)"
     styles: tuple[str, str] = (UNSOURCED, SOURCED)
+
+    def as_json(self) -> dict[str, object]:
+        return self._asdict() | {"marks": {key: mark._asdict() for key, mark in self.marks.items()}}
 
 
 def marked(text: str, numbers: Sequence[Number]) -> Marked:
     if not numbers:
-        return Marked(text)
+        return Marked(text, {})
     lead = str(10**14 + int.from_bytes(os.urandom(5)))  # So that no answer can hold a key.
     parts, marks, reached = [], {}, 0
     for place, number in enumerate(numbers):

@@ -17,7 +17,6 @@ from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.models import without_credentials
 from seshat_jupyter.runtime.toolset.cautions import untrusted
 from seshat_jupyter.store.log import Listing
-from seshat_jupyter.views.cards import cost
 from seshat_jupyter.views.html import (
     AMBER,
     GREY,
@@ -30,6 +29,7 @@ from seshat_jupyter.views.html import (
     stacked,
     table,
 )
+from seshat_jupyter.views.turn_status import cost
 
 _LISTED_TURNS = 50
 _BASE64 = re.compile(r"(?:iVBOR|/9j/|R0lGO|UklGR)[A-Za-z0-9+/=]{100,}")

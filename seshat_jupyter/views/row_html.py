@@ -1,6 +1,6 @@
 """Draws the rows behind a line of a diff. Words and strike-through carry what colour does."""
 
-from seshat_jupyter.core.results import ChangedRow, ChangedRows
+from seshat_jupyter.core.changed_rows import ChangedRow, ChangedRows
 from seshat_jupyter.views.html import AMBER, GREEN, GREY, RED, coloured, escape
 
 _COLOURS = {"removed": RED, "old": RED, "added": GREEN, "new": GREEN, "repeated": GREEN}

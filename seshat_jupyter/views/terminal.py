@@ -11,7 +11,7 @@ from seshat_jupyter.core.boards import Board
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.core.results import CallRecord
 from seshat_jupyter.core.text import replace_surrogates
-from seshat_jupyter.views import cards
+from seshat_jupyter.views import cards, turn_status
 from seshat_jupyter.views.boards import row_line
 from seshat_jupyter.views.card_html import draw_ask, draw_card, draw_changes
 from seshat_jupyter.views.html import Bundle
@@ -56,12 +56,12 @@ class TerminalView:
                 self._write(self._out, f"{text if asset is None else asset}\n")
             case events.Retrying():
                 self._chunks.clear()
-                self._say(cards.retrying(event))
+                self._say(turn_status.retrying(event))
             case events.Notice(text):
                 self._say(text)
             case events.TurnEnded(response):
                 self._end_reply("".join(self._chunks))
-                if footer := cards.footer(response):
+                if footer := turn_status.footer(response):
                     self._say(footer)
             case _:
                 self._show_work(event)

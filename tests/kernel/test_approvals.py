@@ -27,7 +27,7 @@ def test_a_click_gets_past_queued_cells_which_keep_their_order(kernel, model):
 
 def test_without_widgets_it_falls_back_to_input(kernel, model):
     model.add(call("run_python", code="x = 1"), call("run_python", code="x = 2"), "Done.")
-    kernel.run("import seshat_jupyter.kernel.person as p; p.FIRST_WIDGET_SECONDS = 0.2")
+    kernel.run("import seshat_jupyter.kernel.dialog as p; p.FIRST_WIDGET_SECONDS = 0.2")
     cell = kernel.start("%agent go")
     assert "Allow run_python?" in kernel.type("maybe")["prompt"]
     kernel.type("y")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from seshat_jupyter.core.results import ChangedRow, ChangedRows
+from seshat_jupyter.core.changed_rows import ChangedRow, ChangedRows
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.brief import Lens, type_name
 from seshat_jupyter.data.changes.columns import Column

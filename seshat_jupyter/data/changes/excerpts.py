@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from seshat_jupyter.core.results import ChangedRow, ChangedRows, RowMark
+from seshat_jupyter.core.changed_rows import ChangedRow, ChangedRows, RowMark
 from seshat_jupyter.core.text import count, shorten
 from seshat_jupyter.data.brief import literal, outline
 from seshat_jupyter.data.changes.columns import Column

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from seshat_jupyter.core.results import ChangedRows
+from seshat_jupyter.core.changed_rows import ChangedRows
 
 # Takes a column's name and a cell's whole text, and returns the text without its secrets.
 Redact = Callable[[str, str], str]

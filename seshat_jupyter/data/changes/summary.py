@@ -6,7 +6,7 @@ from functools import partial
 from types import MappingProxyType
 
 from seshat_jupyter.analysis.syntax import root_name
-from seshat_jupyter.core.results import ChangedRows
+from seshat_jupyter.core.changed_rows import ChangedRows
 from seshat_jupyter.core.text import count
 from seshat_jupyter.data.brief import Lens, listing, outline
 from seshat_jupyter.data.changes.casts import review_casts

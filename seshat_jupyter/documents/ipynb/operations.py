@@ -8,7 +8,7 @@ EditMode = Literal["replace", "insert", "delete", "move"]
 Position = Literal["before", "after"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Edit:
     """Cells are named as they were before any edit of the same call."""
 

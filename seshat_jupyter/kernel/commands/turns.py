@@ -10,11 +10,9 @@ from seshat_jupyter.core.results import Response
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.sidebar.notebook_state import with_open_notebook
 from seshat_jupyter.policy.gate import EXIT_PLAN_MODE
-from seshat_jupyter.runtime.execution.steps import bind_response
 from seshat_jupyter.runtime.loop.start import run_task
 from seshat_jupyter.runtime.loop.task import Task, ran_cleanly
 from seshat_jupyter.store.checkpoints import Checkpoint
-from seshat_jupyter.store.kept import split_cell
 from seshat_jupyter.views.html import note
 
 if TYPE_CHECKING:
@@ -33,6 +31,7 @@ def agent(host: KernelHost, line: str, body: str | None) -> None:
         response, _ = _ask(host, Task(first_line), flags)
     else:
         from seshat_jupyter.kernel.kept_cells import AgentCell, replay_without_a_session
+        from seshat_jupyter.store.kept import split_cell
 
         text, block = split_cell(body)
         prompt = f"{first_line}\n{text}".strip()
@@ -46,6 +45,8 @@ def agent(host: KernelHost, line: str, body: str | None) -> None:
             return
         response = _run_cell(host, cell, prompt, flags)
     if name:
+        from seshat_jupyter.runtime.execution.steps import bind_response
+
         bind_response(host.state, name, response)
     if response.stop_reason != "end_turn":
         raise TurnError(response.detail)

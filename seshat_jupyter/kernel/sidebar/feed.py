@@ -24,7 +24,7 @@ from seshat_jupyter.runtime.session import Session
 from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.runtime.undo.timeline import Direction
 from seshat_jupyter.store.checkpoints import Checkpoint
-from seshat_jupyter.views import cards
+from seshat_jupyter.views import cards, turn_status
 from seshat_jupyter.views.chat import ChatView, logged_items
 from seshat_jupyter.views.transcript import Transcript
 
@@ -82,7 +82,7 @@ class Feed:
         state = {
             "conversation": session.id,
             "working": self._watch is not None,
-            "spent": f"{count(usage.total_tokens, 'token')} · {cards.cost(usage)}"
+            "spent": f"{count(usage.total_tokens, 'token')} · {turn_status.cost(usage)}"
             if usage.total_tokens
             else "",
             "undo": done[-1].id if done else None,

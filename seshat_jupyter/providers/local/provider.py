@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,7 +50,7 @@ class LocalProvider:
         server = await self._running_server(emit, _decline)
         limit = _describe(server).max_output_tokens
         limit = min(request.max_output_tokens or limit, limit)
-        return await complete(server, replace(request, max_output_tokens=limit), emit)
+        return await complete(server, request._replace(max_output_tokens=limit), emit)
 
     async def aclose(self) -> None:
         server, self._server = self._server, None

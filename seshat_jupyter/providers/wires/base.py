@@ -167,7 +167,7 @@ class Wire(ABC):
     def _declared(self, tool: ToolSchema) -> Json:
         if alias := self._aliases.get(tool.name):
             description = f"Use this wherever you are told to use {tool.name}. {tool.description}"
-            tool = replace(tool, name=alias, description=description)
+            tool = tool._replace(name=alias, description=description)
         return self.tool(tool)
 
     def adds_in_place(self, encoded: Encoded | None) -> bool:

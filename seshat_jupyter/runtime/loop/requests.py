@@ -60,7 +60,7 @@ class Requester:
         self._conversation = turn.session.conversation
         self._provider = provider
         self._own_price = dict(turn.settings.prices).get(model.label)
-        self._model = replace(model, price=self._own_price or model.price)
+        self._model = model._replace(price=self._own_price or model.price)
         self._tools: tuple[ToolSchema, ...] = ()
         self._prompt = prompt
 
@@ -88,7 +88,7 @@ class Requester:
         """Only a first request that nothing limits may go without the price and the window."""
         if self._model.provisional:
             model = await _prepare(self._turn, self._provider.prepare)
-            self._model = replace(model, price=self._own_price or model.price)
+            self._model = model._replace(price=self._own_price or model.price)
 
     def _input_tokens(self) -> int:
         conversation = self._conversation
@@ -143,16 +143,16 @@ class Requester:
             room = await reservation.renew()
             self.capped = room is not None
             limit = min(filter(None, (room, wanted)), default=None)
-            return replace(request, max_output_tokens=limit)
+            return request._replace(max_output_tokens=limit)
 
-        request = replace(request, on_send=remember, on_lost=count_lost, before_retry=fit)
+        request = request._replace(on_send=remember, on_lost=count_lost, before_retry=fit)
         with reservation:
             try:
                 reply = await self._provider.complete(await fit(request), emit)
             finally:  # A key that was fetched for this request is a secret from now on.
                 for secret in getattr(self._provider, "fetched_secrets", ()):
                     self._turn.session.privacy.redactor.learn("API_KEY", secret)
-        return replace(reply, usage=self._priced(reply.usage))
+        return reply._replace(usage=self._priced(reply.usage))
 
     def _priced(self, usage: Usage) -> Usage:
         return replace(usage, cost=self._own_price.cost(usage)) if self._own_price else usage

@@ -11,7 +11,6 @@ from seshat_jupyter.core.messages import ToolCall, new_call_id
 from seshat_jupyter.core.results import CallRecord, Response, ToolResult
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.policy.agent_guard import require_person
-from seshat_jupyter.runtime.calls.executor import run_calls
 from seshat_jupyter.runtime.loop.task import Task
 from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
 from seshat_jupyter.runtime.loop.turn import Turn
@@ -66,6 +65,8 @@ async def stream_task(
 def run_host_call(
     session: SessionState, name: str, arguments: dict[str, Any], on_event: Emit | None
 ) -> ToolResult:
+    from seshat_jupyter.runtime.calls.executor import run_calls
+
     # A call made from inside a turn is undone with that turn.
     outer = session.running
     checkpoint = outer.checkpoint if outer else Checkpoint(name)

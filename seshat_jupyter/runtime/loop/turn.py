@@ -17,8 +17,6 @@ from seshat_jupyter.core.numbers import Number, for_the_log
 from seshat_jupyter.core.results import CallRecord, Response, ToolResult
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.runtime.calls.auto_mode import doubt_about
-from seshat_jupyter.runtime.calls.executor import run_calls
-from seshat_jupyter.runtime.calls.invocation import own_words
 from seshat_jupyter.runtime.calls.long_results import fit_result
 from seshat_jupyter.runtime.loop.budget import OverBudget
 from seshat_jupyter.runtime.loop.extension import ANSWERED, Ending
@@ -146,6 +144,8 @@ class Turn:
         self._answer, self._numbers = ("", ()) if held else (reply.message.text, numbers)
         self._turn.emit(ReplyEnded(self._answer, self._numbers))
         if calls:
+            from seshat_jupyter.runtime.calls.executor import run_calls
+
             await run_calls(self._turn, calls, self._report, partial(self._objection, cut_off))
             return None
         if held:
@@ -156,6 +156,8 @@ class Turn:
 
     def _objection(self, cut_off: bool, call: ToolCall) -> ToolResult | None:
         if cut_off:
+            from seshat_jupyter.runtime.calls.invocation import own_words
+
             return own_words(_CUT_OFF)
         return _first(feature.objection(call) for feature in self._features)
 

@@ -61,7 +61,7 @@ class NumberCheck(Extension):
     def revise(self, reply: Reply) -> Reply:
         unusable = reply.finish in ("max_tokens", "refusal") or not reply.message.text.strip()
         if unusable and not reply.message.calls and (first := self.fall_back()):
-            return replace(first, usage=reply.usage)
+            return first._replace(usage=reply.usage)
         return reply
 
     def after_call(self, record: CallRecord, told: ToolResult) -> ToolResult:

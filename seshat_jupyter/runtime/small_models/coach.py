@@ -94,7 +94,7 @@ class Coach(Extension):
         if calls == reply.message.calls:
             return reply
         rest = [block for block in message.blocks if not isinstance(block, ToolCall)]
-        return replace(reply, message=Message("assistant", (*rest, *calls)))
+        return reply._replace(message=Message("assistant", (*rest, *calls)))
 
     def objection(self, call: ToolCall) -> ToolResult | None:
         for record in self._records:

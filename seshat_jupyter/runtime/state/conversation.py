@@ -52,7 +52,7 @@ class Conversation:
             if entry.parent is not None and entry.parent not in self.entries:
                 # Its parent's line was damaged. Taking `head` could bring an undone turn back.
                 earlier = (id for id in self.entries if id < (entry.parent or 0))
-                entry = replace(entry, parent=max(earlier, default=None))
+                entry = entry._replace(parent=max(earlier, default=None))
             if entry.id not in self.entries:
                 self._record(entry)
         self._next_id = max(self.entries, default=0) + 1

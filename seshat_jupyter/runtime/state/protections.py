@@ -5,7 +5,6 @@ stricter comes back, so never `bypass`, an allow rule or a grant.
 """
 
 import contextlib
-from dataclasses import asdict
 from typing import Any
 
 from seshat_jupyter.core.errors import ConfigError
@@ -99,7 +98,7 @@ def _of(session: SessionState) -> dict[str, Any]:
         "settings": {name: value for name, value in values.items() if value is not None},
         "removed": sorted(session.tools.removed),
         "prices": {
-            own.name: asdict(own.price)
+            own.name: own.price._asdict()
             for layer in in_code
             for own in layer.parsed.get("prices", ())
         },

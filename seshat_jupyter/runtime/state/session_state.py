@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 from weakref import WeakSet
 
 from seshat_jupyter.core.approval import ApprovalRequest, Decision, Question
-from seshat_jupyter.core.boards import Board
 from seshat_jupyter.core.errors import TurnError
 from seshat_jupyter.core.events import BoardChanged, Event, Notice, PermissionRequired, TurnEnded
 from seshat_jupyter.core.home import seshat_home
@@ -43,6 +42,7 @@ from seshat_jupyter.store.checkpoints import Checkpoint, Step
 from seshat_jupyter.store.config import load_layers
 
 if TYPE_CHECKING:
+    from seshat_jupyter.core.boards import Board
     from seshat_jupyter.effects.file_watch import Seen
     from seshat_jupyter.store.workspace.versions import FileCheckpoint
 
@@ -124,11 +124,11 @@ class SessionState:
         """Read the files and the environment again. A changed hook script loses its trust here."""
         self.settings = self.settings.rebased(load_layers(self.host.project))
 
-    def post_board(self, board: Board) -> None:
+    def post_board(self, board: "Board") -> None:
         """Show the person the new state of some longer work. Any thread may call this."""
         redact = self.privacy.redact
         rows = tuple(replace(r, text=redact(r.text), detail=redact(r.detail)) for r in board.rows)
-        self.boards[board.name] = board = Board(board.name, redact(board.title), rows)
+        self.boards[board.name] = board = replace(board, title=redact(board.title), rows=rows)
         if (turn := self.running) and not turn.ended:
             turn.emit(BoardChanged(board))
         self.on_board(board)

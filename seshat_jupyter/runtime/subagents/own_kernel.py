@@ -12,11 +12,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from seshat_jupyter.core.changed_rows import ChangedRows
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.keys import without_keys
 from seshat_jupyter.core.messages import Image
 from seshat_jupyter.core.postponed import finished
-from seshat_jupyter.core.results import ChangedRows, ToolResult
+from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.runtime.calls.pause import Pause
 from seshat_jupyter.runtime.internals import pause_of, turn_of

@@ -110,7 +110,7 @@ class Suggester:
     ) -> str:
         writer, model = await self._connect(choose_suggester(settings))
         own_price = dict(settings.prices).get(model.label)
-        model = replace(model, price=own_price or model.price, max_output_tokens=MOST_TOKENS)
+        model = model._replace(price=own_price or model.price, max_output_tokens=MOST_TOKENS)
         unsettled = [usage for _, usage in list(self._owed)]
         unsettled += [most for _, most in self._session.reserved.values()]
         spent = sum(unsettled, self._session.conversation.usage)

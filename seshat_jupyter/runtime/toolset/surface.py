@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -110,7 +110,7 @@ class ToolSurface:
         families = ", ".join(sorted({other.family for other in self.deferred}))
         if tool.name != SEARCH or not families:
             return tool.schema
-        return replace(tool.schema, description=f"{tool.schema.description} Families: {families}.")
+        return tool.schema._replace(description=f"{tool.schema.description} Families: {families}.")
 
     def __repr__(self) -> str:
         loaded = ", ".join(tool.name for tool in self.tools)

@@ -14,7 +14,6 @@ from seshat_jupyter.core.results import Prepared, ToolResult
 from seshat_jupyter.core.tool import Arguments, code_preview, tool
 from seshat_jupyter.data.connections import connections_in
 from seshat_jupyter.data.disclosure import Disclosure
-from seshat_jupyter.runtime.execution.steps import run_step
 from seshat_jupyter.runtime.internals import pause_of, turn_of
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.web.needs import url_targets
@@ -32,6 +31,8 @@ async def run_python(
         scratch: Only a look: it is rolled back, and stays out of the notebook.
         replace: First take back all your earlier steps of this turn.
     """
+    from seshat_jupyter.runtime.execution.steps import run_step
+
     step = partial(run_step, turn_of(context), code, pause_of(context), scratch, replace)
     return await context.on_main_thread(step)
 
@@ -132,6 +133,8 @@ async def load_table(
         name: The variable to create.
         header_row: The line with the column names, from 1, or 0 for none.
     """
+    from seshat_jupyter.runtime.execution.steps import run_step
+
     plan = await finished(context.prepared, context)
     result = await context.on_main_thread(lambda: run_step(turn_of(context), plan.code))
     warned = [f"Warning: {warning}" for warning in plan.warnings]

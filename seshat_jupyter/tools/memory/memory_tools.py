@@ -15,21 +15,21 @@ if TYPE_CHECKING:
 NoteType = Literal["fact", "preference", "convention", "pattern"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Entity:
     name: str
     entity_type: str
     observations: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Relation:
     source: str
     relation_type: str
     target: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Observations:
     entity_name: str
     contents: list[str]

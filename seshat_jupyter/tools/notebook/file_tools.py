@@ -8,7 +8,7 @@ from seshat_jupyter.documents.ipynb.operations import CellType, Edit, EditMode, 
 from seshat_jupyter.runtime.tool_context import ToolContext
 
 
-@dataclass(frozen=True)
+@dataclass
 class NewCell:
     source: str
     cell_type: CellType = "code"

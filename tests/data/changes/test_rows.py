@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from seshat_jupyter.core.results import ChangedRow
+from seshat_jupyter.core.changed_rows import ChangedRow
 from seshat_jupyter.data.changes import alignment, columns, hashes
 from seshat_jupyter.data.disclosure import Disclosure
 

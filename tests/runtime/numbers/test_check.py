@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -98,7 +97,7 @@ def test_a_small_model_gets_the_output_and_the_question_again(session, model, mo
     prepare = provider.prepare
 
     async def as_small(*arguments):
-        return replace(await prepare(*arguments), small=True)
+        return (await prepare(*arguments))._replace(small=True)
 
     monkeypatch.setattr(provider, "prepare", as_small)
     model.add(MEAN, "It is -0.13.")

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pandas as pd
 import pytest
 
@@ -20,7 +18,7 @@ def test_examples_are_made_for_the_embedded_model_and_reach_no_wire_or_log(
     prepare = provider.prepare
 
     async def as_small(*arguments):
-        return replace(await prepare(*arguments), small=True, label=label)
+        return (await prepare(*arguments))._replace(small=True, label=label)
 
     monkeypatch.setattr(provider, "prepare", as_small)
     model.add("Hello.")

@@ -1,6 +1,5 @@
 """Every slip here was seen from a real small model."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -31,7 +30,7 @@ def session(open_session, namespace, monkeypatch):
     prepare = provider.prepare
 
     async def as_small(*arguments):
-        return replace(await prepare(*arguments), small=True, sees_images=False)
+        return (await prepare(*arguments))._replace(small=True, sees_images=False)
 
     monkeypatch.setattr(provider, "prepare", as_small)
     return session
@@ -183,7 +182,7 @@ def fenced(session, monkeypatch):
     prepare = provider.prepare
 
     async def without_tools(*arguments):
-        return replace(await prepare(*arguments), calls_tools=False)
+        return (await prepare(*arguments))._replace(calls_tools=False)
 
     monkeypatch.setattr(provider, "prepare", without_tools)
     return session

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,7 +39,7 @@ def session(open_session, namespace, monkeypatch):
     prepare = provider.prepare
 
     async def as_embedded(*arguments):
-        return replace(await prepare(*arguments), **EMBEDDED)
+        return (await prepare(*arguments))._replace(**EMBEDDED)
 
     monkeypatch.setattr(provider, "prepare", as_embedded)
     return session
@@ -75,9 +73,9 @@ def ask(session, model):
     ],
 )
 def test_a_question_is_told_from_a_request(prompt, expected):
-    model = replace(ModelInfo("a", 8_192, 512), **EMBEDDED)
+    model = ModelInfo("a", 8_192, 512)._replace(**EMBEDDED)
     assert is_question(prompt, model) is expected
-    assert not is_question(prompt, replace(model, calls_tools=True))
+    assert not is_question(prompt, model._replace(calls_tools=True))
 
 
 @pytest.mark.parametrize(

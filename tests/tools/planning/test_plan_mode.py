@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -150,7 +149,7 @@ def test_a_small_models_list_is_put_to_the_person(session, turn, model, space, m
     prepare = provider.prepare
 
     async def as_small(*arguments):
-        return replace(await prepare(*arguments), small=True)
+        return (await prepare(*arguments))._replace(small=True)
 
     monkeypatch.setattr(provider, "prepare", as_small)
     assert statuses(turn(PLAN, CHANGE, plan_mode=True)) == ["done", "done"]

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -84,7 +83,7 @@ def test_no_list_for_a_model_that_cannot_use_it(open_session, model, monkeypatch
         prepare = provider.prepare
 
         async def as_small(*arguments):
-            return replace(await prepare(*arguments), small=True)
+            return (await prepare(*arguments))._replace(small=True)
 
         monkeypatch.setattr(provider, "prepare", as_small)
     notices(session, model)
