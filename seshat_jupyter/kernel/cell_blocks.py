@@ -7,6 +7,7 @@ from seshat_jupyter.analysis.magic_text import agent_cell
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.kernel.open_notebook import HostNotebook
 from seshat_jupyter.runtime.undo.timeline import Direction
+from seshat_jupyter.store.checkpoints import Checkpoint
 from seshat_jupyter.store.kept import Block, split_cell
 
 
@@ -31,6 +32,11 @@ class CellRun:
     earlier: Block | None = None
     removed: Block | None = None
     successors: set[str] = field(default_factory=set)
+
+
+def block_cell(checkpoint: Checkpoint) -> CellRun | None:
+    run = checkpoint.cell
+    return run if isinstance(run, CellRun) and run.block and run.finished else None
 
 
 def reverse_block(editor: HostNotebook, run: CellRun, direction: Direction) -> None:

@@ -12,7 +12,6 @@ from seshat_jupyter.core.errors import ConfigError, SeshatError
 from seshat_jupyter.core.settings import THIS_SESSION
 from seshat_jupyter.core.text import count
 from seshat_jupyter.kernel.between_turns import BetweenTurns
-from seshat_jupyter.kernel.cell_blocks import CellRun, reverse_block
 from seshat_jupyter.kernel.cell_copies import CellCopies
 from seshat_jupyter.kernel.frontend import Frontend
 from seshat_jupyter.kernel.link import SidebarLink
@@ -116,6 +115,8 @@ class KernelHost:
 
     def reverse(self, direction: Direction, force: bool, turn: str | None = None) -> str:
         """Undo or redo the nearest turn, or as far as the one with an id, if that is still due."""
+        from seshat_jupyter.kernel.cell_blocks import block_cell
+
         state = self.state_as_it_was
         timeline, through = state.timeline, None
         if turn:
@@ -130,7 +131,7 @@ class KernelHost:
                 self._undone_with[turn] = timeline.done[-1].id
         before = len(timeline.undone)
         lines = [str(state.reverse(direction, force, through))]
-        runs = filter(None, map(_block_cell, timeline.undone[before:]))
+        runs = filter(None, map(block_cell, timeline.undone[before:]))
         if any(run.removed is None for run in runs):
             lines.append(
                 "The %%agent cell with that prompt still shows its code, but will ask again."
@@ -191,9 +192,10 @@ class KernelHost:
         return session
 
     def _after_reversal(self, checkpoint: Checkpoint, direction: Direction) -> None:
+        from seshat_jupyter.kernel.cell_blocks import block_cell, reverse_block
         from seshat_jupyter.store.kept import mark_undone
 
-        if (run := _block_cell(checkpoint)) and run.block:
+        if (run := block_cell(checkpoint)) and run.block:
             mark_undone(run.block, run.id, direction == "undo")
         if direction == "undo" and checkpoint in self.state_as_it_was.timeline.done:
             return  # Only a step of its plan was undone.
@@ -248,11 +250,6 @@ class KernelHost:
             )
             self.frontend.show(note(text, AMBER))
             self.undo_offers.refresh(state.timeline)
-
-
-def _block_cell(checkpoint: Checkpoint) -> CellRun | None:
-    run = checkpoint.cell
-    return run if isinstance(run, CellRun) and run.block and run.finished else None
 
 
 class _KernelClient(Client):

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Container, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.grants import STANDING, Grant
-from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.policy.places import Place
+
+if TYPE_CHECKING:
+    from seshat_jupyter.policy.intent import Intent
 
 REQUEST_PERMISSIONS = "request_permissions"
 EXIT_PLAN_MODE = "exit_plan_mode"
@@ -56,7 +58,7 @@ def ends_planning(tool: Tool, settings: Settings) -> bool:
     return settings.plan_mode and tool.name == EXIT_PLAN_MODE and tool.family == "planning"
 
 
-def refusal(intent: Intent, settings: Settings) -> Verdict | None:
+def refusal(intent: "Intent", settings: Settings) -> Verdict | None:
     """The checks that nothing overrides: no mode, hook, grant or person."""
     if rule := intent.first_match(settings.deny):
         reason = f"the rule {rule} forbids it"
@@ -73,7 +75,7 @@ def refusal(intent: Intent, settings: Settings) -> Verdict | None:
     return Verdict("deny", "plan mode", PLANNING) if settings.plan_mode else None
 
 
-def judge(intent: Intent, around: Circumstances) -> Verdict:
+def judge(intent: "Intent", around: Circumstances) -> Verdict:
     settings = around.settings
     if settings.permission_mode == "never":
         around = around._replace(grants=[g for g in around.grants if g.id == STANDING])
@@ -104,11 +106,11 @@ def judge(intent: Intent, around: Circumstances) -> Verdict:
     return asking(verdict, REQUEST_PERMISSIONS if _is_request(intent) else kind, settings)
 
 
-def _is_request(intent: Intent) -> bool:
+def _is_request(intent: "Intent") -> bool:
     return intent.tool.name == REQUEST_PERMISSIONS
 
 
-def _unless_allowed(intent: Intent, around: Circumstances) -> Verdict:
+def _unless_allowed(intent: "Intent", around: Circumstances) -> Verdict:
     settings = around.settings
     for place in intent.places:
         if why := place.protection(intent.workspace, around.hook_scripts):

@@ -13,7 +13,6 @@ from seshat_jupyter.core.model import ModelInfo
 from seshat_jupyter.core.results import CallRecord, ToolResult
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
-from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.policy.places import Place
 from seshat_jupyter.runtime.execution.assets import Displayed
 from seshat_jupyter.runtime.session import Session
@@ -22,6 +21,7 @@ from seshat_jupyter.runtime.state.session_state import TurnState
 from seshat_jupyter.runtime.toolset.surface import unavailability
 
 if TYPE_CHECKING:
+    from seshat_jupyter.policy.intent import Intent
     from seshat_jupyter.runtime.calls.pause import Pause
     from seshat_jupyter.store.workspace.versions import FileCheckpoint
 
@@ -140,7 +140,7 @@ class ToolContext(TurnContext):
     """Handed to a tool whose first parameter has this type."""
 
     call_id: str
-    intent: Intent = field(repr=False)
+    intent: "Intent" = field(repr=False)
     prepared: Any = field(default=None, repr=False)
     _pause: "Pause | None" = field(default=None, repr=False)
     _unasked: bool = field(default=False, repr=False)

@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote
 
 from seshat_jupyter.core.errors import ConfigError
 from seshat_jupyter.store import undone as undone_marks
+from seshat_jupyter.store.repeatable import PRINTED_CHARACTERS
 
 VERSION = 2
-PRINTED_CHARACTERS = 50_000
 
 _MARKER = re.compile(r"^# --- seshat: kept code v(\d+)\b(.*)$", re.MULTILINE)
 _HASHES = re.compile(

@@ -3,6 +3,8 @@
 import re
 import time
 
+PRINTED_CHARACTERS = 50_000  # How much of an output is compared.
+
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{6,}")
 _CLOCK = re.compile(r"(?<![\d:])(\d\d?):(\d\d):(\d\d)(?:[.,]\d+)?")
 _DATES = ("%a, %d %b %Y", "%a %b %d", "%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y")

@@ -246,6 +246,23 @@ def test_loading_is_light_offline_and_safe_to_repeat(model, monkeypatch, again):
         assert not kernel.run("%agent third").ok
 
 
+def test_an_answer_without_calls_loads_nothing_that_only_calls_need(kernel, model):
+    for_calls = {
+        "seshat_jupyter.kernel.dialog",
+        "seshat_jupyter.policy.intent",
+        "seshat_jupyter.runtime.calls.executor",
+        "seshat_jupyter.runtime.execution.steps",
+        "seshat_jupyter.views.cards",
+    }
+    model.add("Hello.", call("run_python", code="x = 1"), "Done.")
+    assert "Hello." in kernel.run("%agent hi").text
+    assert not for_calls & set(kernel.value("list(__import__('sys').modules)"))
+    kernel.show_widget(cell := kernel.start("%agent set x"))
+    kernel.click("Allow once")
+    assert kernel.finish(cell).ok
+    assert for_calls <= set(kernel.value("list(__import__('sys').modules)"))
+
+
 def test_a_question_in_the_cell_that_loads_the_extension_is_asked(model, which):
     plain = [interpreter(which), "-m", "ipykernel_launcher", "-f", "{connection_file}"]
     with Kernel(command=plain) as kernel:

@@ -9,9 +9,9 @@ from seshat_jupyter.core.rules import Rule
 from seshat_jupyter.policy.hooks.equivalents import CHANGE, MAX_FILES, Equivalent
 from seshat_jupyter.policy.hooks.protocol import HookCall
 from seshat_jupyter.policy.hooks.telling import Telling
-from seshat_jupyter.policy.intent import ALLOWED_AS_BASH, RESTRAINED_AS_BASH
 from seshat_jupyter.policy.places import Place, host_matches, host_of
 from seshat_jupyter.policy.shell import parse_command
+from seshat_jupyter.policy.tool_rules import ALLOWED_AS_BASH, RESTRAINED_AS_BASH
 
 
 def own_names(tool: str, aliases: Sequence[str], as_bash: Sequence[str]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from seshat_jupyter.core.text import unknown_name
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.policy.hooks.equivalents import BASH, COUNTERPARTS, FETCH, NOTEBOOK, READ
 from seshat_jupyter.policy.hooks.matching import own_names, rule_names
-from seshat_jupyter.policy.intent import RESTRAINED_AS_BASH
+from seshat_jupyter.policy.tool_rules import RESTRAINED_AS_BASH
 
 _ANY_TOOL_MAY_BE = (*BASH, *READ, *NOTEBOOK, *FETCH)
 _THEIR_TOOLS = {names for names, _ in COUNTERPARTS.values()}

@@ -7,11 +7,13 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from seshat_jupyter.core.results import ToolResult
 from seshat_jupyter.core.tool import Arguments, Tool
-from seshat_jupyter.policy.intent import Intent
+
+if TYPE_CHECKING:
+    from seshat_jupyter.policy.intent import Intent
 
 BREAKER_FAILURES = 5
 BREAKER_SECONDS = 60
@@ -57,7 +59,7 @@ class ResultCache:
     def invalidate_all(cls) -> None:
         cls._mutations += 1
 
-    def key(self, intent: Intent, arguments: Arguments, state: Hashable) -> Hashable | None:
+    def key(self, intent: "Intent", arguments: Arguments, state: Hashable) -> Hashable | None:
         """Return None for a call whose inputs cannot be watched."""
         stamps = (stamp for place in intent.places for stamp in _stamps(place.real))
         watched = tuple(islice(stamps, CACHE_WATCHED_FILES + 1))

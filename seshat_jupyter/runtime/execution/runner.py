@@ -23,8 +23,7 @@ from seshat_jupyter.runtime.execution.capture import as_seen, capture_streams
 from seshat_jupyter.runtime.execution.failures import Failure, describe_failure
 from seshat_jupyter.runtime.execution.wide_tables import WideTables
 from seshat_jupyter.store.checkpoints import Step
-from seshat_jupyter.store.kept import PRINTED_CHARACTERS
-from seshat_jupyter.store.repeatable import comparable
+from seshat_jupyter.store.repeatable import PRINTED_CHARACTERS, comparable
 from seshat_jupyter.system.bounded_text import BoundedText
 
 MAX_IMAGES = 4

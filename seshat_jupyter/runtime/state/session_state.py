@@ -24,7 +24,6 @@ from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.tool import Tool
 from seshat_jupyter.data.connections import connections_in
 from seshat_jupyter.policy.grants import Grants
-from seshat_jupyter.policy.intent import Intent
 from seshat_jupyter.runtime.calls.resilience import Breaker, ResultCache
 from seshat_jupyter.runtime.loop.thread_bridge import ThreadBridge
 from seshat_jupyter.runtime.state.archive import Archive
@@ -44,6 +43,7 @@ from seshat_jupyter.store.config import load_layers
 if TYPE_CHECKING:
     from seshat_jupyter.core.boards import Board
     from seshat_jupyter.effects.file_watch import Seen
+    from seshat_jupyter.policy.intent import Intent
     from seshat_jupyter.store.workspace.versions import FileCheckpoint
 
 R = TypeVar("R")
@@ -337,7 +337,7 @@ class TurnState:
     def check_budget(self, input_tokens: int) -> None:
         """Raise `OverBudget` if this kind of agent has a limit besides the caps in settings."""
 
-    def objection(self, intent: Intent) -> str | None:
+    def objection(self, intent: "Intent") -> str | None:
         """Say why this kind of agent may not make a call that the gate would let through."""
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.text import unknown_name
-from seshat_jupyter.policy.intent import names_tool
+from seshat_jupyter.policy.tool_rules import names_tool
 from seshat_jupyter.runtime.toolset.registry import Registry
 from seshat_jupyter.runtime.toolset.surface import unavailability
 

@@ -12,7 +12,7 @@ from seshat_jupyter.core.settings import Settings
 from seshat_jupyter.core.text import estimate_tokens, unknown_name
 from seshat_jupyter.core.tool import SurfaceProfile, Tool
 from seshat_jupyter.policy.gate import EXIT_PLAN_MODE, PLANNING, could_be_read_only, ends_planning
-from seshat_jupyter.policy.intent import names_tool
+from seshat_jupyter.policy.tool_rules import names_tool
 from seshat_jupyter.runtime.toolset.registry import Registry
 
 MAX_TOOLS = 16

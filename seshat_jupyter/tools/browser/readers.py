@@ -10,7 +10,7 @@ from seshat_jupyter.documents.images import fit_image
 from seshat_jupyter.documents.markdown import MAX_HTML_BYTES, html_as_markdown, html_tables
 from seshat_jupyter.documents.tables import as_markdown
 from seshat_jupyter.policy.addresses import WebError
-from seshat_jupyter.policy.intent import names_tool
+from seshat_jupyter.policy.tool_rules import names_tool
 from seshat_jupyter.runtime.execution.assets import Picture
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.browser import rendered

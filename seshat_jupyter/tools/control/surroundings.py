@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 
 from seshat_jupyter.core.text import listed, size_text
-from seshat_jupyter.policy.intent import names_tool, restrains_every_tool
 from seshat_jupyter.policy.places import Restrained, may_hold_secrets
+from seshat_jupyter.policy.tool_rules import names_tool, restrains_every_tool
 from seshat_jupyter.runtime.internals import turn_of
 from seshat_jupyter.runtime.prompt.lasting_context import last_told
 from seshat_jupyter.runtime.tool_context import TurnContext

@@ -15,8 +15,8 @@ from seshat_jupyter.core.errors import FileError
 from seshat_jupyter.core.home import seshat_home
 from seshat_jupyter.core.rules import Rule
 from seshat_jupyter.core.text import listed
-from seshat_jupyter.policy.intent import names_tool, restrains_every_tool
 from seshat_jupyter.policy.places import Protected, Restrained, may_hold_secrets
+from seshat_jupyter.policy.tool_rules import names_tool, restrains_every_tool
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.store.trust import hook_scripts
 from seshat_jupyter.store.workspace.files import read_file

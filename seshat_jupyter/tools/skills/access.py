@@ -4,8 +4,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from seshat_jupyter.core.rules import Rule
-from seshat_jupyter.policy.intent import restrains_every_tool
 from seshat_jupyter.policy.places import Place
+from seshat_jupyter.policy.tool_rules import restrains_every_tool
 from seshat_jupyter.runtime.tool_context import TurnContext
 
 
