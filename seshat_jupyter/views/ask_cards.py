@@ -110,7 +110,9 @@ def _pause_card(request: ApprovalRequest) -> ApprovalCard:
 def settled_pause(request: ApprovalRequest, answer: Decision | None) -> Card:
     """What remains of a pause. Any other approval gives way to the card of its call."""
     status: Status = "allowed" if answer and answer.allow else "denied"
-    return card(request.tool, request.preview, status, request.reason)
+    # Its reason, that the change is not yet committed, stops being true with the answer.
+    detail = f"commit on {request.target}" if request.tool == "sql_execute" else request.reason
+    return card(request.tool, request.preview, status, detail)
 
 
 def question_card(question: Question) -> QuestionCard:

@@ -188,13 +188,6 @@ class NotebookPage:
         self.page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
         return nbformat.read(self.path, as_version=4)
 
-    def use_theme(self, theme):
-        self.command("apputils:change-theme", theme=f"JupyterLab {theme}")
-        expect(self.page.locator("body")).to_have_attribute(
-            "data-jp-theme-name", f"JupyterLab {theme}"
-        )
-        expect(self.page.locator("#jupyterlab-splash")).to_have_count(0)
-
 
 class Sidebar:
     def __init__(self, notebook, ready=True):
