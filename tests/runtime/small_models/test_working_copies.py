@@ -208,11 +208,9 @@ def test_only_the_columns_that_are_tidied_take_memory(ask, namespace):
 
 AS_EMBEDDED = f"""\
 import seshat_jupyter.core.model as m
-def init(self, *a, usual=m.ModelInfo.__init__, **k):
-    usual(self, *a, **k)
-    for field, value in {EMBEDDED}.items():
-        object.__setattr__(self, field, value)
-m.ModelInfo.__init__ = init"""
+def new(*a, usual=m.ModelInfo.__new__, **k):
+    return usual(*a, **k)._replace(**{EMBEDDED})
+m.ModelInfo.__new__ = new"""
 
 
 def test_in_a_kernel_a_rewritten_step_is_undone_and_replays_with_no_model(
