@@ -1,11 +1,13 @@
 """Saving any library's object: by its attributes, or by its pickle where those are not all."""
 
+import gc
 import hashlib
 from collections.abc import Collection, Iterator, MappingView
 from types import FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from seshat_jupyter.data.snapshots import opaque, rewriting
+from seshat_jupyter.data.snapshots.arrays import is_array
 from seshat_jupyter.data.snapshots.identity import (
     ancestry,
     branches,
@@ -118,8 +120,11 @@ class NativeState(DescribedState):
         self.caches = _cache_ids(self.attributes)
         if class_member(type(target), "__next__") is not None:
             self.children, self.leads = (), [*self.leads, *self.children]
+        else:  # It may pickle a copy of an array that it shares with a variable.
+            self.leads = [*self.leads, *filter(is_array, gc.get_referents(target))]
         self.watching = False
         self.holders: list[Any] = []
+        self._is_stuck = False
         # Should a copy take its place, no other object may get the id that this state goes by.
         self._originals: tuple[Any, ...] = (target,)
 
@@ -162,19 +167,25 @@ class NativeState(DescribedState):
     def restorable(self) -> bool:
         return attempt(lambda: self.recipe.settled, None) is not None
 
+    def _way(self, now: Recipe) -> rewriting.Way | None:
+        """A "no" stands. Stray bytes in a pickle could turn it, and nothing would be restored."""
+        way = None if self._is_stuck else rewriting.way(self.recipe, now)
+        self._is_stuck = way is None
+        return way
+
     def needs_replacing(self) -> bool:
         """Tell whether no way is left but to put a copy wherever the object is held."""
         if not has_native_part(type(self.target)):
             return False
         now = Recipe(self.target)
-        return not self.recipe.rest.same(now.rest) and not rewriting.way(self.recipe, now)
+        return not self.recipe.rest.same(now.rest) and not self._way(now)
 
     def restore(self) -> None:
         target, now = self.target, Recipe(self.target)
         if not self.recipe.rest.same(now.rest):
             if not has_native_part(type(target)):
                 rewriting.trade_attributes(target, self.recipe.build(target))
-            elif way := rewriting.way(self.recipe, now):
+            elif way := self._way(now):
                 way(target, self.recipe)
         if (stored := instance_dict(target)) is not None:
             for name in now.shown.keys() - self.recipe.shown.keys():

@@ -39,7 +39,10 @@ def way(wanted: Recipe, present: Recipe) -> Way | None:
     def works(candidate: Way) -> bool:
         trial = present.build(None)
         candidate(trial, wanted)
-        return Recipe(trial).settled.same(Recipe(wanted.build(None)).settled)
+        # A pickle may hold addresses. With both copies alive, those cannot agree by chance.
+        copies = [Recipe(made).build(None) for made in (trial, wanted.build(None))]
+        first, second = (Recipe(copy, copies_all=True).rest for copy in copies)
+        return first.same(second)
 
     ways = (_set_state, _write_buffer, _assign_items, _initialise)
     return next((found for found in ways if attempt(partial(works, found), False)), None)

@@ -6,10 +6,12 @@ that under CI only torch may be.
 
 import gc
 import os
+import random
 
 import pytest
 
 from seshat_jupyter.data.changes import describe_changes
+from seshat_jupyter.data.snapshots import rewriting
 
 pytestmark = [
     pytest.mark.slow,
@@ -200,3 +202,37 @@ def test_read_edit_undo_and_redo(notebook, library, imports, setup, read, edit):
     # Finalisers run now, and fail the test if undo has confused them. Figures are full of cycles.
     del checkpoint, looking, book.step
     gc.collect(2 if library == "matplotlib" else 0)
+
+
+TREE = f"{DATA}\nfrom scipy import spatial; x = spatial.KDTree(X)"
+
+
+def test_an_array_that_a_native_object_shares_goes_back_with_it(notebook):
+    pytest.importorskip("scipy")
+    book = notebook(f"{TREE}; first = X[0].tolist()")
+    checkpoint = book.turn("x.data[0] = 9")
+    assert book.actions == {"X": "changed", "x": "changed"}
+    checkpoint.swap()
+    assert book["X[0].tolist() == first and x.data is X"]
+
+
+def test_a_pickle_with_addresses_is_undone_wherever_its_copies_land(notebook):
+    pytest.importorskip("scipy")
+    book, sizes, litter = notebook(TREE), random.Random(0), []
+    for _ in range(60):
+        litter = [*litter[::2], *(bytes(sizes.randrange(500, 1600)) for _ in range(20))]
+        checkpoint = book.turn("x.__init__(X[::-1])")
+        for is_first in (True, False, True):
+            checkpoint.swap()
+            assert book["x.query(X[0])[1] == 0"] == is_first
+
+
+def test_a_way_back_that_is_found_only_on_a_second_try_does_not_stop_the_copy(
+    notebook, monkeypatch
+):
+    book = notebook("import io; x = io.StringIO('a')")
+    checkpoint = book.turn("x.write('bc')")
+    tries = iter([lambda *_: None])
+    monkeypatch.setattr(rewriting, "way", lambda *a, real=rewriting.way: next(tries, real)(*a))
+    checkpoint.swap()
+    assert book["x.getvalue()"] == "a"
