@@ -54,7 +54,9 @@ class _Sent(NamedTuple):
     """A conversation's last request. Its first message is the weak key, and so is left out."""
 
     later: tuple[Message, ...]
-    turns: list[_Turn]
+    parts: list[bytes]
+    special: list[_Turn]  # Those with tools or images.
+    last: _Turn | None
     role: str
 
 
@@ -83,12 +85,14 @@ class History:
         self._disowned: weakref.WeakSet[Message] = weakref.WeakSet()
 
     def encode(self, messages: Sequence[Message]) -> Encoded:
-        turns: list[_Turn] = []
-        role, start, later = "", 0, tuple(messages[1:])
+        parts: list[bytes] = []
+        special: list[_Turn] = []
+        last, role, start, later = None, "", 0, tuple(messages[1:])
         sent = self._sent.get(messages[0]) if messages else None
         # Most requests only add to the one before.
         if sent and later[: len(sent.later)] == sent.later:
-            turns, role, start = sent.turns.copy(), sent.role, 1 + len(sent.later)
+            parts, special = sent.parts.copy(), sent.special.copy()
+            last, role, start = sent.last, sent.role, 1 + len(sent.later)
         for message in messages[start:]:
             turn = self._turns.get(message)
             if turn is None:
@@ -96,16 +100,21 @@ class History:
                 self._turns[message] = turn
             if not turn.data and not turn.tools:
                 continue
-            if message.role == role:
-                turns[-1] = self._joined(turns[-1], message, turn)
-            else:
-                turns.append(turn)
-                role = message.role
+            if last and message.role == role:
+                turn = self._joined(last, message, turn)
+                if last.data:
+                    parts.pop()
+                if last.tools or last.images:
+                    special.pop()
+            last, role = turn, message.role
+            if turn.data:
+                parts.append(turn.data)
+            if turn.tools or turn.images:
+                special.append(turn)
         if messages:
-            self._sent[messages[0]] = _Sent(later, turns, role)
-        special = [turn for turn in turns if turn.tools or turn.images]
+            self._sent[messages[0]] = _Sent(later, parts, special, last, role)
         return Encoded(
-            [turn.data for turn in turns if turn.data],
+            parts,
             [tool for turn in special for tool in turn.tools],
             sum(turn.images for turn in special),
             sum(turn.image_bytes for turn in special),

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from seshat_jupyter.analysis import sql
@@ -25,6 +25,12 @@ _TRANSACTION = frozenset((
 ))  # fmt: skip
 _LOCKS = re.compile(r"\bfor (no key |key )?(update|share)\b|\block in share mode\b")
 _USE_EXECUTE = "Only sql_execute changes anything."
+
+
+@cache
+def _without_commands(tokenizer: type) -> type:
+    """A command would swallow the rest of the statement as one token."""
+    return type("Plain", (tokenizer,), {"COMMANDS": set()})
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,7 @@ class Statement:
 
         try:
             reader = sqlglot.Dialect.get_or_raise(self._known_dialect)
-            # These would swallow the rest of the statement as one token.
-            plain = type("Plain", (reader.tokenizer_class,), {"COMMANDS": set()})
+            plain = _without_commands(reader.tokenizer_class)
             return list(plain(dialect=reader).tokenize(self.text))
         except sqlglot.errors.TokenError:
             raise PlainError("The statement has a quote or a comment that is not closed.") from None
