@@ -347,3 +347,16 @@ def test_a_key_that_was_clean_is_hidden_once_it_is_learned():
     assert redactor.redact_data(data) == data
     redactor.learn("TOKEN", "q7Zp2Lm9Xw4Rt8Vb")
     assert redactor.redact_data(data) == {"[REDACTED:TOKEN]": 1}
+
+
+@pytest.mark.parametrize("data", [{"q7Zp2Lm9Xw4Rt8Vb": 1}, {"seen": "q7Zp2Lm9Xw4Rt8Vb"}])
+def test_what_was_clean_is_hidden_once_the_middle_of_a_known_column_holds_it(data):
+    import pandas as pd
+
+    redactor = Redactor()
+    users = pd.DataFrame({"api_key": [f"k{n:03}Zp2Lm9Xw4Rt8" for n in range(500)]})
+    redactor.learn_variables({"users": users})
+    assert redactor.redact_data(data) == data
+    users.loc[250, "api_key"] = "q7Zp2Lm9Xw4Rt8Vb"
+    redactor.learn_variables({"users": users})
+    assert "q7Zp2" not in str(redactor.redact_data(data))

@@ -32,7 +32,7 @@ _PLACEHOLDER = rf"\[REDACTED:([A-Za-z0-9_.-]{{1,{MAX_NAME}}})\]"
 _MAX_FROM_VARIABLES = 200
 _MAX_PASSES = 5
 _LEAST_PART = 4
-_MAX_CLEAN_KEYS = 1_000
+_MAX_CLEAN = 1_000
 
 
 def has_placeholder(text: str) -> bool:
@@ -55,8 +55,8 @@ class Redactor:
         # These two are replaced, never changed, so that readers need no lock.
         self._values: dict[str, list[str]] = {}
         self._forms: dict[str, str] = {}
-        # Every line of a log has the same keys. Replaced after those two, whenever they are.
-        self._clean_keys: set[str] = set()
+        # The lines of a log repeat their keys and short values. Replaced after all learning.
+        self._clean: set[str] = set()
 
     def learn(self, name: str, value: str | bytes) -> None:
         """Hide `value` from now on. A short or plain one is hidden only beside a secret name."""
@@ -97,7 +97,7 @@ class Redactor:
                     if is_distinctive(value)
                     for form in self._values[value]
                 }
-                self._clean_keys = set()
+            self._clean = set()
 
     def redact(self, text: str) -> str:
         """Return text without its secrets. Redacting the result again changes nothing."""
@@ -135,8 +135,7 @@ class Redactor:
     def redact_data(self, value: Any) -> Any:
         """Return a copy of JSON-like data with its strings redacted, keys included."""
         if isinstance(value, str):
-            # A field that equals a plain password, such as "user", is seldom that password.
-            return self._redact(value, alone=False)
+            return self._string(value)
         if isinstance(value, list | tuple):
             items = [self.redact_data(item) for item in value]
             return items if isinstance(value, list) else tuple(items)
@@ -144,16 +143,17 @@ class Redactor:
             return value
         result = {}
         for position, (key, item) in enumerate(value.items()):
-            shown = self._key(key) if isinstance(key, str) else key
+            shown = self._string(key) if isinstance(key, str) else key
             result[f"{shown} {position}" if shown in result else shown] = self._field(key, item)
         return result
 
-    def _key(self, key: str) -> str:
-        if key in (clean := self._clean_keys):
-            return key
-        shown = self._redact(key, alone=False)
-        if shown == key and len(key) <= MAX_NAME and len(clean) < _MAX_CLEAN_KEYS:
-            clean.add(key)
+    def _string(self, text: str) -> str:
+        if text in (clean := self._clean):
+            return text
+        # A field that equals a plain password, such as "user", is seldom that password.
+        shown = self._redact(text, alone=False)
+        if shown == text and len(text) <= MAX_NAME and len(clean) < _MAX_CLEAN:
+            clean.add(text)
         return shown
 
     def _field(self, key: object, item: object) -> Any:
