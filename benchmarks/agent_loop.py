@@ -10,7 +10,7 @@ from harness import PARTS, US, each, isolated, judge, model_server, peer_pythons
 
 STEPS = 200
 CHUNKS = 10_000
-ROUNDS = 7
+ROUNDS = 31
 TARGET = 1.5
 
 
@@ -42,7 +42,7 @@ def main():
 
     def measure_peer(name):
         with started(name, peers[name]) as converse:
-            return [one_round(converse)]  # One round of theirs takes as long as seven of ours.
+            return [one_round(converse)]  # One round of theirs takes as long as ten of ours.
 
     with isolated(), model_server():
         with started("floor", sys.executable) as floor, started(US, sys.executable) as ours:

@@ -30,7 +30,7 @@ def bind(name, con, bare):
     space, ours, theirs = {"con": con}, [], []
     with Client(namespace=space) as client:
         session = client.create_session()
-        for _ in range(6):
+        for _ in range(12):
             theirs.append(timed(bare))
             ours.append(timed(lambda: use(session, "sql_query", query=QUERY, name="df")))
             session.undo()
