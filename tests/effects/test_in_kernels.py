@@ -32,7 +32,7 @@ def answer_the_pause(kernel, model, asked, label):
     kernel.widgets.clear()
     cell = kernel.start("%agent go")
     kernel.until(lambda: cell.widget or kernel.prompts)
-    assert "the code wants to" in cell.text
+    kernel.until(lambda: "the code wants to" in cell.text)  # A prompt can overtake an output.
     if kernel.prompts:  # Before ipykernel 7, only the main thread hears a click.
         kernel.type("n" if label == "Deny" else "y")
     else:
