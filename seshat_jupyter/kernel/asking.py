@@ -104,10 +104,10 @@ class Asking:
         """Say what Run All would now do differently."""
         order, retraction = self._order, self.retraction
         inputs = flow_of(code).inputs
-        for cell in dict.fromkeys(
-            self._below[name] for name in sorted(inputs & self._below.keys())
-        ):
-            names = listed(sorted(name for name in inputs if self._below.get(name) is cell))
+        used = {name: self._below[name] for name in sorted(inputs & self._below.keys())}
+        used |= order.written_below(code)
+        for cell in dict.fromkeys(used.values()):
+            names = listed(sorted(name for name in used if used[name] is cell))
             where = "below" if order.is_known else "which ran later"
             self._warn(
                 f"This code uses {names}, which was made or changed by {order.name(cell)}, {where}."

@@ -2,19 +2,24 @@
 
 import ast
 import contextlib
+import glob
 from bisect import bisect_right
 from collections.abc import Collection, Hashable
 from functools import cached_property
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from seshat_jupyter.analysis.flow import Flow, bound_afresh, flow_of, imports_of, statements_of
 from seshat_jupyter.core.cell_ids import are_comparable
 from seshat_jupyter.core.editor import Json
 from seshat_jupyter.core.errors import ToolError
 from seshat_jupyter.core.text import cell_name
+from seshat_jupyter.effects import mentions
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.recent_cells import Executed
 from seshat_jupyter.runtime.undo.basis import is_code
+
+# The clock that stamps files runs up to one of its ticks behind.
+_TICK_SECONDS = 0.02
 
 
 class CellOrder:
@@ -84,6 +89,21 @@ class CellOrder:
         imported = {name for cell in above for name in imports_of("\n".join(self._code(cell)))}
         at_hand = libraries & {name.partition(".")[0] for name in imported}
         return {name: cell for name, cell in found.items() if name not in at_hand}
+
+    def written_below(self, code: str) -> dict[str, Executed]:
+        """Return the files that the code names, and that were last written as a cell below ran."""
+        others = self._above | self._own
+        below = [cell for cell in self._executed if self._key(cell) not in others]
+        found: dict[str, Executed] = {}
+        for named in mentions.in_code(code, self._namespace).paths if below else ():
+            with contextlib.suppress(OSError):
+                paths = [named, *glob.iglob(named)]  # noqa: PTH207  The pattern is absolute.
+                for path in filter(Path.is_file, map(Path, paths)):
+                    written = path.stat().st_mtime
+                    for cell in below:
+                        if (ran := cell.during) and ran[0] - _TICK_SECONDS <= written <= ran[1]:
+                            found[path.name] = cell
+        return found
 
     def _changed_by(self, cell: Executed) -> set[str]:
         """Include what its steps were seen to change, and the other names of what it edited."""

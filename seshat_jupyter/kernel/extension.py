@@ -68,6 +68,7 @@ class Extension:
         self.shell.register_magics(self._magics)
         self.shell.input_transformers_cleanup.insert(0, self._transformer)
         self._completer.attach()
+        self.shell.events.register("pre_run_cell", self.history.begin)
         self.shell.events.register("post_run_cell", self.history.record)
         running = self.shell.history_manager.input_hist_raw[-1]
         if "load_ext" in running and "%agent" in running and "?" in running:
@@ -84,6 +85,7 @@ class Extension:
                 self.shell.magics_manager.magics[kind].pop(name, None)
         self.shell.input_transformers_cleanup.remove(self._transformer)
         self._completer.detach()
+        self.shell.events.unregister("pre_run_cell", self.history.begin)
         self.shell.events.unregister("post_run_cell", self.history.record)
 
 

@@ -1,6 +1,7 @@
 """The cells that the person ran last. This listens to every cell, so it does next to nothing."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -24,6 +25,7 @@ class Executed(NamedTuple):
     end: int
     id: str | None
     source: str
+    during: tuple[float, float] | None = None  # By the clock, if it was seen to run.
 
     @property
     def has_code(self) -> bool:
@@ -54,6 +56,7 @@ class CellHistory:
         self.first_environment = dict(os.environ)
         self.last_error: tuple[str, BaseException] | None = None
         self._failed_id: str | None = None
+        self._began: float | None = None
         earlier = shell.history_manager.input_hist_raw
         numbered = enumerate(earlier[1 : len(self.sources) + 1])
         self.executed = [Executed(n, n + 1, None, source) for n, source in numbered]
@@ -64,8 +67,13 @@ class CellHistory:
         if (before := shell.last_execution_result) and before.error_in_exec:
             self.note_error(before.info.raw_cell, before.error_in_exec)
 
+    def begin(self, info: Any) -> None:
+        if info.store_history:
+            self._began = time.time()
+
     def record(self, result: Any) -> None:
         if result is not None and result.info.store_history:
+            began, self._began = self._began, None
             kernel = getattr(self._shell, "kernel", None)
             request = kernel.get_parent() if kernel else {}
             id = cell_id_in(request) if kernel else result.info.cell_id
@@ -80,7 +88,7 @@ class CellHistory:
                 self.sources.append(self._shell.history_manager.input_hist_parsed[-1])
                 if error and not isinstance(error, KeyboardInterrupt | SeshatError):
                     self.note_error(source, error, id)
-            self.note_run(id, source)
+            self.note_run(id, source, during=(began, time.time()) if began else None)
             own_modules()  # Notes what the cell imported, before anyone edits it.
 
     def forget_deleted(self, request: Mapping[str, Any]) -> None:
@@ -93,9 +101,16 @@ class CellHistory:
             return False
         return name_one_cell(id, self._failed_id, lambda: _is_edited_from(source, failed[0]))
 
-    def note_run(self, id: str | None, source: str, end: int | None = None) -> None:
+    def note_run(
+        self,
+        id: str | None,
+        source: str,
+        end: int | None = None,
+        during: tuple[float, float] | None = None,
+    ) -> None:
         start = self.executed[-1].end if self.executed else 0
-        self.executed.append(Executed(start, len(self.sources) if end is None else end, id, source))
+        end = len(self.sources) if end is None else end
+        self.executed.append(Executed(start, end, id, source, during))
 
     def note_error(self, source: str, error: BaseException, id: str | None = None) -> None:
         self._failed_id = id

@@ -244,6 +244,24 @@ def test_using_what_a_cell_below_made_is_said_when_it_is_kept(editor, model):
     assert "Cells below this one made or changed df" in str(model.requests[-1].body)
 
 
+@pytest.mark.parametrize(
+    "reads",
+    [
+        "text = open('net.txt').read()",
+        "text = open(path).read()",
+        "import glob\ntext = [open(name).read() for name in glob.glob('n*.txt')]",
+    ],
+)
+def test_reading_a_file_that_a_cell_below_wrote_is_said(editor, model, reads):
+    model.add(*turn("print(1)"), *turn(reads), *turn("other = pd.read_csv('p.csv')"))
+    editor.add("path = 'net.txt'")
+    editor.add("%%agent\nOne")
+    editor.add("pd.read_csv('p.csv').to_csv(path)")
+    said = editor.run(2, ("One", "Two")).text
+    assert "uses net.txt, which was made or changed by the cell (pd.read_csv(" in said
+    assert "This code uses" not in editor.run(2, ("Two", "Three")).text  # It only read p.csv.
+
+
 def test_a_denied_change_is_asked_for_again(editor, model):
     editor.add("%agent_mode on_request")
     model.add(*turn("df.head()", "df['price'] = 0", answer="You denied the change."))
