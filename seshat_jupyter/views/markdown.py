@@ -29,7 +29,8 @@ def answer(text: str, numbers: Sequence[Number] = ()) -> Bundle:
     import nh3
 
     keyed = marked(text, numbers)
-    markup = _parser().render(replace_surrogates(keyed.text), {"marked": keyed})
+    parser = _parser(with_math="$" in text or "\\" in text)
+    markup = parser.render(replace_surrogates(keyed.text), {"marked": keyed})
     markup = nh3.clean(
         # A key is left where the parser found code or an address.
         replace_surrogates(_restored(markup, keyed, html.escape)),
@@ -42,21 +43,12 @@ def answer(text: str, numbers: Sequence[Number] = ()) -> Bundle:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser(with_math: bool) -> "MarkdownIt":
     from markdown_it import MarkdownIt
-    from mdit_py_plugins.dollarmath import dollarmath_plugin
-    from mdit_py_plugins.texmath import texmath_plugin
 
     parser = MarkdownIt("js-default")
-    # "from $5 to $10" is two prices: a formula has no space inside its signs, nor a digit after.
-    parser.use(
-        dollarmath_plugin,
-        allow_space=False,
-        allow_digits=False,
-        allow_labels=False,
-        double_inline=True,
-    )
-    parser.use(texmath_plugin, delimiters="brackets")
+    if with_math:
+        _add_math(parser)
     renderers: dict[str, Callable[[Token, Marked], str]] = {
         "text": _text,
         "image": lambda token, keyed: _image(token),
@@ -77,6 +69,21 @@ def _parser() -> "MarkdownIt":
 
         parser.add_render_rule(name, rule)
     return parser
+
+
+def _add_math(parser: "MarkdownIt") -> None:
+    from mdit_py_plugins.dollarmath import dollarmath_plugin
+    from mdit_py_plugins.texmath import texmath_plugin
+
+    # "from $5 to $10" is two prices: a formula has no space inside its signs, nor a digit after.
+    parser.use(
+        dollarmath_plugin,
+        allow_space=False,
+        allow_digits=False,
+        allow_labels=False,
+        double_inline=True,
+    )
+    parser.use(texmath_plugin, delimiters="brackets")
 
 
 def _restored(text: str, keyed: Marked, as_markup: Callable[[str], str] = str) -> str:

@@ -256,7 +256,8 @@ def test_an_answer_without_calls_loads_nothing_that_only_calls_need(kernel, mode
     }
     model.add("Hello.", call("run_python", code="x = 1"), "Done.")
     assert "Hello." in kernel.run("%agent hi").text
-    assert not for_calls & set(kernel.value("list(__import__('sys').modules)"))
+    unused = {*for_calls, "httpx", "mdit_py_plugins"}
+    assert not unused & set(kernel.value("list(__import__('sys').modules)"))
     kernel.show_widget(cell := kernel.start("%agent set x"))
     kernel.click("Allow once")
     assert kernel.finish(cell).ok

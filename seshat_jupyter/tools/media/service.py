@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from seshat_jupyter.core.errors import ConfigError, PlainError
 from seshat_jupyter.core.messages import Usage
@@ -17,11 +17,6 @@ from seshat_jupyter.runtime.loop.tool_requests import within_caps
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.tools.media import needs
 from seshat_jupyter.tools.web.outbound import objection, refuse_secrets
-
-if TYPE_CHECKING:
-    import httpx
-else:
-    from seshat_jupyter.providers.transport import httpx  # Which it imports the quick way.
 
 MIB = 2**20
 
@@ -74,6 +69,8 @@ async def post(
     if endpoint.key:
         headers["authorization"] = f"Bearer {endpoint.key}"
     if uploads:
+        import httpx
+
         form = httpx.Request("POST", "/", data=given, files=uploads)
         body, headers["content-type"] = form.read(), form.headers["content-type"]
     else:

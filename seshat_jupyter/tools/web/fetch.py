@@ -6,8 +6,9 @@ import contextlib
 import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, unquote, urljoin
+
+import httpx
 
 from seshat_jupyter.core.text import shorten
 from seshat_jupyter.policy import addresses
@@ -15,11 +16,6 @@ from seshat_jupyter.policy.addresses import Url, WebError, bracketed, parse_url
 from seshat_jupyter.runtime.tool_context import ToolContext
 from seshat_jupyter.system.certificates import trusted_certificates
 from seshat_jupyter.tools.web.outbound import require_allowed
-
-if TYPE_CHECKING:
-    import httpx
-else:
-    from seshat_jupyter.providers.transport import httpx  # Which it imports the quick way.
 
 MAX_REDIRECTS = 5
 
