@@ -11,6 +11,8 @@ from support.kernels import Kernel
 from support.standins import disarm
 
 from seshat_jupyter import Client
+from seshat_jupyter.runtime.internals import state_of
+from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.testing import ScriptedModel
 
 
@@ -99,3 +101,20 @@ def full_client(model):
     """Opens clients whose workspace, web and other outward tools do nothing."""
     with contextlib.ExitStack() as stack:
         yield lambda **options: disarm(stack.enter_context(Client(**options)))
+
+
+@pytest.fixture
+def make_small(monkeypatch):
+    """Return a function that has a session's model describe itself as a small one."""
+
+    def make(session, **facts):
+        state = state_of(session)
+        provider = state.host.models.get(choose_model(state.settings))
+        prepare = provider.prepare
+
+        async def as_small(*arguments):
+            return (await prepare(*arguments))._replace(small=True, **facts)
+
+        monkeypatch.setattr(provider, "prepare", as_small)
+
+    return make

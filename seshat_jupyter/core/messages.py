@@ -68,7 +68,7 @@ QUESTION_LABEL = "Question: "
 # The origin of a `Native` that keeps a call's code as the model wrote it, where other code ran.
 AS_WRITTEN = "seshat:as-written"
 
-ReasonKind = Literal["failed", "repeated", "denied_before", "only_charts"]
+ReasonKind = Literal["failed", "repeated", "declined", "denied_before", "only_charts"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import ast
 import contextlib
 import glob
 from bisect import bisect_right
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path, PurePath
 
@@ -17,6 +17,7 @@ from seshat_jupyter.effects import mentions
 from seshat_jupyter.kernel.host import KernelHost
 from seshat_jupyter.kernel.recent_cells import Executed
 from seshat_jupyter.runtime.undo.basis import is_code
+from seshat_jupyter.store.workspace.safe_paths import short_name
 
 # The clock that stamps files runs up to one of its ticks behind.
 _TICK_SECONDS = 0.02
@@ -31,6 +32,7 @@ class CellOrder:
         # Asking again clears the output that had named these.
         self._out_of_date = host.out_of_date.cells
         self._namespace = host.shell.user_ns
+        self._workspace = host.state_as_it_was.host.workspace
         runs = host.state_as_it_was.timeline.done
         self._seen = {step.position: step.changed for run in runs for step in run.steps}
         self._executed = list(host.history.executed)
@@ -94,16 +96,12 @@ class CellOrder:
         """Return the files that the code names, and that were last written as a cell below ran."""
         others = self._above | self._own
         below = [cell for cell in self._executed if self._key(cell) not in others]
-        found: dict[str, Executed] = {}
-        for named in mentions.in_code(code, self._namespace).paths if below else ():
-            with contextlib.suppress(OSError):
-                paths = [named, *glob.iglob(named)]  # noqa: PTH207  The pattern is absolute.
-                for path in filter(Path.is_file, map(Path, paths)):
-                    written = path.stat().st_mtime
-                    for cell in below:
-                        if (ran := cell.during) and ran[0] - _TICK_SECONDS <= written <= ran[1]:
-                            found[path.name] = cell
-        return found
+        return {
+            short_name(path, self._workspace): cell
+            for path, written in (_named_files(code, self._namespace) if below else ())
+            for cell in below
+            if cell.during and cell.during[0] - _TICK_SECONDS <= written <= cell.during[1]
+        }
 
     def _changed_by(self, cell: Executed) -> set[str]:
         """Include what its steps were seen to change, and the other names of what it edited."""
@@ -192,3 +190,11 @@ class CellOrder:
         nodes = (node for code in self._code(cell) for node in statements_of(code))
         deferring = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
         return [flow_of(n) for n in nodes if isinstance(getattr(n, "value", n), deferring)]
+
+
+def _named_files(code: str, namespace: Mapping[str, object]) -> Iterator[tuple[Path, float]]:
+    """Yield each with the time that it was last written."""
+    for named in mentions.in_code(code, namespace).paths:
+        with contextlib.suppress(OSError):
+            paths = map(Path, [named, *glob.iglob(named)])  # noqa: PTH207  The pattern is absolute.
+            yield from ((path, path.stat().st_mtime) for path in paths if path.is_file())

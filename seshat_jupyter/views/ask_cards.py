@@ -102,7 +102,8 @@ def _pause_card(request: ApprovalRequest) -> ApprovalCard:
         return ApprovalCard(shown, "Commit", "Roll back", (), "", None, "")
     target = visible(shorten(request.target, 40))
     tip = f"Do not ask about {target} again until the kernel restarts, or you revoke that"
-    always = WiderYes("session", f"Always allow {target}", "Always allow this", tip)
+    label = f"Always allow {target}"
+    always = WiderYes("session", label, label if len(target) <= 20 else "Always allow this", tip)
     shown = card(request.tool, request.preview, "paused", request.reason)
     return ApprovalCard(shown, "Allow once", "Deny", (always,), "", None, "")
 

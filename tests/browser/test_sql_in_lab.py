@@ -42,4 +42,5 @@ def test_a_change_is_rolled_back_and_then_committed(open_notebook, model, tmp_pa
         expect(shown).to_contain_text(answer)
         expect(shown).to_contain_text("2 rows affected")
         expect(shown).not_to_contain_text("not yet committed", ignore_case=True)
+        expect(shown).not_to_contain_text("failed", ignore_case=True)
         assert prices(path) == left

@@ -181,6 +181,8 @@ class _Attempt:
         finally:
             if result := invocation.result:
                 self._status, self._result = "failed" if result.is_error else "done", result
+                if result.reason and result.reason.kind == "declined":  # While the tool ran.
+                    self._status, authorization.decided_by = "denied", "you"
                 self._session.breaker.note(authorization.tool, invocation.broke)
             elif invocation.interruption and (partial := invocation.interruption.partial):
                 self._result = replace(_followed(partial, INTERRUPTED, INTERRUPTED), is_error=True)

@@ -4,8 +4,9 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-from seshat_jupyter.core.approval import ApprovalRequest, as_decision
+from seshat_jupyter.core.approval import ApprovalRequest, Decision, as_decision
 from seshat_jupyter.core.events import PermissionRequired
+from seshat_jupyter.core.messages import Reason
 from seshat_jupyter.core.results import Prepared, Preview, ToolResult
 from seshat_jupyter.core.text import count
 from seshat_jupyter.core.tool import Arguments
@@ -58,11 +59,19 @@ def run(context: ToolContext, connection: str) -> ToolResult:
             _Open(database) as transaction,
         ):
             outcome = within(seconds, database, lambda: try_out(database, statement))
-            refusal = _ask(context, statement, connection, outcome, transaction)
-            if not refusal and transaction.end(commit=True):
+            decision = _ask(context, statement, connection, outcome, transaction)
+            if decision and decision.allow and transaction.end(commit=True):
                 return _done(context, found, statement, outcome)
-    said = f"Rolled back, so nothing was changed. {refusal or 'The answer came too late.'}"
-    return ToolResult(said, is_error=True, without_values=said)
+    return _rolled_back(decision)
+
+
+def _rolled_back(decision: Decision | None) -> ToolResult:
+    why, reason = "Nobody answered in time.", None
+    if decision and not decision.allow:
+        why, reason = "The user chose that, having seen its effect.", Reason("declined")
+        why += f" Their reason: {decision.reason}" * bool(decision.reason)
+    said = f"Rolled back, so nothing was changed. {why}"
+    return ToolResult(said, is_error=True, without_values=said, reason=reason)
 
 
 class _Open:
@@ -115,11 +124,11 @@ def _ask(
     connection: str,
     outcome: Outcome,
     transaction: _Open,
-) -> str:
-    """Return why it must not be committed."""
+) -> Decision | None:
+    """Ask whether to commit. None means that no answer came in time."""
     turn = turn_of(context)
     if runs_unasked(context):
-        return ""
+        return Decision(True)
     request = ApprovalRequest(
         f"{context.call_id}-commit",
         "sql_execute",
@@ -135,11 +144,7 @@ def _ask(
     approver = turn.session.host.on_approval
     with turn.clock_stopped(), transaction.expiring(SILENCE_SECONDS) as late:
         answer = approver and approver(request)
-    if answer is None or late.is_set():
-        return "Nobody answered in time."
-    decision = as_decision(answer)
-    reason = f" Their reason: {decision.reason}" * bool(decision.reason)
-    return "" if decision.allow else f"The user chose that, having seen its effect.{reason}"
+    return None if answer is None or late.is_set() else as_decision(answer)
 
 
 def _summary(outcome: Outcome) -> str:

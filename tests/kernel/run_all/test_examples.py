@@ -262,6 +262,14 @@ def test_reading_a_file_that_a_cell_below_wrote_is_said(editor, model, reads):
     assert "This code uses" not in editor.run(2, ("Two", "Three")).text  # It only read p.csv.
 
 
+def test_files_of_one_name_are_told_apart_by_their_folders(editor, model):
+    model.add(*turn("print(1)"), *turn("both = open('a/n.txt').read() + open('b/n.txt').read()"))
+    editor.add("import os; os.mkdir('a'); os.mkdir('b')")
+    editor.add("%%agent\nOne")
+    editor.add("for folder in 'ab': pd.read_csv('p.csv').to_csv(f'{folder}/n.txt')")
+    assert "uses a/n.txt, b/n.txt, which" in editor.run(2, ("One", "Two")).text
+
+
 def test_a_denied_change_is_asked_for_again(editor, model):
     editor.add("%agent_mode on_request")
     model.add(*turn("df.head()", "df['price'] = 0", answer="You denied the change."))

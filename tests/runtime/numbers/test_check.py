@@ -9,7 +9,6 @@ from seshat_jupyter import Client, ModelError
 from seshat_jupyter.cli import main
 from seshat_jupyter.core.numbers import Number, for_the_log, from_the_log
 from seshat_jupyter.runtime.internals import state_of
-from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.testing import call, error, reply, when_sent_back
 from seshat_jupyter.views.chat import logged_items
 
@@ -92,14 +91,8 @@ def test_a_made_up_figure_that_comes_back_through_a_tool_has_no_source(session, 
     assert unsourced(response) == ["24.57"]
 
 
-def test_a_small_model_gets_the_output_and_the_question_again(session, model, monkeypatch):
-    provider = state_of(session).host.models.get(choose_model(state_of(session).settings))
-    prepare = provider.prepare
-
-    async def as_small(*arguments):
-        return (await prepare(*arguments))._replace(small=True)
-
-    monkeypatch.setattr(provider, "prepare", as_small)
+def test_a_small_model_gets_the_output_and_the_question_again(session, model, make_small):
+    make_small(session)
     model.add(MEAN, "It is -0.13.")
     assert unsourced(session.submit_message("Mean?")) == ["-0.13"]
     assert last_prompt(model).endswith("Output:\nmean 0.133\n\nQuestion: Mean?")

@@ -2,7 +2,6 @@ import pandas as pd
 import pytest
 
 from seshat_jupyter.runtime.internals import state_of
-from seshat_jupyter.runtime.state.models import choose_model
 
 
 @pytest.mark.parametrize(
@@ -10,17 +9,11 @@ from seshat_jupyter.runtime.state.models import choose_model
     [("local:a", "secrets", True), ("local:a", "schema", False), ("ollama:a", "secrets", False)],
 )
 def test_examples_are_made_for_the_embedded_model_and_reach_no_wire_or_log(
-    open_session, model, monkeypatch, home, label, privacy, made
+    open_session, model, make_small, home, label, privacy, made
 ):
     session = open_session(namespace={"t": pd.DataFrame({"town": ["Ulverston"]})}, privacy=privacy)
     state = state_of(session)
-    provider = state.host.models.get(choose_model(state.settings))
-    prepare = provider.prepare
-
-    async def as_small(*arguments):
-        return (await prepare(*arguments))._replace(small=True, label=label)
-
-    monkeypatch.setattr(provider, "prepare", as_small)
+    make_small(session, label=label)
     model.add("Hello.")
     session.submit_message("Greetings")
     blocks = state.conversation.messages[0].blocks

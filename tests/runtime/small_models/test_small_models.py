@@ -24,15 +24,9 @@ def namespace():
 
 
 @pytest.fixture
-def session(open_session, namespace, monkeypatch):
+def session(open_session, namespace, make_small):
     session = open_session(namespace=namespace, permission_mode="bypass")
-    provider = state_of(session).host.models.get(choose_model(state_of(session).settings))
-    prepare = provider.prepare
-
-    async def as_small(*arguments):
-        return (await prepare(*arguments))._replace(small=True, sees_images=False)
-
-    monkeypatch.setattr(provider, "prepare", as_small)
+    make_small(session, sees_images=False)
     return session
 
 

@@ -10,7 +10,6 @@ from seshat_jupyter import tool
 from seshat_jupyter.core.approval import Decision
 from seshat_jupyter.core.settings import MODES
 from seshat_jupyter.runtime.internals import state_of
-from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.testing import call, reply
 from seshat_jupyter.tools.planning.plans import steps_in
 
@@ -144,14 +143,8 @@ def test_a_plan_written_as_the_answer_is_asked_for_once(session, model):
     assert "by calling exit_plan_mode" in sent(model.requests[1])
 
 
-def test_a_small_models_list_is_put_to_the_person(session, turn, model, space, monkeypatch):
-    provider = state_of(session).host.models.get(choose_model(state_of(session).settings))
-    prepare = provider.prepare
-
-    async def as_small(*arguments):
-        return (await prepare(*arguments))._replace(small=True)
-
-    monkeypatch.setattr(provider, "prepare", as_small)
+def test_a_small_models_list_is_put_to_the_person(session, turn, model, space, make_small):
+    make_small(session)
     assert statuses(turn(PLAN, CHANGE, plan_mode=True)) == ["done", "done"]
     assert ["run_python" in tool_names(request) for request in model.requests] == [
         False,

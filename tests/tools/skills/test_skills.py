@@ -8,8 +8,6 @@ from support.requests import last_prompt, results, tool_names
 from seshat_jupyter import tool
 from seshat_jupyter.core.events import Notice
 from seshat_jupyter.core.home import seshat_home
-from seshat_jupyter.runtime.internals import state_of
-from seshat_jupyter.runtime.state.models import choose_model
 from seshat_jupyter.store.config import ProjectReview
 from seshat_jupyter.store.trust import MCP_FILES, SKILL_FOLDERS
 from seshat_jupyter.testing import call, reply
@@ -72,20 +70,14 @@ def test_a_turn_does_not_import_yaml(model):
 
 
 @pytest.mark.parametrize("how", ["deny", "removed", "external", "small"])
-def test_no_list_for_a_model_that_cannot_use_it(open_session, model, monkeypatch, how):
+def test_no_list_for_a_model_that_cannot_use_it(open_session, model, make_small, how):
     options = {"deny": {"deny": ["skill"]}, "external": {"profile": "external"}}
     session = open_session(**options.get(how, {}))
     write("AGENTS.md", "Amounts are in euros. " * 100)
     if how == "removed":
         session.unregister_tool("skill")
     if how == "small":
-        provider = state_of(session).host.models.get(choose_model(state_of(session).settings))
-        prepare = provider.prepare
-
-        async def as_small(*arguments):
-            return (await prepare(*arguments))._replace(small=True)
-
-        monkeypatch.setattr(provider, "prepare", as_small)
+        make_small(session)
     notices(session, model)
     assert "<skills>" not in last_prompt(model)
     assert last_prompt(model).count("euros") == (45 if how == "small" else 100)

@@ -38,6 +38,19 @@ def test_hitting_every_row_is_flagged_and_can_be_rolled_back(shop, statement):
     assert shop.amounts == [10, 20, 30] and shop.session.undo().not_restored == ()
 
 
+def test_roll_back_is_the_persons_no_and_silence_is_not(shop, model):
+    def outcome(answer):
+        shop.answer = lambda request: answer if request.target else Decision(True, "session")
+        model.add(call("sql_execute", statement="delete from orders", connection="con"), "Done.")
+        [record] = shop.session.submit_message("go").calls
+        return record.status, record.decided_by
+
+    assert outcome(False) == ("denied", "you")
+    assert outcome(None)[0] == "failed"
+    assert outcome(False) == ("denied", "you")  # A grant let it start this time.
+    assert shop.amounts == [10, 20, 30]
+
+
 def test_a_drop_is_rolled_back_and_a_failure_changes_nothing(shop):
     shop.answer = lambda request: not request.target
     assert "Rolled back" in shop.execute("drop table orders").text
