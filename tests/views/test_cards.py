@@ -10,6 +10,7 @@ from seshat_jupyter import ApprovalRequest, Preview, ToolResult, events
 from seshat_jupyter.core.messages import ToolCall
 from seshat_jupyter.core.results import CallRecord
 from seshat_jupyter.views import cards
+from seshat_jupyter.views.ask_cards import approval_card
 from seshat_jupyter.views.cell import CellView
 from seshat_jupyter.views.chat import ChatView, ask_item
 from seshat_jupyter.views.forms import form_for
@@ -135,3 +136,13 @@ def test_a_late_message_for_a_closed_form_is_not_reported(caplog):
     for id in ids:
         comm.get_comm_manager().get_comm(id)
     assert caplog.messages == ["No such comm: another"]
+
+
+@pytest.mark.parametrize(
+    ("target", "short"),
+    [("shop.db", "Always allow shop.db"), ("/srv/data/exports/shop.db", "Always allow this")],
+)
+def test_a_pause_names_its_target_on_the_button_if_the_sidebar_has_room(target, short):
+    request = ApprovalRequest("1", "run_python", {}, "dangerous", Preview("x"), target=target)
+    [always] = approval_card(request).wider
+    assert (always.label, always.short) == (f"Always allow {target}", short)

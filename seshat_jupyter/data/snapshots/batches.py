@@ -6,8 +6,7 @@ It does what a state for each would do, but no loop over them runs in Python.
 import gc
 from array import array
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from copy import copy
 from itertools import compress, count, repeat
 from operator import itemgetter, ne, not_
@@ -31,22 +30,11 @@ from seshat_jupyter.data.snapshots.instances import (
 )
 from seshat_jupyter.data.snapshots.state import Detached, Past, State
 from seshat_jupyter.system.attempts import attempt
+from seshat_jupyter.system.garbage import uncollected
 
 CONTAINERS = (dict, list, set, tuple)
 # Few enough for the processor's cache, in which each pass over them is several times faster.
 _RUN = 1_024
-
-
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """So many new objects would set off full collections, which can free none of them."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _each(calls: Iterable[Any]) -> None:

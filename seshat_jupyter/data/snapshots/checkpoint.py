@@ -8,7 +8,6 @@ from typing import Any
 from seshat_jupyter.core.text import listed
 from seshat_jupyter.data.snapshots import catalog, opaque, rewriting, spares
 from seshat_jupyter.data.snapshots.arrays import ArrayState
-from seshat_jupyter.data.snapshots.batches import uncollected
 from seshat_jupyter.data.snapshots.capture import Capture
 from seshat_jupyter.data.snapshots.change import ABSENT, Step
 from seshat_jupyter.data.snapshots.comparison import Comparison
@@ -20,6 +19,7 @@ from seshat_jupyter.data.snapshots.memory import Footprint
 from seshat_jupyter.data.snapshots.state import Detached, State
 from seshat_jupyter.data.snapshots.watching import Watch
 from seshat_jupyter.system.attempts import quietly
+from seshat_jupyter.system.garbage import uncollected
 from seshat_jupyter.system.interrupts import uninterrupted
 
 # What the bookkeeping for one object takes, beside its copy.

@@ -14,6 +14,7 @@ from seshat_jupyter.documents.ipynb import cells as parts
 from seshat_jupyter.documents.ipynb.cells import Json, joined
 from seshat_jupyter.documents.ipynb.splice import JsonText, Span
 from seshat_jupyter.system.decoding import Encoding, marked_encoding
+from seshat_jupyter.system.garbage import uncollected
 
 _BLANK = '{\n "cells": [],\n "metadata": {},\n "nbformat": 4,\n "nbformat_minor": 5\n}\n'
 
@@ -35,6 +36,7 @@ class Document:
     _encoding: str = field(repr=False)
 
     @classmethod
+    @uncollected()
     def parse(cls, content: bytes, name: str) -> Self:
         """An empty file, as `touch` leaves it, is a notebook without cells."""
         if len(content) > MAX_BYTES:
@@ -104,6 +106,7 @@ class Document:
                 "changed. To upgrade it, run `jupyter nbconvert --to notebook --inplace` on it."
             )
 
+    @uncollected()
     def render(self, cells: Sequence[Json], metadata: Json | None = None) -> bytes:
         """Return the file with these cells, and with this notebook metadata if it is given."""
         self.require_editable()
