@@ -124,6 +124,7 @@ def test_creating_a_provider_imports_nothing_heavy():
     code = (
         "import sys; from seshat_jupyter.providers import create_provider;"
         "create_provider('anthropic'); import seshat_jupyter.testing;"
-        "print([name for name in ('httpcore', 'genai_prices', 'pydantic') if name in sys.modules])"
+        "heavy = ('httpx', 'httpcore', 'genai_prices', 'pydantic');"
+        "print([name for name in heavy if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

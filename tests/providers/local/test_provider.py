@@ -61,7 +61,7 @@ def test_looking_for_a_model_imports_nothing_heavy():
     code = (
         "import sys; from seshat_jupyter.providers import local;"
         "local.installed(); local.missing_packages(); local.LocalProvider();"
-        "print({'httpcore', 'numpy', 'gguf', 'xllamacpp', 'filelock'} & set(sys.modules))"
+        "print({'httpx', 'httpcore', 'numpy', 'gguf', 'xllamacpp', 'filelock'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
